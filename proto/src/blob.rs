@@ -1,0 +1,97 @@
+//! Compression of sources and units. The server stores the same bytes that it sends.
+
+use std::cell::RefCell;
+
+use bytes::Bytes;
+use zstd::bulk::{Compressor, Decompressor};
+
+use crate::v1::Blob;
+use crate::v1::blob::Encoding;
+
+/// Why a blob gave no bytes.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BlobError {
+    #[error("it holds {size_bytes} bytes, and the limit is {limit_bytes}")]
+    TooLarge { size_bytes: u64, limit_bytes: usize },
+    #[error("it is not a whole Zstandard frame that states its size")]
+    Damaged,
+}
+
+impl Blob {
+    pub fn plain(bytes: impl Into<Bytes>) -> Blob {
+        Blob { encoding: Some(Encoding::Plain(bytes.into())) }
+    }
+
+    /// Wraps bytes that are compressed already.
+    pub fn zstd(frame: impl Into<Bytes>) -> Blob {
+        Blob { encoding: Some(Encoding::Zstd(frame.into())) }
+    }
+
+    pub fn compress(plain: &[u8]) -> Blob {
+        Blob::zstd(frame(plain))
+    }
+
+    /// The compressed bytes, which are made now if the blob is plain.
+    pub fn into_zstd(self) -> Bytes {
+        match self.encoding {
+            Some(Encoding::Zstd(frame)) => frame,
+            Some(Encoding::Plain(plain)) => frame(&plain),
+            None => frame(&[]),
+        }
+    }
+
+    /// The plain bytes. A blob that would exceed the limit is refused before anything is allocated.
+    pub fn decode(&self, limit_bytes: usize) -> Result<Bytes, BlobError> {
+        let within_limit = |size_bytes: u64| match size_bytes <= limit_bytes as u64 {
+            true => Ok(size_bytes as usize),
+            false => Err(BlobError::TooLarge { size_bytes, limit_bytes }),
+        };
+        match &self.encoding {
+            None => Ok(Bytes::new()),
+            Some(Encoding::Plain(plain)) => within_limit(plain.len() as u64).map(|_| plain.clone()),
+            Some(Encoding::Zstd(frame)) => {
+                let stated = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten();
+                let size = within_limit(stated.ok_or(BlobError::Damaged)?)?;
+                let plain = DECOMPRESSOR.with_borrow_mut(|context| context.decompress(frame, size));
+                plain.map(Bytes::from).map_err(|_| BlobError::Damaged)
+            }
+        }
+    }
+}
+
+const LEVEL: i32 = 1;
+
+// Making a context costs more than using it on one script.
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(LEVEL).expect("the level is valid"));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+fn frame(plain: &[u8]) -> Bytes {
+    let frame = COMPRESSOR.with_borrow_mut(|context| context.compress(plain));
+    frame.expect("the buffer has room for the worst case").into_boxed_slice().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gives_back_what_was_compressed_up_to_the_limit() {
+        for plain in [&b""[..], &[7; 1000]] {
+            assert_eq!(Blob::compress(plain).decode(1000).unwrap(), plain);
+        }
+        for blob in [Blob::compress(&[7; 1001]), Blob::plain(vec![7; 1001])] {
+            assert_eq!(blob.decode(1000), Err(BlobError::TooLarge { size_bytes: 1001, limit_bytes: 1000 }));
+        }
+    }
+
+    #[test]
+    fn refuses_a_cut_frame_and_a_second_frame() {
+        let whole = frame(&[7; 1000]);
+        for length in 0..whole.len() {
+            assert_eq!(Blob::zstd(whole.slice(..length)).decode(1000), Err(BlobError::Damaged));
+        }
+        assert_eq!(Blob::zstd(whole.repeat(2)).decode(5000), Err(BlobError::Damaged));
+    }
+}

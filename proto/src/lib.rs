@@ -1,0 +1,26 @@
+//! The gRPC protocol, package `argot.v1`: the generated code, and what both ends must compute alike.
+//!
+//! The `.proto` files are the reference.
+
+mod blob;
+
+pub use blob::BlobError;
+
+/// The generated messages, clients and servers.
+pub mod v1 {
+    tonic::include_proto!("argot.v1");
+}
+
+/// The encoded descriptors of the `.proto` files, for reflection.
+pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+
+/// The largest message that a server accepts: room for a batch and one script of the largest size.
+pub const MAX_REQUEST_BYTES: usize = 32 << 20;
+
+/// The largest message that a client should accept, and the largest plain size of either part of a unit.
+pub const MAX_RESPONSE_BYTES: usize = 512 << 20;
+
+/// The hash that [`v1::LinkedScript::unit_hash`] holds, from the unit's plain parts.
+pub fn unit_hash(code: &[u8], lines: &[u8]) -> [u8; 32] {
+    blake3::Hasher::new().update(code).update(lines).update(&(code.len() as u64).to_le_bytes()).finalize().into()
+}
