@@ -1,0 +1,106 @@
+//! The project's chores. `cargo xtask bench` measures Argot against its peers, and prints the figures as Markdown.
+
+mod chart;
+mod cluster;
+mod corpus;
+mod job;
+mod peers;
+mod report;
+mod startup;
+mod throughput;
+
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Parser, ValueEnum};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Chore {
+    /// Measure Argot and its peers in one run
+    ///
+    /// A peer is taken from its setting (ARGOT_BENCH_LUAJIT, ARGOT_BENCH_NODE, ARGOT_BENCH_LUA, ARGOT_BENCH_HERMES,
+    /// ARGOT_BENCH_PYTHON), else from PATH if it is recent enough, else installed under target/bench with micromamba
+    /// or npm.
+    Bench(Settings),
+}
+
+#[derive(Args)]
+pub struct Settings {
+    /// Measure only this part
+    part: Option<Part>,
+    /// Measure the throughput of only these programs
+    names: Vec<String>,
+    /// Measure this binary, and build nothing
+    #[arg(long, value_name = "PATH")]
+    argot: Option<PathBuf>,
+    /// Timed runs of each program. Runs that take milliseconds get seven times as many
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// Leave out what needs the slow engines: the tree-walker, bytecode and Lua 5.4
+    #[arg(long)]
+    fast: bool,
+    /// The number of scripts in the code base that start-up is measured on
+    #[arg(long, default_value_t = 2000)]
+    scripts: u32,
+    /// Where to write the chart [default: target/bench/throughput.svg]
+    #[arg(long, value_name = "PATH")]
+    chart: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Startup,
+    Throughput,
+}
+
+fn main() -> Result<()> {
+    let Chore::Bench(settings) = Chore::parse();
+    fs::create_dir_all(work_folder())?;
+    let argot = match &settings.argot {
+        Some(binary) => path::absolute(binary)?,
+        None => build_argot()?,
+    };
+    println!("Measured on {} cores of {}.\n", thread::available_parallelism()?, processor());
+    if settings.part != Some(Part::Throughput) {
+        startup::measure(&argot, &settings)?;
+    }
+    if settings.part != Some(Part::Startup) {
+        throughput::measure(&argot, &settings)?;
+    }
+    Ok(())
+}
+
+impl Settings {
+    fn short_runs(&self) -> u32 {
+        self.runs * 7
+    }
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
+}
+
+fn target_folder() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// Holds the installed peers, the generated code bases and the scratch folders.
+fn work_folder() -> PathBuf {
+    target_folder().join("bench")
+}
+
+fn build_argot() -> Result<PathBuf> {
+    let build =
+        Command::new(env!("CARGO")).args(["build", "--release", "--package", "argot"]).current_dir(root()).status();
+    ensure!(build.context("cannot run cargo")?.success(), "the release build failed");
+    Ok(target_folder().join("release/argot"))
+}
+
+fn processor() -> String {
+    let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    model.map_or(env::consts::ARCH, |(_, name)| name).into()
+}
