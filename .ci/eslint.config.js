@@ -1,0 +1,6 @@
+// The JavaScript here is the benchmarks' twins: plain scripts that Node runs.
+"use strict";
+module.exports = [
+  require("@eslint/js").configs.recommended,
+  { languageOptions: { sourceType: "commonjs", globals: { console: "readonly", process: "readonly" } } },
+];
