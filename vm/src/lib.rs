@@ -1,1 +1,28 @@
-//! The Argot language.
+//! The Argot language: a compiler, and three engines that share one set of values, operators and built-ins.
+//!
+//! [`compile`] turns one script into a [`Unit`]. A [`Vm`] runs units that it gets from its embedder's [`Scripts`], and
+//! reaches the outside only through its output and the host functions that it was given.
+
+mod builtins;
+mod bytecode;
+mod compiler;
+mod embed;
+mod interpreter;
+mod limits;
+mod native;
+mod operations;
+mod runtime;
+mod tree;
+mod value;
+
+pub use argot_syntax::ast::DefinitionKind;
+pub use argot_syntax::limits::MAX_SOURCE_BYTES;
+pub use argot_syntax::{Diagnostic, PathError, ScriptPath, escape_controls};
+pub use bytecode::{BYTECODE_VERSION, Damage, Definition, Interface, Link, Unit, Use};
+pub use compiler::{compile, compile_unoptimised};
+pub use embed::{Data, Engine, Instance, LoadError, Options, RunError, Script, Scripts, Sources, Statistics, Stress, Vm};
+pub use runtime::Interrupter;
+pub use value::heap::live_values;
+
+/// Changes whenever the source of the compiler does. A stored unit is valid for one source and one fingerprint.
+pub const COMPILER_FINGERPRINT: &str = env!("ARGOT_COMPILER_FINGERPRINT");

@@ -1,1 +1,27 @@
-//! The front end.
+//! The front end of the Argot language: it turns source text into a resolved tree, or into diagnostics.
+//!
+//! It does no I/O and knows nothing of values. Every engine starts from its output, so they agree on what compiles.
+
+pub mod ast;
+mod diagnostic;
+mod lexer;
+pub mod limits;
+pub mod names;
+mod parser;
+mod path;
+mod resolver;
+
+pub use diagnostic::{Diagnostic, Span, escape_controls};
+pub use path::{PathError, ScriptPath};
+pub use resolver::Builtins;
+
+/// Parses a script and binds each of its names.
+pub fn analyse(source: &str, builtins: &dyn Builtins) -> Result<ast::Script, Vec<Diagnostic>> {
+    if source.len() > limits::MAX_SOURCE_BYTES {
+        let message = format!("the script has {} bytes, and the limit is {}", source.len(), limits::MAX_SOURCE_BYTES);
+        return Err(vec![Span::START.error(message).with_help("split it into scripts that link each other")]);
+    }
+    let mut script = parser::parse(&lexer::normalise(source)).map_err(|error| vec![*error])?;
+    resolver::resolve(&mut script, builtins)?;
+    Ok(script)
+}

@@ -1,0 +1,72 @@
+//! The built-ins that reach beyond their arguments: output, errors, Types and the host.
+
+use std::time::Instant;
+
+use argot_syntax::names::tidy;
+
+use super::Call;
+use crate::Data;
+use crate::operations::{condition, fields, print};
+use crate::runtime::{Fault, Kind, Outcome, Type};
+use crate::value::Value;
+
+pub fn write(call: Call<'_>, separator: &str, end: &str) -> Outcome {
+    let mut text = String::new();
+    for (index, value) in call.arguments.iter().enumerate() {
+        print::push(&mut text, if index == 0 { "" } else { separator })?;
+        print::bare(call.runtime, &mut text, value)?;
+    }
+    print::push(&mut text, end)?;
+    call.runtime.output.borrow_mut().write_all(text.as_bytes())?;
+    Ok(Value::NULL)
+}
+
+pub fn new_type(call: Call<'_>) -> Outcome {
+    let (name, members) = (call.str(0)?, call.expect(1, "a Structure of members", Value::as_record)?);
+    Type::create(call.runtime, name, members).map(Value::of_type)
+}
+
+pub fn set_method(call: Call<'_>) -> Outcome {
+    let (of, name) = (call.expect(0, "a Type", Value::as_type)?, call.str(1)?);
+    call.expect(2, "a Func", Value::as_function)?;
+    fields::check_name(name)?;
+    of.set_method(call.runtime, call.runtime.shapes.name(&tidy(name))?, call.arguments[2].clone());
+    Ok(Value::NULL)
+}
+
+pub fn throw(call: Call<'_>) -> Outcome {
+    Err(match call.arguments {
+        [_, _] => Fault::thrown(call.str(0)?.to_owned(), call.str(1)?.to_owned()),
+        [message] if let Some(message) = message.as_str() => Fault::new(Kind::Error, message),
+        _ => call.expect(0, "a String or a caught error", |error| Fault::from_structure(call.runtime, error))?,
+    })
+}
+
+pub fn assert(call: Call<'_>) -> Outcome {
+    let holds = condition(&call.arguments[0])?;
+    let message = if call.arguments.len() == 2 { call.str(1)? } else { "the assertion failed" };
+    if holds { Ok(Value::NULL) } else { Err(Fault::new(Kind::Assert, message)) }
+}
+
+pub fn arguments(call: Call<'_>) -> Outcome {
+    Value::array(call.runtime.options.arguments.iter().map(|text| Value::string(text)).collect::<Outcome<Vec<_>>>()?)
+}
+
+pub fn clock(call: Call<'_>) -> Outcome {
+    Ok(Value::float(call.runtime.started.get_or_init(Instant::now).elapsed().as_secs_f64()))
+}
+
+pub fn host(call: Call<'_>) -> Outcome {
+    let (runtime, name) = (call.runtime, call.str(0)?);
+    let functions = runtime.host_functions.borrow();
+    let missing = || Fault::new(Kind::Name, format!("the program that runs this script has no host function `{name}`"));
+    let function = functions.get(&crate::embed::host_key(name)).ok_or_else(missing)?;
+    let arguments = call.arguments[1..].iter().map(|value| Data::export(runtime, value)).collect::<Outcome<Vec<_>>>()?;
+    function(&arguments).map_err(|message| Fault::new(Kind::Error, message))?.import(runtime)
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Fault {
+        Fault::new(Kind::Output, format!("cannot write the output: {error}"))
+    }
+}

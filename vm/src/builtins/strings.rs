@@ -1,0 +1,92 @@
+//! The built-ins on Strings.
+
+use super::{Call, wrong_argument};
+use crate::operations::{items, print};
+use crate::runtime::{Fault, Kind, Outcome};
+use crate::value::{Tag, Value, View, string};
+
+pub fn string(call: Call<'_>) -> Outcome {
+    let value = &call.arguments[0];
+    match value.view() {
+        View::String(_) => Ok(value.clone()),
+        View::Int(int) => Value::string(itoa::Buffer::new().format(int)),
+        _ => {
+            let mut text = String::new();
+            print::bare(call.runtime, &mut text, value)?;
+            Value::string(&text)
+        }
+    }
+}
+
+pub fn split(call: Call<'_>) -> Outcome {
+    let (text, separator) = (call.text(0)?, pattern(call)?);
+    let (whole, mut from) = (text.as_str(), 0);
+    let mut parts = Value::array_with_room(Tag::Mixed, 8)?;
+    let mut cut = |at: usize| parts.push(text.part(&whole[std::mem::replace(&mut from, at + separator.len())..at])?);
+    match separator.as_bytes() {
+        [byte] => memchr::memchr_iter(*byte, whole.as_bytes()).try_for_each(&mut cut)?,
+        _ => whole.match_indices(separator).try_for_each(|(at, _)| cut(at))?,
+    }
+    cut(whole.len())?;
+    Ok(parts)
+}
+
+pub fn join(call: Call<'_>) -> Outcome {
+    let (parts, separator, mut text) = (call.items(0)?, call.str(1)?, String::new());
+    for (index, part) in parts.iter().enumerate() {
+        print::push(&mut text, if index == 0 { "" } else { separator })?;
+        print::push(&mut text, part.as_str().ok_or_else(|| wrong_argument(call.name, "each item as a String", &part))?)?;
+    }
+    Value::string(&text)
+}
+
+/// `Upper` or `Lower`.
+pub fn recased(call: Call<'_>, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {
+    let text = call.text(0)?;
+    if text.is_ascii() {
+        return text.edited(ascii);
+    }
+    string::admit(text.as_str().len())?;
+    Value::string(&unicode(text.as_str()))
+}
+
+pub fn trim(call: Call<'_>) -> Outcome {
+    let text = call.text(0)?;
+    let trimmed = text.as_str().trim();
+    if trimmed.len() == text.as_str().len() { Ok(call.arguments[0].clone()) } else { text.part(trimmed) }
+}
+
+pub fn replace(call: Call<'_>) -> Outcome {
+    let (whole, _, new) = (call.str(0)?, call.str(1)?, call.str(2)?);
+    let mut text = String::new();
+    for (index, part) in whole.split(pattern(call)?).enumerate() {
+        print::push(&mut text, if index == 0 { "" } else { new })?;
+        print::push(&mut text, part)?;
+    }
+    Value::string(&text)
+}
+
+pub fn find(call: Call<'_>) -> Outcome {
+    let text = call.text(0)?;
+    Ok(match memchr::memmem::find(text.as_str().as_bytes(), call.str(1)?.as_bytes()) {
+        Some(at) if text.is_ascii() => Value::size(at),
+        Some(at) => Value::size(text.as_str()[..at].chars().count()),
+        None => Value::int(-1),
+    })
+}
+
+pub fn code(call: Call<'_>) -> Outcome {
+    let text = call.text(0)?;
+    Ok(Value::int(text.char_at(items::position(&call.arguments[1], text.size())?).unwrap_or_default() as i64))
+}
+
+pub fn char(call: Call<'_>) -> Outcome {
+    let code = call.int(0)?;
+    let c = u32::try_from(code).ok().and_then(char::from_u32);
+    call.runtime.character(c.ok_or_else(|| Fault::new(Kind::Value, format!("{code} is not the code of a character")))?)
+}
+
+fn pattern(call: Call<'_>) -> Outcome<&str> {
+    let pattern = Some(call.str(1)?).filter(|pattern| !pattern.is_empty());
+    pattern.ok_or_else(|| Fault::new(Kind::Value, format!("`{}` cannot look for an empty String", call.name)))
+}

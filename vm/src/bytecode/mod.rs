@@ -1,0 +1,17 @@
+//! Bytecode: the instructions, their flow, the unit that stores them, and the verifier that makes them safe to run.
+
+mod disassemble;
+pub mod flow;
+mod instruction;
+mod interface;
+mod opcodes;
+mod sections;
+pub mod unit;
+mod verifier;
+
+pub use self::instruction::{Instruction, Register, Right};
+pub use self::interface::{Definition, Interface, Link, Use};
+pub use self::opcodes::{Op, Operand};
+pub use self::sections::Damage;
+pub use self::unit::{BYTECODE_VERSION, Code, Directory, Notes, Unit};
+pub use self::verifier::verify;

@@ -1,0 +1,138 @@
+//! The container that both halves of a unit use: numbered sections, each with its own checksum.
+//!
+//! It is the format version, the number of sections, the end and checksum of each, and then their bytes. These are
+//! all 32-bit and little-endian. So one section is found and checked without a look at any other.
+
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::BYTECODE_VERSION;
+
+/// Why stored bytecode cannot be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Damage {
+    #[error("the bytecode is damaged: a checksum does not match")]
+    Checksum,
+    #[error("the bytecode is damaged: it is malformed")]
+    Malformed,
+    #[error("the bytecode has format {0}, and this build runs format {BYTECODE_VERSION}")]
+    Version(u32),
+}
+
+#[derive(Clone, Copy)]
+pub struct Sections<'a> {
+    table: &'a [[u8; 8]],
+    bodies: &'a [u8],
+}
+
+#[derive(Default)]
+pub struct SectionsWriter {
+    ends: Vec<usize>,
+    pub bytes: Vec<u8>,
+}
+
+/// Reads a section from front to back.
+#[derive(Clone, Copy)]
+pub struct Reader<'a>(pub &'a [u8]);
+
+impl<'a> Sections<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Sections<'a>, Damage> {
+        let mut reader = Reader(bytes);
+        let [version, count] = words(reader.records::<8>(1)?[0]);
+        if version != BYTECODE_VERSION {
+            return Err(Damage::Version(version));
+        }
+        Ok(Sections { table: reader.records(count)?, bodies: reader.0 })
+    }
+
+    pub fn count(self) -> usize {
+        self.table.len()
+    }
+
+    pub fn get(self, index: usize) -> Result<Reader<'a>, Damage> {
+        let [end, expected] = words(*self.table.get(index).ok_or(Damage::Malformed)?);
+        let [start, _] = index.checked_sub(1).map_or([0; 2], |previous| words(self.table[previous]));
+        let body = self.bodies.get(start as usize..end as usize).ok_or(Damage::Malformed)?;
+        if checksum(body, index, self.count()) == expected { Ok(Reader(body)) } else { Err(Damage::Checksum) }
+    }
+
+    /// Checks that nothing follows the last section.
+    pub fn check_length(self) -> Result<(), Damage> {
+        let [end, _] = self.table.last().map_or([0; 2], |last| words(*last));
+        if end as usize == self.bodies.len() { Ok(()) } else { Err(Damage::Malformed) }
+    }
+}
+
+impl SectionsWriter {
+    pub fn number(&mut self, number: u32) {
+        write_number(&mut self.bytes, number);
+    }
+
+    pub fn text(&mut self, text: &str) {
+        write_text(&mut self.bytes, text);
+    }
+
+    pub fn words(&mut self, words: impl IntoIterator<Item = u32>) {
+        self.bytes.extend(words.into_iter().flat_map(u32::to_le_bytes));
+    }
+
+    pub fn end_section(&mut self) {
+        self.ends.push(self.bytes.len());
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        let (count, mut start) = (self.ends.len(), 0);
+        let mut whole = SectionsWriter { ends: Vec::new(), bytes: Vec::with_capacity(8 + 8 * count + self.bytes.len()) };
+        whole.words([BYTECODE_VERSION, count as u32]);
+        for (index, &end) in self.ends.iter().enumerate() {
+            whole.words([end as u32, checksum(&self.bytes[std::mem::replace(&mut start, end)..end], index, count)]);
+        }
+        whole.bytes.extend(self.bytes);
+        whole.bytes
+    }
+}
+
+impl<'a> Reader<'a> {
+    #[inline]
+    pub fn number(&mut self) -> Result<u32, Damage> {
+        leb128::read::unsigned(&mut self.0).ok().and_then(|number| number.try_into().ok()).ok_or(Damage::Malformed)
+    }
+
+    #[inline]
+    pub fn bytes(&mut self, length: usize) -> Result<&'a [u8], Damage> {
+        self.0.split_off(..length).ok_or(Damage::Malformed)
+    }
+
+    pub fn records<const N: usize>(&mut self, count: u32) -> Result<&'a [[u8; N]], Damage> {
+        Ok(self.bytes(count as usize * N)?.as_chunks().0)
+    }
+
+    pub fn text(&mut self) -> Result<&'a str, Damage> {
+        let length = self.number()?;
+        str::from_utf8(self.bytes(length as usize)?).map_err(|_| Damage::Malformed)
+    }
+
+    pub fn text_at(self, offset: u32) -> Result<&'a str, Damage> {
+        Reader(self.0.get(offset as usize..).ok_or(Damage::Malformed)?).text()
+    }
+}
+
+pub fn write_number(bytes: &mut Vec<u8>, number: u32) {
+    leb128::write::unsigned(bytes, number.into()).expect("writing to a vector cannot fail");
+}
+
+/// Appends a text, and gives its offset.
+pub fn write_text(bytes: &mut Vec<u8>, text: &str) -> u32 {
+    let offset = bytes.len() as u32;
+    write_number(bytes, text.len() as u32);
+    bytes.extend(text.as_bytes());
+    offset
+}
+
+#[inline]
+pub fn words<const BYTES: usize, const N: usize>(record: [u8; BYTES]) -> [u32; N] {
+    std::array::from_fn(|index| u32::from_le_bytes(record.as_chunks().0[index]))
+}
+
+fn checksum(body: &[u8], index: usize, count: usize) -> u32 {
+    xxh3_64_with_seed(&xxhash_rust::xxh3::xxh3_64(body).to_le_bytes(), (count as u64) << 32 | index as u64) as u32
+}

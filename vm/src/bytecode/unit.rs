@@ -1,0 +1,227 @@
+//! A unit: one compiled script, in a form that is executed where it lies.
+//!
+//! Both halves are [`Sections`]: one for the script, and then one for each function. Numbers are LEB128 unless they
+//! are in a record, and a text is its length and its UTF-8.
+//!
+//! | Half | Script's section | A function's section |
+//! | --- | --- | --- |
+//! | `code` | the numbers of definitions and links; a record for each; their texts | nine numbers; handlers; instructions; texts |
+//! | `lines` | each link as it was written, with its uses | the name; a step of offset, line and column for each place |
+
+use argot_syntax::Span;
+use argot_syntax::ast::{self, DefinitionKind, FuncId, LinkId};
+use bytes::Bytes;
+use xxhash_rust::xxh3::xxh3_64;
+
+pub use super::sections::write_text;
+use super::sections::{Reader, Sections, SectionsWriter, words};
+use super::{Damage, interface, verify};
+use crate::runtime::{Signature, same_name, with_folded};
+
+/// The version of the format of units, which covers the tables of opcodes and built-ins.
+pub const BYTECODE_VERSION: u32 = 1;
+
+const KINDS: [DefinitionKind; 3] = [DefinitionKind::Func, DefinitionKind::Const, DefinitionKind::Type];
+
+/// One compiled script. It depends on the script's text alone, and not on its path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unit {
+    /// All that is needed to run.
+    pub code: Bytes,
+    /// What only errors and tools read.
+    pub lines: Bytes,
+}
+
+/// The way into a unit's code.
+#[derive(Clone, Copy)]
+pub struct Directory<'a> {
+    sections: Sections<'a>,
+    /// The public ones, in order of hash: the hash of the folded name, the function and kind, and the name.
+    definitions: &'a [[u8; 12]],
+    /// The folded paths.
+    links: &'a [[u8; 4]],
+    texts: Reader<'a>,
+}
+
+/// One function.
+#[derive(Clone, Copy, Default)]
+pub struct Code<'a> {
+    pub bytes: &'a [u8],
+    pub registers: u32,
+    pub first_temporary: u32,
+    pub sites: u32,
+    pub captures: u32,
+    pub signature: Signature,
+    pub is_constant: bool,
+    /// Disjoint and in order: the start and end of a stretch of code, and its handler.
+    pub handlers: &'a [[u8; 12]],
+    pub texts: &'a [u8],
+}
+
+/// The name and places of one function.
+#[derive(Clone, Copy)]
+pub struct Notes<'a> {
+    pub name: &'a str,
+    places: Reader<'a>,
+}
+
+/// Builds a unit, one function after another.
+pub struct UnitWriter {
+    code: SectionsWriter,
+    lines: SectionsWriter,
+}
+
+impl Unit {
+    /// Checks every checksum and every function now, as a VM does with each at its first use.
+    pub fn verify(&self) -> Result<(), Damage> {
+        let directory = Directory::read(&self.code)?;
+        directory.sections.check_length()?;
+        Sections::read(&self.lines)?.check_length()?;
+        self.interface()?;
+        directory.functions().try_for_each(|id| Notes::read(&self.lines, id).and_then(|_| verify(&directory.function(id)?)))
+    }
+}
+
+impl<'a> Directory<'a> {
+    pub fn read(code: &'a [u8]) -> Result<Directory<'a>, Damage> {
+        let sections = Sections::read(code)?;
+        let mut reader = sections.get(0)?;
+        let (definitions, links) = (reader.number()?, reader.number()?);
+        Ok(Directory { sections, definitions: reader.records(definitions)?, links: reader.records(links)?, texts: reader })
+    }
+
+    pub fn function_count(self) -> usize {
+        self.sections.count() - 1
+    }
+
+    pub fn functions(self) -> impl Iterator<Item = FuncId> {
+        (0..self.function_count() as u32).map(FuncId)
+    }
+
+    pub fn link_count(self) -> usize {
+        self.links.len()
+    }
+
+    pub fn link_key(self, id: LinkId) -> Result<&'a str, Damage> {
+        self.texts.text_at(u32::from_le_bytes(*self.links.get(id.0 as usize).ok_or(Damage::Malformed)?))
+    }
+
+    pub fn find(self, name: &str) -> Result<Option<FuncId>, Damage> {
+        let (hash, hash_of) = (name_hash(name), |record: &[u8; 12]| words::<12, 1>(*record)[0]);
+        let first = self.definitions.partition_point(|record| hash_of(record) < hash);
+        for record in self.definitions[first..].iter().take_while(|record| hash_of(record) == hash) {
+            let (spelling, _, function) = self.definition(*record)?;
+            if same_name(spelling, name) {
+                return Ok(Some(function));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn definitions(self) -> impl Iterator<Item = Result<(&'a str, DefinitionKind, FuncId), Damage>> {
+        self.definitions.iter().map(move |record| self.definition(*record))
+    }
+
+    /// A function whose checksum is right. It has yet to be verified.
+    pub fn function(self, id: FuncId) -> Result<Code<'a>, Damage> {
+        let mut reader = self.sections.get(id.0 as usize + 1)?;
+        let mut next = || reader.number();
+        let signature = Signature { required: next()?, parameters: next()?, in_out: next()? };
+        let (registers, first_temporary, sites, captures) = (next()?, next()?, next()?, next()?);
+        let (handlers, length) = (next()?, next()?);
+        let (is_constant, handlers) = (handlers & 1 == 1, reader.records(handlers >> 1)?);
+        let bytes = reader.bytes(length as usize)?;
+        Ok(Code { bytes, registers, first_temporary, sites, captures, signature, is_constant, handlers, texts: reader.0 })
+    }
+
+    fn definition(self, record: [u8; 12]) -> Result<(&'a str, DefinitionKind, FuncId), Damage> {
+        let [_, function, name] = words(record);
+        Ok((self.texts.text_at(name)?, *KINDS.get(function as usize % 4).ok_or(Damage::Malformed)?, FuncId(function / 4)))
+    }
+}
+
+impl<'a> Code<'a> {
+    pub fn text(&self, offset: u32) -> Result<&'a str, Damage> {
+        Reader(self.texts).text_at(offset)
+    }
+
+    pub fn handler_entries(&self) -> impl Iterator<Item = [u32; 3]> {
+        self.handlers.iter().map(|record| words(*record))
+    }
+
+    /// The handler for an error in the instruction that holds an offset.
+    pub fn handler_at(&self, offset: usize) -> Option<u32> {
+        let index = self.handlers.partition_point(|record| words::<12, 2>(*record)[1] as usize <= offset);
+        let [start, _, handler] = words(*self.handlers.get(index)?);
+        (start as usize <= offset).then_some(handler)
+    }
+}
+
+impl<'a> Notes<'a> {
+    pub fn read(lines: &'a [u8], id: FuncId) -> Result<Notes<'a>, Damage> {
+        let mut places = Sections::read(lines)?.get(id.0 as usize + 1)?;
+        Ok(Notes { name: places.text()?, places })
+    }
+
+    /// The place of the instruction that holds an offset.
+    pub fn span_at(self, offset: usize) -> Span {
+        self.places().take_while(|(start, _)| *start as usize <= offset).last().map_or(Span::START, |(_, span)| span)
+    }
+
+    pub fn places(mut self) -> impl Iterator<Item = (u32, Span)> {
+        let (mut offset, mut line) = (0u32, 0u32);
+        std::iter::from_fn(move || {
+            offset = offset.wrapping_add(self.places.number().ok()?);
+            line = line.wrapping_add(leb128::read::signed(&mut self.places.0).ok()? as u32);
+            Some((offset, Span { line, column: self.places.number().ok()?, length: 1 }))
+        })
+    }
+}
+
+impl UnitWriter {
+    pub fn new(script: &ast::Script) -> UnitWriter {
+        let (mut code, mut lines, mut texts) = (SectionsWriter::default(), SectionsWriter::default(), Vec::new());
+        let named = script.definitions.iter().map(|definition| (script.names.spelling(definition.name.symbol), definition));
+        let mut definitions: Vec<[u32; 3]> = named
+            .filter(|(name, _)| !name.starts_with('_'))
+            .map(|(name, it)| [name_hash(name), it.function.0 * 4 + it.kind as u32, write_text(&mut texts, name)])
+            .collect();
+        definitions.sort_unstable();
+        code.number(definitions.len() as u32);
+        code.number(script.links.len() as u32);
+        code.words(definitions.into_iter().flatten());
+        code.words(script.links.iter().map(|link| write_text(&mut texts, link.path.key())));
+        code.bytes.extend(texts);
+        code.end_section();
+        interface::write_links(&mut lines, script);
+        UnitWriter { code, lines }
+    }
+
+    /// Adds the next function. `places` are in order of offset.
+    pub fn function(&mut self, code: &Code<'_>, name: &str, places: &[(u32, Span)]) {
+        let Signature { required, parameters, in_out } = code.signature;
+        let handlers = (code.handlers.len() as u32) << 1 | u32::from(code.is_constant);
+        let sizes = [code.registers, code.first_temporary, code.sites, code.captures, handlers, code.bytes.len() as u32];
+        [required, parameters, in_out].into_iter().chain(sizes).for_each(|number| self.code.number(number));
+        [code.handlers.as_flattened(), code.bytes, code.texts].iter().for_each(|part| self.code.bytes.extend(*part));
+        self.code.end_section();
+
+        self.lines.text(name);
+        let mut previous = (0, 0);
+        for &(offset, span) in places {
+            self.lines.number(offset - previous.0);
+            let _ = leb128::write::signed(&mut self.lines.bytes, i64::from(span.line) - i64::from(previous.1));
+            self.lines.number(span.column);
+            previous = (offset, span.line);
+        }
+        self.lines.end_section();
+    }
+
+    pub fn finish(self) -> Unit {
+        Unit { code: self.code.finish().into(), lines: self.lines.finish().into() }
+    }
+}
+
+fn name_hash(name: &str) -> u32 {
+    with_folded(name, xxh3_64) as u32
+}

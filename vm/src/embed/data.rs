@@ -1,0 +1,115 @@
+//! Values as the embedder holds them. They cross to and from a VM by copy.
+
+use crate::limits::MAX_EMBEDDED_DEPTH;
+use crate::operations::fields::{self, Field};
+use crate::runtime::{Fault, Kind, Outcome, Runtime};
+use crate::value::{Record, Value, View, heap};
+
+/// A copy of a value, which can go to any thread. Funcs and Types cannot leave their VM.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Data {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    String(String),
+    Array(Vec<Data>),
+    Structure(Vec<(String, Data)>),
+    Map(Vec<(Data, Data)>),
+    Instance(Instance),
+}
+
+/// An instance of a Type. The VM that it came from takes it back as an instance of the same Type.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instance {
+    pub type_name: String,
+    pub fields: Vec<(String, Data)>,
+    identity: u64,
+}
+
+impl Data {
+    pub(crate) fn export(runtime: &Runtime, value: &Value) -> Outcome<Data> {
+        Exporter { runtime, bytes: 0 }.export(value, 0)
+    }
+
+    pub(crate) fn import(&self, runtime: &Runtime) -> Outcome {
+        runtime.signals.poll()?;
+        match self {
+            Data::Null => Ok(Value::NULL),
+            Data::Bool(value) => Ok(Value::bool(*value)),
+            Data::Int(value) => Ok(Value::int(*value)),
+            Data::Float(value) => Ok(Value::float(*value)),
+            Data::String(text) => Value::string(text),
+            Data::Array(items) => items.iter().try_fold(Value::empty_array()?, |mut array, item| {
+                array.push(item.import(runtime)?).map(|()| array)
+            }),
+            Data::Map(entries) => entries.iter().try_fold(Value::empty_map()?, |mut map, (key, value)| {
+                map.map_mut()?.insert(&key.import(runtime)?, value.import(runtime)?).map(|()| map)
+            }),
+            Data::Structure(fields) => import_fields(runtime, fields),
+            Data::Instance(instance) => {
+                let of = runtime.exported_types.borrow().get(&instance.identity).copied();
+                let foreign = || Fault::new(Kind::Type, format!("this {} is an instance from another VM", instance.type_name));
+                of.ok_or_else(foreign)?.construct(runtime, &[import_fields(runtime, &instance.fields)?], 0)
+            }
+        }
+    }
+}
+
+fn import_fields(runtime: &Runtime, given: &[(String, Data)]) -> Outcome {
+    let mut structure = Value::record(runtime.shapes.of_names([])?, [])?;
+    for (name, data) in given {
+        let value = data.import(runtime)?;
+        Field::with_text(runtime, name, |field| fields::store(runtime, &mut structure, field, value))?;
+    }
+    Ok(structure)
+}
+
+/// Counts what it copies, since a value that shares its parts can be far smaller than its copy.
+struct Exporter<'a> {
+    runtime: &'a Runtime,
+    bytes: usize,
+}
+
+impl Exporter<'_> {
+    fn export(&mut self, value: &Value, depth: u32) -> Outcome<Data> {
+        self.bytes += size_of::<Data>() + value.as_str().map_or(0, str::len);
+        heap::admit(self.bytes)?;
+        self.runtime.signals.poll()?;
+        if depth > MAX_EMBEDDED_DEPTH {
+            return Err(Fault::new(Kind::Depth, format!("data for the host nests at most {MAX_EMBEDDED_DEPTH} deep")));
+        }
+        let mut inner = |value: &Value| self.export(value, depth + 1);
+        Ok(match value.view() {
+            View::Unset | View::Null => Data::Null,
+            View::Bool(value) => Data::Bool(value),
+            View::Int(value) => Data::Int(value),
+            View::Float(value) => Data::Float(value),
+            View::String(text) => Data::String(text.as_str().to_owned()),
+            View::Array(items) => Data::Array(items.iter().map(|item| inner(&item)).collect::<Outcome<_>>()?),
+            View::Map(map) => Data::Map(map.iter().map(|(key, value)| Ok((inner(key)?, inner(value)?))).collect::<Outcome<_>>()?),
+            View::Record(record) => self.export_record(record, depth)?,
+            View::Func(_) | View::Type(_) => return Err(Fault::wrong_type("only data can be given to the host", value)),
+        })
+    }
+
+    fn export_record(&mut self, record: Record<'_>, depth: u32) -> Outcome<Data> {
+        let field = |(name, value): (&Value, _)| Ok((name.as_str().unwrap_or_default().to_owned(), self.export(value, depth + 1)?));
+        let fields = fields::entries(record).map(field).collect::<Outcome<_>>()?;
+        let Some(of) = record.shape().instance_of() else { return Ok(Data::Structure(fields)) };
+        self.runtime.exported_types.borrow_mut().insert(of.identity, of);
+        Ok(Data::Instance(Instance { type_name: of.name.clone(), fields, identity: of.identity }))
+    }
+}
+
+macro_rules! data_from {
+    ($($from:ty => $variant:ident),*) => {$(
+        impl From<$from> for Data {
+            fn from(value: $from) -> Data {
+                Data::$variant(value.into())
+            }
+        }
+    )*};
+}
+
+data_from!(bool => Bool, i64 => Int, f64 => Float, &str => String, String => String, Vec<Data> => Array);

@@ -1,0 +1,27 @@
+//! The limits of a running VM. Those of the front end stand in `argot_syntax::limits`.
+
+/// How deep calls nest in the tree-walker and the interpreter. Native code is bounded by its stack alone.
+pub const MAX_CALL_DEPTH: usize = 100_000;
+/// How deep data can nest and still be printed, compared, hashed or handed to the embedder.
+pub const MAX_DATA_DEPTH: u32 = 20_000;
+/// How deep data that crosses to the embedder nests, as the embedder drops it on a stack of unknown size.
+pub const MAX_EMBEDDED_DEPTH: u32 = 200;
+/// The address space for a VM's machine stack. Only what is touched costs memory.
+pub const STACK_BYTES: usize = 128 << 20;
+/// The part of that stack kept for built-ins, host functions and raising `Depth`.
+pub const STACK_RESERVE_BYTES: usize = 4 << 20;
+/// The registers of all frames of the interpreter together.
+pub const MAX_REGISTERS: usize = 12 << 20;
+pub const MAX_STRING_BYTES: usize = 1 << 31;
+pub const MAX_FIXED_DIGITS: i64 = 10_000;
+/// How many calls an error's trace lists.
+pub const MAX_TRACE: usize = 50;
+
+/// A Structure that grows past this many fields becomes a dictionary.
+pub const MAX_SHAPE_FIELDS: usize = 64;
+/// Past this many shapes, a Structure that would need a new one becomes a dictionary.
+pub const MAX_DERIVED_SHAPES: usize = 20_000;
+/// How many shapes or functions an inline cache remembers.
+pub const MAX_CACHED_CASES: usize = 6;
+/// The machine code of one VM.
+pub const MAX_CODE_BYTES: usize = 64 << 20;

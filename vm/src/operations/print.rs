@@ -1,0 +1,94 @@
+//! The printed forms of values.
+
+use std::fmt::Write;
+
+use super::compare::descend;
+use super::fields;
+use crate::runtime::{Fault, Outcome, Runtime, Special};
+use crate::value::{Value, View, string};
+
+/// Writes a value as `Print` shows it, with a String bare.
+pub fn bare(runtime: &Runtime, out: &mut String, value: &Value) -> Outcome<()> {
+    match value.as_str() {
+        Some(text) => push(out, text),
+        None => quoted(runtime, out, value, 0),
+    }
+}
+
+/// Writes a value as it shows inside a collection.
+pub fn quoted(runtime: &Runtime, out: &mut String, value: &Value, depth: u32) -> Outcome<()> {
+    let inner = |out: &mut String, value: &Value| quoted(runtime, out, value, descend(runtime, depth)?);
+    match value.view() {
+        View::Unset | View::Null => push(out, "Null"),
+        View::Bool(value) => push(out, if value { "True" } else { "False" }),
+        View::Int(value) => push(out, itoa::Buffer::new().format(value)),
+        View::Float(value) => push(out, float(&mut ryu::Buffer::new(), value)),
+        View::String(text) => escaped(out, text.as_str()),
+        View::Func(_) => push(out, "<Func>"),
+        View::Type(of) => ["<Type ", &of.name, ">"].into_iter().try_for_each(|part| push(out, part)),
+        View::Array(items) => list(out, ["[", "]"], items.iter(), |out, item| inner(out, &item)),
+        View::Map(map) if map.len() == 0 => push(out, "Map()"),
+        View::Map(map) => {
+            list(out, ["Map([", "])"], map.iter(), |out, (key, value)| list(out, ["[", "]"], [key, value], inner))
+        }
+        View::Record(_) if let Some(method) = Special::ToString.of(value) => {
+            let text = runtime.call(&method, &mut [value.clone()], 0)?;
+            push(out, text.as_str().ok_or_else(|| Fault::wrong_type("`To String` must give a String", &text))?)
+        }
+        View::Record(record) => {
+            push(out, record.shape().instance_of().map_or("", |of| &of.name))?;
+            list(out, ["{", "}"], fields::entries(record), |out, (name, value)| {
+                bare(runtime, out, name)?;
+                push(out, ": ")?;
+                inner(out, value)
+            })
+        }
+    }
+}
+
+pub fn float(buffer: &mut ryu::Buffer, value: f64) -> &str {
+    match value {
+        f64::INFINITY => "Infinity",
+        f64::NEG_INFINITY => "-Infinity",
+        _ => buffer.format(value),
+    }
+}
+
+/// Appends to text that is being built, within the memory limit.
+pub fn push(out: &mut String, text: &str) -> Outcome<()> {
+    if text.len() > out.capacity() - out.len() {
+        string::admit(out.len() + text.len())?;
+        out.try_reserve(text.len().max(64)).map_err(|_| crate::value::heap::out_of_memory())?;
+    }
+    out.push_str(text);
+    Ok(())
+}
+
+fn list<T>(
+    out: &mut String,
+    [open, close]: [&str; 2],
+    items: impl IntoIterator<Item = T>,
+    mut write: impl FnMut(&mut String, T) -> Outcome<()>,
+) -> Outcome<()> {
+    push(out, open)?;
+    for (index, item) in items.into_iter().enumerate() {
+        push(out, if index == 0 { "" } else { ", " })?;
+        write(out, item)?;
+    }
+    push(out, close)
+}
+
+fn escaped(out: &mut String, text: &str) -> Outcome<()> {
+    push(out, "\"")?;
+    let mut buffer = String::new();
+    for c in text.chars() {
+        buffer.clear();
+        match c {
+            '\n' | '\t' | '\r' | '\0' | '\\' | '"' => buffer.extend(c.escape_debug()),
+            _ if c.is_control() => _ = write!(buffer, "\\u{{{:X}}}", c as u32),
+            _ => buffer.push(c),
+        }
+        push(out, &buffer)?;
+    }
+    push(out, "\"")
+}

@@ -1,0 +1,97 @@
+//! Requests that a running script stop. Every engine polls one word for them, at calls and in loops.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicUsize};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::{Fault, Kind, Outcome};
+use crate::value::heap;
+
+#[derive(Clone, Copy)]
+pub enum Signal {
+    Interrupt = 1,
+    Time,
+    Memory,
+}
+
+#[derive(Default)]
+pub struct Signals {
+    /// The lowest address that the stack may reach. A signal sets it to the highest, so one test serves for both.
+    pub stack_limit: AtomicUsize,
+    raised: AtomicU8,
+}
+
+/// Stops a VM's script from another thread. A request made while nothing runs stops the next run.
+#[derive(Clone)]
+pub struct Interrupter(pub(crate) Arc<Signals>);
+
+/// Raises `Time` unless it is dropped first.
+pub struct Watchdog(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Signals {
+    pub fn raise(&self, signal: Signal) {
+        self.raised.store(signal as u8, SeqCst);
+        self.stack_limit.store(usize::MAX, SeqCst);
+    }
+
+    /// Checks for a signal, and for room on the stack.
+    #[inline(always)]
+    pub fn poll(&self) -> Outcome<()> {
+        let marker = 0u8;
+        if (&raw const marker as usize) < self.stack_limit.load(Relaxed) { Err(self.fault()) } else { Ok(()) }
+    }
+
+    /// Starts a run, and keeps an interruption that came before it.
+    pub fn arm(&self, stack_limit: usize) {
+        self.stack_limit.store(stack_limit, SeqCst);
+        if self.raised.load(SeqCst) != 0 {
+            self.stack_limit.store(usize::MAX, SeqCst);
+        }
+    }
+
+    /// Ends a run, and forgets its signal.
+    pub fn disarm(&self) {
+        self.raised.store(0, SeqCst);
+    }
+
+    #[cold]
+    pub fn fault(&self) -> Fault {
+        match self.raised.load(SeqCst) {
+            0 => Fault::calls_too_deep(),
+            raised if raised == Signal::Interrupt as u8 => Fault::new(Kind::Interrupted, "the script was interrupted"),
+            raised if raised == Signal::Time as u8 => Fault::new(Kind::Time, "the script ran past its time limit"),
+            _ => heap::out_of_memory(),
+        }
+    }
+}
+
+impl Interrupter {
+    pub fn interrupt(&self) {
+        self.0.raise(Signal::Interrupt);
+    }
+}
+
+impl Watchdog {
+    pub fn start(signals: Arc<Signals>, limit: Duration) -> Outcome<Watchdog> {
+        let (finished, waiting) = channel();
+        let thread = std::thread::Builder::new().name("argot-watchdog".into()).spawn(move || {
+            if waiting.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+                signals.raise(Signal::Time);
+            }
+        });
+        let thread = thread.map_err(|why| Fault::new(Kind::Time, format!("cannot watch the time limit: {why}")))?;
+        Ok(Watchdog(Some((finished, thread))))
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        if let Some((finished, thread)) = self.0.take() {
+            drop(finished);
+            let _ = thread.join();
+        }
+    }
+}

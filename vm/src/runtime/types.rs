@@ -1,0 +1,133 @@
+//! Types: the fields and defaults of their instances, and a table of methods that can change.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use foldhash::HashMap;
+
+use super::{Fault, Kind, Outcome, Runtime};
+use crate::operations::fields;
+use crate::value::shape::{Fields, Name, NameKey, Shape, ShapeKind};
+use crate::value::{Record, Value, heap};
+
+static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(0);
+
+/// A Type lives as long as its VM.
+pub struct Type {
+    pub name: String,
+    /// No other Type in the process has the same.
+    pub identity: u64,
+    pub defaults: Vec<Value>,
+    shape: OnceCell<&'static Shape>,
+    methods: RefCell<HashMap<NameKey, &'static Method>>,
+    /// By [`Special`].
+    specials: [Cell<Option<&'static Method>>; Special::NAMES.len()],
+    /// Whether native code assumes that the methods stay as they are.
+    pub is_relied_on: Cell<bool>,
+    /// How often a change of methods has discarded native code.
+    pub upsets: Cell<u32>,
+}
+
+/// A place in a table of methods. Inline caches point at it, so they see a replacement at once.
+pub struct Method(RefCell<Value>);
+
+/// The methods that operators and printing call.
+#[derive(Clone, Copy)]
+pub enum Special {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Negate,
+    Less,
+    ToString,
+}
+
+impl Special {
+    const NAMES: [&str; 7] = ["Add", "Subtract", "Multiply", "Divide", "Negate", "Less", "To String"];
+
+    /// This method of a value, if it is an instance that has it.
+    pub fn of(self, value: &Value) -> Option<Value> {
+        Some(value.as_record()?.shape().instance_of()?.special(self)?.get())
+    }
+}
+
+impl Method {
+    #[inline]
+    pub fn get(&self) -> Value {
+        self.0.borrow().clone()
+    }
+}
+
+impl Type {
+    pub fn create(runtime: &Runtime, name: &str, members: Record<'_>) -> Outcome<&'static Type> {
+        let (mut names, mut defaults, mut methods) = (Fields::new(), Vec::new(), Vec::new());
+        for (spelling, value) in fields::entries(members) {
+            let name = runtime.shapes.name(spelling.as_str().unwrap_or_default())?;
+            if value.as_function().is_some() {
+                methods.push((name, value));
+            } else {
+                names.push(name);
+                defaults.push(value.clone());
+            }
+        }
+        runtime.charge(size_of::<Type>() + size_of::<Shape>() + name.len() + 4 * heap::CELL_BYTES * fields::size(members));
+        let made = runtime.types.keep(Type {
+            name: name.to_owned(),
+            identity: NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed),
+            defaults,
+            shape: OnceCell::new(),
+            methods: RefCell::default(),
+            specials: Default::default(),
+            is_relied_on: Cell::new(false),
+            upsets: Cell::new(0),
+        });
+        made.shape.get_or_init(|| runtime.shapes.keep(Shape::with_fields(ShapeKind::Instance(made), names)));
+        methods.into_iter().for_each(|(name, method)| made.set_method(runtime, name, method.clone()));
+        Ok(made)
+    }
+
+    pub fn shape(&self) -> &'static Shape {
+        self.shape.get().expect("a Type gets its shape when it is created")
+    }
+
+    pub fn method(&self, key: NameKey) -> Option<&'static Method> {
+        self.methods.borrow().get(&key).copied()
+    }
+
+    pub fn special(&self, which: Special) -> Option<&'static Method> {
+        self.specials[which as usize].get()
+    }
+
+    pub fn set_method(&self, runtime: &Runtime, name: &Name, function: Value) {
+        if self.is_relied_on.replace(false) {
+            self.upsets.update(|count| count + 1);
+            runtime.native.discard_all();
+        }
+        if let Some(method) = self.method(name.key) {
+            method.0.replace(function);
+            return;
+        }
+        let method = runtime.methods.keep(Method(RefCell::new(function)));
+        self.methods.borrow_mut().insert(name.key, method);
+        if let Some(index) = Special::NAMES.iter().position(|special| super::same_name(special, name.as_str())) {
+            self.specials[index].set(Some(method));
+        }
+    }
+
+    /// Calls the Type, which makes an instance.
+    pub fn construct(&'static self, runtime: &Runtime, arguments: &[Value], in_out: u32) -> Outcome {
+        super::Signature { required: 0, parameters: 1, in_out: 0 }.check(|| &self.name, arguments.len(), in_out)?;
+        let mut instance = Value::record(self.shape(), self.defaults.iter().cloned())?;
+        let Some(given) = arguments.first() else { return Ok(instance) };
+        let wrong = || Fault::wrong_type(format_args!("`{}` takes a Structure of fields", self.name), given);
+        let (given, slots) = (given.as_record().ok_or_else(wrong)?, instance.slots_mut()?);
+        for (index, (spelling, value)) in fields::entries(given).enumerate() {
+            let spelling = spelling.as_str().unwrap_or_default();
+            let key = given.shape().fields.get(index).map(|name| name.key).or_else(|| runtime.shapes.known_key(spelling));
+            let unknown = || Fault::new(Kind::Field, format!("{} has no field `{spelling}`", self.name));
+            slots[key.and_then(|key| self.shape().slot_of(key)).ok_or_else(unknown)?].set(value.clone());
+        }
+        Ok(instance)
+    }
+}

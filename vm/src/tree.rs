@@ -1,0 +1,390 @@
+//! The tree-walker: the plain reference for what a script means, and the baseline for the other engines' speed.
+//!
+//! Variables are resolved to slots, and names, shapes and imports are looked up once. It does nothing else for speed.
+
+use std::cell::{OnceCell, RefCell};
+
+use argot_syntax::Span;
+use argot_syntax::ast::{self, Argument, CaptureSource, Expr, ExprKind, LinkId, Operator, Place, Step, Variable};
+use argot_syntax::names::Symbol;
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use crate::limits::MAX_CALL_DEPTH;
+use crate::operations::fields::{self, Field};
+use crate::operations::items::{self, Part};
+use crate::operations::{self, arithmetic};
+use crate::runtime::{Fault, Function, Outcome, Runtime, Script};
+use crate::value::shape::{Name, Shape};
+use crate::value::{Tag, Value};
+
+/// A script's tree, with what one VM has looked up for it.
+pub struct Parsed {
+    script: ast::Script,
+    interned: Vec<OnceCell<&'static Name>>,
+    shapes: RefCell<HashMap<*const Expr, &'static Shape>>,
+    imports: RefCell<HashMap<(LinkId, Symbol), &'static Function>>,
+}
+
+impl Parsed {
+    pub fn new(script: ast::Script) -> Parsed {
+        let interned = vec![OnceCell::new(); script.names.symbol_count()];
+        Parsed { script, interned, shapes: RefCell::default(), imports: RefCell::default() }
+    }
+}
+
+impl std::ops::Deref for Parsed {
+    type Target = ast::Script;
+
+    fn deref(&self) -> &ast::Script {
+        &self.script
+    }
+}
+
+/// Calls a function, with the contract of [`Runtime::call`]. The number of arguments has been checked.
+pub fn call(
+    runtime: &Runtime,
+    script: &'static Script,
+    tree: &'static Parsed,
+    function: &'static Function,
+    callee: &Value,
+    arguments: &mut [Value],
+) -> Outcome {
+    runtime.signals.poll()?;
+    if runtime.depth.get() >= MAX_CALL_DEPTH {
+        return Err(Fault::calls_too_deep());
+    }
+    let syntax = &tree.functions[function.id.0 as usize];
+    let mut locals: Values = arguments.iter_mut().map(Value::take).collect();
+    locals.resize(syntax.variables.len(), Value::UNSET);
+    let captures = callee.as_closure().map_or(&[][..], |closure| closure.slots());
+    let mut walker = Walker { runtime, script, tree, function, syntax, locals, captures };
+    runtime.depth.update(|depth| depth + 1);
+    let result = walker.body(arguments.len());
+    runtime.depth.update(|depth| depth - 1);
+    for ((argument, local), parameter) in arguments.iter_mut().zip(&mut walker.locals).zip(&syntax.parameters) {
+        if parameter.in_out {
+            *argument = local.take();
+        }
+    }
+    match result {
+        Ok(value) | Err(Leave::Return(value)) => Ok(value),
+        Err(Leave::Raise(mut fault)) => {
+            fault.leave();
+            Err(fault)
+        }
+        Err(Leave::Break | Leave::Continue) => unreachable!("the resolver keeps these inside loops"),
+    }
+}
+
+/// Why an expression gave no value.
+enum Leave {
+    Break,
+    Continue,
+    Return(Value),
+    Raise(Fault),
+}
+
+type Walk<T = Value> = Result<T, Leave>;
+type Values = SmallVec<[Value; 4]>;
+
+struct Walker<'a> {
+    runtime: &'a Runtime,
+    script: &'static Script,
+    tree: &'static Parsed,
+    function: &'static Function,
+    syntax: &'static ast::Function,
+    locals: Values,
+    captures: &'a [Value],
+}
+
+/// A place whose indexes have been evaluated.
+struct Path {
+    root: Variable,
+    steps: SmallVec<[Access; 2]>,
+}
+
+enum Access {
+    Field(&'static Name),
+    Index(Value),
+}
+
+impl Walker<'_> {
+    fn body(&mut self, given: usize) -> Walk {
+        for (slot, parameter) in self.syntax.parameters.iter().enumerate().skip(given) {
+            if let Some(default) = &parameter.default {
+                self.locals[slot] = self.evaluate(default)?;
+            }
+        }
+        self.block(&self.syntax.body)
+    }
+
+    fn block(&mut self, statements: &[Expr]) -> Walk {
+        let Some((last, rest)) = statements.split_last() else { return Ok(Value::NULL) };
+        rest.iter().try_for_each(|statement| self.evaluate(statement).map(drop))?;
+        self.evaluate(last)
+    }
+
+    fn evaluate(&mut self, expression: &Expr) -> Walk {
+        let (runtime, span) = (self.runtime, expression.span);
+        let result = match &expression.kind {
+            ExprKind::Int(value) => Ok(Value::int(*value)),
+            ExprKind::Float(value) => Ok(Value::float(*value)),
+            ExprKind::String(text) => Value::string(text),
+            ExprKind::Name(_) => unreachable!("the resolver has replaced every name"),
+            ExprKind::Local(slot) => self.read(&self.locals[slot.0 as usize], self.syntax.variables[slot.0 as usize]),
+            ExprKind::Capture(index) => self.read(&self.captures[*index as usize], self.syntax.captures[*index as usize].name),
+            ExprKind::Definition(id) => self.script.function(*id).and_then(|it| it.definition_value(runtime)),
+            ExprKind::Import(link, name) => self.import(*link, *name),
+            ExprKind::Builtin(id) => Ok(runtime.builtin(*id)),
+            ExprKind::Func(id) => self.closure(*id),
+            ExprKind::Array(items) => Value::array(self.all(items.iter())?),
+            ExprKind::Structure(fields) => {
+                let values = self.all(fields.iter().map(|(_, value)| value))?;
+                self.shape(expression, fields).and_then(|shape| Value::record(shape, values))
+            }
+            ExprKind::Negate(operand) => arithmetic::negate(runtime, &self.evaluate(operand)?),
+            ExprKind::Not(operand) => Ok(Value::bool(!self.test(operand, span)?)),
+            ExprKind::Binary(first, rest) => {
+                return rest.iter().try_fold(self.evaluate(first)?, |left, operation| {
+                    let right = self.evaluate(&operation.right)?;
+                    self.at(operation.span, operations::binary(runtime, operation.operator, &left, &right))
+                });
+            }
+            ExprKind::Logical { is_and, operands } => return self.logical(*is_and, operands).map(Value::bool),
+            ExprKind::Field(base, name) => {
+                let base = self.evaluate(base)?;
+                self.name(*name).and_then(|name| fields::get(&base, Field::named(name)).cloned())
+            }
+            ExprKind::Index(base, index) => items::get(runtime, &self.evaluate(base)?, &self.evaluate(index)?),
+            ExprKind::Call(callee, arguments) => {
+                let callee = self.evaluate(callee)?;
+                return self.call(arguments, span, &|values, in_out| runtime.call(&callee, values, in_out));
+            }
+            ExprKind::Method(name, arguments) => {
+                let name = self.at(span, self.name(*name))?;
+                return self.call(arguments, span, &|values, in_out| fields::call_member(runtime, name, values, in_out));
+            }
+            ExprKind::Assign(place, operator, value) => return self.assign(place, *operator, value, span),
+            ExprKind::Step(place, operator) => return self.step(place, *operator, span),
+            ExprKind::If(arms, otherwise) => return self.choose(arms, otherwise),
+            ExprKind::Loop(form) => return self.repeat(form, span),
+            ExprKind::ForEach(form) => return self.for_each(form, span),
+            ExprKind::Try(form) => return self.attempt(form, span),
+            ExprKind::Break => return Err(Leave::Break),
+            ExprKind::Continue => return Err(Leave::Continue),
+            ExprKind::Return(value) => return Err(Leave::Return(self.block(value.as_deref().map_or(&[], std::slice::from_ref))?)),
+        };
+        self.at(span, result)
+    }
+
+    /// Gives an error its place.
+    #[inline(always)]
+    fn at<T>(&self, span: Span, result: Outcome<T>) -> Walk<T> {
+        result.map_err(|mut fault| {
+            fault.place(self.function, || span);
+            Leave::Raise(fault)
+        })
+    }
+
+    fn all<'e>(&mut self, expressions: impl Iterator<Item = &'e Expr>) -> Walk<Vec<Value>> {
+        expressions.map(|expression| self.evaluate(expression)).collect()
+    }
+
+    fn read(&self, variable: &Value, name: Symbol) -> Outcome {
+        if variable.tag() == Tag::Unset { Err(Fault::unset(self.tree.names.spelling(name))) } else { Ok(variable.clone()) }
+    }
+
+    fn test(&mut self, condition: &Expr, span: Span) -> Walk<bool> {
+        let value = self.evaluate(condition)?;
+        self.at(span, operations::condition(&value))
+    }
+
+    fn logical(&mut self, is_and: bool, operands: &[(Span, Expr)]) -> Walk<bool> {
+        for (span, operand) in operands {
+            if self.test(operand, *span)? != is_and {
+                return Ok(!is_and);
+            }
+        }
+        Ok(is_and)
+    }
+
+    fn choose(&mut self, arms: &[ast::Arm], otherwise: &[Expr]) -> Walk {
+        for arm in arms {
+            if self.test(&arm.condition, arm.span)? {
+                return self.block(&arm.body);
+            }
+        }
+        self.block(otherwise)
+    }
+
+    fn repeat(&mut self, form: &ast::Loop, span: Span) -> Walk {
+        self.block(form.start.as_slice())?;
+        while form.condition.as_ref().map_or(Ok(true), |condition| self.test(condition, span))? && self.pass(&form.body, span)? {
+            self.block(form.step.as_slice())?;
+        }
+        Ok(Value::NULL)
+    }
+
+    fn for_each(&mut self, form: &ast::ForEach, span: Span) -> Walk {
+        let (walked, mut next) = (self.evaluate(&form.items)?, 0);
+        while let Some(position) = self.at(span, items::seek(&walked, next))? {
+            let item_part = if form.key.is_some() { Part::Value } else { Part::Only };
+            for (variable, part) in form.key.map(|key| (key, Part::Key)).into_iter().chain([(form.item, item_part)]) {
+                self.locals[variable.slot.0 as usize] = self.at(span, part.at(self.runtime, &walked, position))?;
+            }
+            next = position + 1;
+            if !self.pass(&form.body, span)? {
+                break;
+            }
+        }
+        Ok(Value::NULL)
+    }
+
+    /// Runs a loop's block once, and says whether the loop goes on.
+    fn pass(&mut self, body: &[Expr], span: Span) -> Walk<bool> {
+        self.at(span, self.runtime.signals.poll())?;
+        match self.block(body) {
+            Ok(_) | Err(Leave::Continue) => Ok(true),
+            Err(Leave::Break) => Ok(false),
+            Err(other) => Err(other),
+        }
+    }
+
+    fn attempt(&mut self, form: &ast::Try, span: Span) -> Walk {
+        match self.block(&form.body) {
+            Err(Leave::Raise(fault)) if !fault.is_fatal() => {
+                self.locals[form.error.slot.0 as usize] = self.at(span, fault.into_structure(self.runtime))?;
+                self.block(&form.handler)
+            }
+            result => result,
+        }
+    }
+
+    #[inline(never)]
+    fn call(&mut self, arguments: &[Argument], span: Span, invoke: &dyn Fn(&mut [Value], u32) -> Outcome) -> Walk {
+        let (mut values, mut paths) = (Values::new(), Vec::new());
+        for argument in arguments {
+            values.push(match argument {
+                Argument::Value(value) => self.evaluate(value)?,
+                Argument::InOut(place) => {
+                    paths.push((values.len(), self.path(place)?));
+                    Value::UNSET
+                }
+            });
+        }
+        for (position, path) in &paths {
+            values[*position] = self.with_place(path, span, |value| value.clone())?;
+        }
+        let places: Vec<_> = arguments.iter().filter_map(Argument::place).collect();
+        if !Place::any_may_nest(&places, &self.tree.names) {
+            // The placeholder keeps the variable set, since the same place may be given twice.
+            paths.iter().try_for_each(|(_, path)| self.with_place(path, span, |value| value.set(Value::NULL)))?;
+        }
+        let result = invoke(&mut values, Argument::in_out_mask(arguments));
+        let result = self.at(span, result);
+        if !matches!(&result, Err(Leave::Raise(fault)) if fault.is_fatal()) {
+            paths.iter().try_for_each(|(position, path)| self.store(path, None, values[*position].take(), span))?;
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn assign(&mut self, place: &Place, operator: Option<Operator>, value: &Expr, span: Span) -> Walk {
+        let (path, value) = (self.path(place)?, self.evaluate(value)?);
+        self.store(&path, operator, value.clone(), span)?;
+        if operator.is_some() { self.with_place(&path, span, |value| value.clone()) } else { Ok(value) }
+    }
+
+    #[inline(never)]
+    fn step(&mut self, place: &Place, operator: Operator, span: Span) -> Walk {
+        let path = self.path(place)?;
+        let old = self.with_place(&path, span, |value| value.clone())?;
+        self.store(&path, Some(operator), Value::int(1), span).map(|()| old)
+    }
+
+    fn path(&mut self, place: &Place) -> Walk<Path> {
+        let mut steps = SmallVec::new();
+        for step in &place.steps {
+            steps.push(match step {
+                Step::Field(name) => Access::Field(self.at(name.span, self.name(*name))?),
+                Step::Index(index) => Access::Index(self.evaluate(index)?),
+            });
+        }
+        Ok(Path { root: place.root, steps })
+    }
+
+    fn with_place<T>(&mut self, path: &Path, span: Span, action: impl FnOnce(&mut Value) -> T) -> Walk<T> {
+        self.walk(path.root, &path.steps, span, |value| Ok(action(value)))
+    }
+
+    fn store(&mut self, path: &Path, operator: Option<Operator>, value: Value, span: Span) -> Walk<()> {
+        let runtime = self.runtime;
+        if path.steps.is_empty() && operator.is_none() {
+            self.locals[path.root.slot.0 as usize] = value;
+            return Ok(());
+        }
+        match (path.steps.split_last(), operator) {
+            (Some((Access::Index(index), holder)), Some(operator)) => {
+                self.walk(path.root, holder, span, |base| items::update(runtime, operator, base, index, &value).map(drop))
+            }
+            (Some((Access::Index(index), holder)), None) => {
+                self.walk(path.root, holder, span, |base| items::store(runtime, base, index, value))
+            }
+            (Some((Access::Field(name), holder)), None) => {
+                self.walk(path.root, holder, span, |base| fields::store(runtime, base, Field::named(name), value))
+            }
+            _ => self.walk(path.root, &path.steps, span, |target| {
+                arithmetic::update(runtime, operator.unwrap_or(Operator::Add), target, &value)
+            }),
+        }
+    }
+
+    /// Follows steps from a variable, unsharing each value on the way, and acts on what it reaches.
+    fn walk<T>(&mut self, root: Variable, steps: &[Access], span: Span, action: impl FnOnce(&mut Value) -> Outcome<T>) -> Walk<T> {
+        let (runtime, slot) = (self.runtime, root.slot.0 as usize);
+        self.at(root.name.span, self.read(&self.locals[slot], self.syntax.variables[slot]))?;
+        let mut scratches: Values = steps.iter().map(|_| Value::UNSET).collect();
+        let reached = steps.iter().zip(&mut scratches).try_fold(&mut self.locals[slot], |base, (step, scratch)| match step {
+            Access::Field(name) => fields::enter(base, Field::named(name)),
+            Access::Index(index) => items::enter(runtime, base, index, scratch),
+        });
+        let result = reached.and_then(action);
+        self.at(span, result)
+    }
+
+    fn closure(&self, id: ast::FuncId) -> Outcome {
+        let (function, captures) = (self.script.function(id)?, &self.tree.functions[id.0 as usize].captures);
+        if captures.is_empty() {
+            return Ok(Value::function(function));
+        }
+        let values = captures.iter().map(|capture| match capture.source {
+            CaptureSource::Local(slot) => self.locals[slot.0 as usize].clone(),
+            CaptureSource::Capture(index) => self.captures[index as usize].clone(),
+        });
+        Value::record(function.closure_shape(self.runtime, captures.len()), values)
+    }
+
+    fn name(&self, name: ast::Name) -> Outcome<&'static Name> {
+        let cell = &self.tree.interned[name.symbol.0 as usize];
+        let interned = cell.get().copied().map_or_else(|| self.runtime.shapes.name(self.tree.names.spelling(name.symbol)), Ok)?;
+        Ok(cell.get_or_init(|| interned))
+    }
+
+    fn shape(&self, literal: &Expr, fields: &[(ast::Name, Expr)]) -> Outcome<&'static Shape> {
+        let names = fields.iter().map(|(name, _)| self.tree.names.spelling(name.symbol));
+        remembered(&self.tree.shapes, std::ptr::from_ref(literal), || self.runtime.shapes.of_names(names))
+    }
+
+    fn import(&self, link: LinkId, name: Symbol) -> Outcome {
+        let find = || self.script.link(link)?.definition(self.tree.names.spelling(name));
+        remembered(&self.tree.imports, (link, name), find)?.definition_value(self.runtime)
+    }
+}
+
+fn remembered<K: Eq + std::hash::Hash, V: Copy>(known: &RefCell<HashMap<K, V>>, key: K, find: impl FnOnce() -> Outcome<V>) -> Outcome<V> {
+    if let Some(value) = known.borrow().get(&key) {
+        return Ok(*value);
+    }
+    find().inspect(|value| _ = known.borrow_mut().insert(key, *value))
+}

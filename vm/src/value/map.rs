@@ -1,0 +1,244 @@
+//! Maps: entries in the order of insertion, and a Swiss table of their positions.
+//!
+//! Removing leaves a hole among the entries, and the holes are closed when they outnumber the rest.
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+
+use super::string::HASHER;
+use super::{Tag, Text, Value, View, heap};
+use crate::limits::MAX_DATA_DEPTH;
+use crate::operations::compare::exact_int;
+use crate::runtime::{Fault, Kind, Outcome};
+
+#[repr(C)]
+struct Header {
+    count: usize,
+    map: Map,
+}
+
+const HEADER_BYTES: usize = heap::rounded(size_of::<Header>());
+
+pub struct Map {
+    /// A hole has an unset key.
+    entries: Vec<(Value, Value)>,
+    positions: HashTable<u32>,
+    seed: u64,
+    charged_bytes: usize,
+}
+
+/// A key that has been checked and hashed.
+#[derive(Clone, Copy)]
+pub struct Key<'a> {
+    value: &'a Value,
+    hash: u64,
+}
+
+impl Map {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    #[inline(always)]
+    pub fn key<'a>(&self, value: &'a Value) -> Outcome<Key<'a>> {
+        Ok(Key { value, hash: hash(self.seed, value)? })
+    }
+
+    #[inline(always)]
+    pub fn get(&self, key: &Value) -> Outcome<Option<&Value>> {
+        Ok(self.position(self.key(key)?).map(|position| &self.entries[position].1))
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, key: &Value) -> Outcome<Option<&mut Value>> {
+        Ok(self.position(self.key(key)?).map(|position| &mut self.entries[position].1))
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, key: &Value, value: Value) -> Outcome<()> {
+        let key = self.key(key)?;
+        if let Some(position) = self.position(key) {
+            self.entries[position].1.set(value);
+            return Ok(());
+        }
+        if self.entries.len() == self.entries.capacity() {
+            self.make_room()?;
+        }
+        let (entries, seed) = (&self.entries, self.seed);
+        self.positions.insert_unique(key.hash, entries.len() as u32, |at| stored_hash(seed, &entries[*at as usize].0));
+        self.entries.push((key.value.clone(), value));
+        Ok(())
+    }
+
+    pub fn remove(&mut self, key: &Value) -> Outcome<Option<Value>> {
+        let key = self.key(key)?;
+        let Ok(found) = self.positions.find_entry(key.hash, |at| same(&self.entries[*at as usize].0, key.value)) else {
+            return Ok(None);
+        };
+        let (_, value) = std::mem::take(&mut self.entries[found.remove().0 as usize]);
+        if self.entries.len() > 2 * self.len() + 8 {
+            self.rebuild(self.len() * 2)?;
+        }
+        Ok(Some(value))
+    }
+
+    /// The first entry at or after a position, and its position.
+    #[inline]
+    pub fn entry_from(&self, position: usize) -> Option<(usize, &Value, &Value)> {
+        let mut rest = self.entries.get(position..)?.iter().zip(position..);
+        rest.find(|((key, _), _)| key.tag != Tag::Unset).map(|((key, value), position)| (position, key, value))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Value, &Value)> {
+        self.entries.iter().filter(|(key, _)| key.tag != Tag::Unset).map(|(key, value)| (key, value))
+    }
+
+    /// Each kind of key gets a probe loop of its own.
+    #[inline(always)]
+    fn position(&self, Key { value, hash }: Key<'_>) -> Option<usize> {
+        // SAFETY: the table holds only positions of entries.
+        let stored = |at: &u32| unsafe { &self.entries.get_unchecked(*at as usize).0 };
+        let found = if let Some(int) = value.as_int() {
+            self.positions.find(hash, |at| stored(at).as_int().map_or_else(|| same(stored(at), value), |it| it == int))
+        } else if let Some(text) = value.as_text() {
+            self.positions.find(hash, |at| stored(at).as_text().is_some_and(|other| other.equals(text)))
+        } else {
+            self.positions.find(hash, |at| same(stored(at), value))
+        };
+        found.map(|at| *at as usize)
+    }
+
+    #[cold]
+    fn make_room(&mut self) -> Outcome<()> {
+        self.rebuild((self.len() * if self.len() < 4096 { 4 } else { 2 }).max(3))
+    }
+
+    /// Closes the holes, and sizes the entries and the table for `room` keys.
+    fn rebuild(&mut self, room: usize) -> Outcome<()> {
+        let bytes = room * (size_of::<(Value, Value)>() + 12);
+        heap::admit(bytes.saturating_sub(self.charged_bytes))?;
+        let mut positions = HashTable::new();
+        let more = room.saturating_sub(self.entries.len());
+        if room > u32::MAX as usize
+            || positions.try_reserve(room, |_| 0).is_err()
+            || self.entries.try_reserve_exact(more).is_err()
+        {
+            return Err(heap::out_of_memory());
+        }
+        if self.len() < self.entries.len() {
+            self.entries.retain(|(key, _)| key.tag != Tag::Unset);
+            self.entries.shrink_to(room);
+        }
+        for (at, (key, _)) in self.entries.iter().enumerate() {
+            positions.insert_unique(stored_hash(self.seed, key), at as u32, |_| 0);
+        }
+        self.positions = positions;
+        heap::refund(std::mem::replace(&mut self.charged_bytes, bytes));
+        heap::charge(bytes);
+        Ok(())
+    }
+}
+
+impl Value {
+    pub fn empty_map() -> Outcome {
+        Value::map(Map { entries: Vec::new(), positions: HashTable::new(), seed: HASHER.hash_one(0), charged_bytes: 0 })
+    }
+
+    #[inline(always)]
+    pub fn as_map(&self) -> Option<&Map> {
+        // SAFETY: the tag says that there is a header.
+        (self.tag == Tag::Map).then(|| unsafe { &(*(self.bits as *const Header)).map })
+    }
+
+    /// A Map, which is first copied if it is shared.
+    #[inline(always)]
+    pub fn map_mut(&mut self) -> Outcome<&mut Map> {
+        assert!(self.tag == Tag::Map);
+        if self.is_shared() {
+            self.unshare_map()?;
+        }
+        // SAFETY: this is the only reference to a Map.
+        Ok(unsafe { &mut (*(self.bits as *mut Header)).map })
+    }
+
+    #[inline(never)]
+    fn unshare_map(&mut self) -> Outcome<()> {
+        if let Some(map) = self.as_map() {
+            heap::admit(map.charged_bytes)?;
+            heap::charge(map.charged_bytes);
+            *self = Value::map(Map { entries: map.entries.clone(), positions: map.positions.clone(), ..*map })?;
+        }
+        Ok(())
+    }
+
+    fn map(map: Map) -> Outcome {
+        let header = heap::allocate(HEADER_BYTES)?.cast::<Header>();
+        // SAFETY: the allocation has room for a header.
+        unsafe {
+            header.write(Header { count: 1, map });
+            Ok(Value::from_parts(Tag::Map, header as u64))
+        }
+    }
+}
+
+/// The folded multiply that foldhash is built on.
+#[inline(always)]
+fn mix(seed: u64, word: u64) -> u64 {
+    let product = u128::from(word ^ seed) * 0x9E37_79B9_7F4A_7C15;
+    product as u64 ^ (product >> 64) as u64
+}
+
+#[inline(always)]
+fn hash(seed: u64, key: &Value) -> Outcome<u64> {
+    match (key.as_int(), key.as_text().map(Text::hash)) {
+        (Some(int), _) => Ok(mix(seed, int as u64)),
+        (_, Some(hash)) => Ok(mix(seed, hash.into())),
+        _ => hash_other(seed, key, 0),
+    }
+}
+
+#[inline(always)]
+fn stored_hash(seed: u64, key: &Value) -> u64 {
+    hash(seed, key).unwrap_or_default()
+}
+
+fn hash_other(seed: u64, key: &Value, depth: u32) -> Outcome<u64> {
+    let word = match key.view() {
+        View::Int(_) | View::String(_) => return hash(seed, key),
+        View::Null => 0x51,
+        View::Bool(value) => 0x52 + u64::from(value),
+        View::Float(value) if value.is_nan() => return Err(Fault::new(Kind::Value, "NaN cannot be a key")),
+        View::Float(value) => exact_int(value).map_or(value.to_bits(), |int| int as u64),
+        View::Array(_) if depth == MAX_DATA_DEPTH => return Err(Fault::data_too_deep()),
+        View::Array(items) => items.iter().try_fold(0x54, |word, item| hash_other(seed ^ word, &item, depth + 1))?,
+        _ => {
+            let message = format!("a key is Null, a Bool, a number, a String or an Array of keys, not {}", key.described());
+            return Err(Fault::new(Kind::Type, message));
+        }
+    };
+    Ok(mix(seed, word))
+}
+
+/// Equality of two valid keys.
+fn same(a: &Value, b: &Value) -> bool {
+    match (a.as_items(), b.as_items()) {
+        (Some(a), Some(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(&a, &b)),
+        _ => crate::operations::compare::flat_equal(a, b) == Some(true),
+    }
+}
+
+pub(super) unsafe fn free(object: u64, mut release: impl FnMut(&Value)) {
+    // SAFETY: the caller gives a Map without references. Its entries are released here, so the vector forgets them.
+    unsafe {
+        let Header { mut map, .. } = (object as *mut Header).read();
+        for (key, value) in &map.entries {
+            release(key);
+            release(value);
+        }
+        map.entries.set_len(0);
+        heap::refund(map.charged_bytes);
+        heap::free(object as *mut u8, HEADER_BYTES);
+    }
+}

@@ -1,0 +1,311 @@
+//! Turns text into tokens. Each opening bracket learns its partner, so the parser can tell a form by its shape.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+
+use crate::ast::Operator;
+use crate::diagnostic::is_hidden_control;
+use crate::limits::MAX_BRACKET_DEPTH;
+use crate::names::{Names, Symbol, continues_word, starts_name};
+use crate::{Diagnostic, Span};
+
+pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Name(Symbol),
+    Int(i64),
+    Float(f64),
+    /// An index into [`Tokens::strings`].
+    String(u32),
+    Operator(Operator),
+    Assign(Option<Operator>),
+    /// `++` or `--`.
+    Step(Operator),
+    And,
+    Or,
+    /// One of `( ) [ ] { } , ; : . ? ! &`.
+    Mark(u8),
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Token {
+    pub kind: Kind,
+    pub span: Span,
+    /// For an opening bracket, the index of the token that closes it.
+    pub partner: Option<u32>,
+}
+
+pub(crate) struct Tokens {
+    pub list: Vec<Token>,
+    pub strings: Vec<Box<str>>,
+    pub names: Names,
+}
+
+/// The text without its byte-order mark, and with `\n` ending each line.
+pub(crate) fn normalise(source: &str) -> Cow<'_, str> {
+    let source = source.strip_prefix('\u{FEFF}').unwrap_or(source);
+    if source.contains('\r') { source.replace("\r\n", "\n").replace('\r', "\n").into() } else { source.into() }
+}
+
+pub(crate) fn tokenise(text: &str) -> Parsed<Tokens> {
+    let tokens = Tokens { list: Vec::with_capacity(text.len() / 4), strings: Vec::new(), names: Names::new() };
+    let mut lexer =
+        Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols: HashMap::default(), open: Vec::new() };
+    lexer.run()?;
+    Ok(lexer.tokens)
+}
+
+struct Lexer<'a> {
+    text: &'a str,
+    at: usize,
+    /// The offset that `line` and `column` describe.
+    counted: usize,
+    line: u32,
+    column: u32,
+    tokens: Tokens,
+    symbols: HashMap<&'a str, Symbol>,
+    open: Vec<usize>,
+}
+
+impl<'a> Lexer<'a> {
+    fn run(&mut self) -> Parsed<()> {
+        if !self.text.is_ascii()
+            && let Some((at, c)) = self.text.char_indices().find(|(_, c)| is_hidden_control(*c))
+        {
+            let message = format!("the bidirectional control character U+{:04X} can disguise code", c as u32);
+            return self.fail(at, message, format!("remove it, or write `\\u{{{:X}}}` in a string", c as u32));
+        }
+        if self.text.starts_with("#!") {
+            self.skip_line();
+        }
+        loop {
+            self.skip_space()?;
+            let start = self.at;
+            let kind = if start == self.text.len() { Kind::End } else { self.token()? };
+            let mut span = self.span_at(start);
+            let end = self.span_at(self.at);
+            span.length = if end.line == span.line { (end.column - span.column).max(1) } else { 1 };
+            self.tokens.list.push(Token { kind, span, partner: None });
+            match kind {
+                Kind::End => return Ok(()),
+                Kind::Mark(mark) => self.pair_brackets(mark, span)?,
+                _ => {}
+            }
+        }
+    }
+
+    fn pair_brackets(&mut self, mark: u8, span: Span) -> Parsed<()> {
+        let index = self.tokens.list.len() - 1;
+        let opener = match mark {
+            b'(' | b'[' | b'{' if self.open.len() == MAX_BRACKET_DEPTH => {
+                let error = span.error(format!("brackets and blocks nest more than {MAX_BRACKET_DEPTH} deep here"));
+                return Err(error.with_help("move the inner part into a variable or a function").into());
+            }
+            b'(' | b'[' | b'{' => {
+                self.open.push(index);
+                return Ok(());
+            }
+            b')' => b'(',
+            b']' => b'[',
+            b'}' => b'{',
+            _ => return Ok(()),
+        };
+        // A mismatch is left for the parser, which can say what it expected.
+        match self.open.pop().map(|open| &mut self.tokens.list[open]) {
+            Some(open) if open.kind == Kind::Mark(opener) => open.partner = Some(index as u32),
+            _ => self.open.clear(),
+        }
+        Ok(())
+    }
+
+    /// Offsets must be asked for in rising order, which makes counting linear.
+    fn span_at(&mut self, offset: usize) -> Span {
+        for &byte in &self.text.as_bytes()[self.counted..offset] {
+            if byte == b'\n' {
+                (self.line, self.column) = (self.line + 1, 1);
+            } else {
+                self.column += u32::from(byte & 0xC0 != 0x80);
+            }
+        }
+        self.counted = offset;
+        Span { line: self.line, column: self.column, length: 1 }
+    }
+
+    fn fail<T>(&mut self, offset: usize, message: impl Into<String>, help: impl Into<String>) -> Parsed<T> {
+        Err(self.span_at(offset).error(message).with_help(help).into())
+    }
+
+    fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    fn byte(&self, ahead: usize) -> u8 {
+        self.text.as_bytes().get(self.at + ahead).copied().unwrap_or(0)
+    }
+
+    fn skip_line(&mut self) {
+        self.at += self.rest().find('\n').unwrap_or(self.rest().len());
+    }
+
+    fn skip_while(&mut self, test: impl Fn(char) -> bool) {
+        self.at += self.rest().find(|c| !test(c)).unwrap_or(self.rest().len());
+    }
+
+    fn skip_space(&mut self) -> Parsed<()> {
+        loop {
+            match (self.byte(0), self.byte(1)) {
+                (b' ' | b'\t' | b'\n', _) => self.at += 1,
+                (b'/', b'/') => self.skip_line(),
+                (b'/', b'*') => match self.rest()[2..].find("*/") {
+                    Some(length) => self.at += length + 4,
+                    None => return self.fail(self.at, "this comment never ends", "close it with `*/`"),
+                },
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    fn token(&mut self) -> Parsed<Kind> {
+        use Operator::*;
+        let arithmetic = |byte| [Add, Subtract, Multiply, Divide, Remainder].into_iter().find(|it| it.text().as_bytes() == [byte]);
+        let (kind, length) = match (self.byte(0), self.byte(1)) {
+            (b'0'..=b'9', _) | (b'.', b'0'..=b'9') => return self.number(),
+            (b'"', _) => return self.quoted_string(),
+            (b'`', _) => return self.raw_string(),
+            (b'*', b'*') => (Kind::Operator(Power), 2),
+            (b'+', b'+') => (Kind::Step(Add), 2),
+            (b'-', b'-') => (Kind::Step(Subtract), 2),
+            (b'&', b'&') => (Kind::And, 2),
+            (b'|', b'|') => (Kind::Or, 2),
+            (b'=', b'=') => (Kind::Operator(Equal), 2),
+            (b'!', b'=') => (Kind::Operator(NotEqual), 2),
+            (b'<', b'=') => (Kind::Operator(LessOrEqual), 2),
+            (b'>', b'=') => (Kind::Operator(GreaterOrEqual), 2),
+            (b'<', _) => (Kind::Operator(Less), 1),
+            (b'>', _) => (Kind::Operator(Greater), 1),
+            (b'=', _) => (Kind::Assign(None), 1),
+            (byte @ (b'+' | b'-' | b'*' | b'/' | b'%'), b'=') => (Kind::Assign(arithmetic(byte)), 2),
+            (byte @ (b'+' | b'-' | b'*' | b'/' | b'%'), _) => (Kind::Operator(arithmetic(byte).unwrap_or(Add)), 1),
+            (mark @ (b'(' | b')' | b'[' | b']' | b'{' | b'}' | b',' | b';' | b':' | b'.' | b'?' | b'!' | b'&'), _) => {
+                (Kind::Mark(mark), 1)
+            }
+            _ if self.rest().starts_with(starts_name) => return Ok(self.name()),
+            _ => return self.stray_character(),
+        };
+        self.at += length;
+        Ok(kind)
+    }
+
+    fn stray_character(&mut self) -> Parsed<Kind> {
+        let c = self.rest().chars().next().unwrap_or_default();
+        let help = match c {
+            '^' => "write `**` for a power, or `Bit Xor(A, B)`",
+            '|' => "write `||` for \"or\", or `Bit Or(A, B)`",
+            '#' => "a comment starts with `//`",
+            '\'' | '‘' | '’' | '“' | '”' => "a string stands between straight double quotes, as in \"text\"",
+            '\0' => "save the file as UTF-8",
+            _ if c.is_whitespace() => "replace it with an ordinary space",
+            _ => "remove it, or put it in a string",
+        };
+        let shown = if c.is_ascii_graphic() { format!("`{c}`") } else { format!("U+{:04X}", c as u32) };
+        self.fail(self.at, format!("the character {shown} has no meaning here"), help)
+    }
+
+    fn name(&mut self) -> Kind {
+        let start = self.at;
+        self.skip_while(|c| c == ' ' || continues_word(c) || c == '\t');
+        let text = self.text[start..self.at].trim_ascii_end();
+        self.at = start + text.len();
+        Kind::Name(*self.symbols.entry(text).or_insert_with(|| self.tokens.names.add(text)))
+    }
+
+    fn number(&mut self) -> Parsed<Kind> {
+        let start = self.at;
+        let is_digit = |c: char| c.is_ascii_digit() || c == '_';
+        let is_hex = self.byte(0) == b'0' && self.byte(1) | 0x20 == b'x';
+        let mut is_float = false;
+        if !is_hex {
+            self.skip_while(is_digit);
+            if self.byte(0) == b'.' && self.byte(1).is_ascii_digit() {
+                (is_float, self.at) = (true, self.at + 1);
+                self.skip_while(is_digit);
+            }
+            if self.byte(0) | 0x20 == b'e' {
+                (is_float, self.at) = (true, self.at + 1 + usize::from(matches!(self.byte(1), b'+' | b'-')));
+            }
+        }
+        self.skip_while(continues_word);
+        let text = &self.text[start..self.at];
+        let digits = if text.contains('_') { Cow::Owned(text.replace('_', "")) } else { Cow::Borrowed(text) };
+        let number = match (is_float, is_hex) {
+            (true, _) => digits.parse().map(Kind::Float).map_err(|_| None),
+            (_, true) => i64::from_str_radix(&digits[2..], 16).map(Kind::Int).map_err(Some),
+            _ => digits.parse().map(Kind::Int).map_err(Some),
+        };
+        match number {
+            Ok(kind) if !text.ends_with('_') => Ok(kind),
+            Err(Some(error)) if *error.kind() == std::num::IntErrorKind::PosOverflow => {
+                self.fail(start, "this Int is above 9223372036854775807", "write it as a Float, with `.0`")
+            }
+            _ => self.fail(start, "this is not a number", "write numbers as `42`, `1_000`, `0xFF`, `1.5` or `1e-9`"),
+        }
+    }
+
+    fn string(&mut self, text: impl Into<Box<str>>) -> Kind {
+        self.tokens.strings.push(text.into());
+        Kind::String(self.tokens.strings.len() as u32 - 1)
+    }
+
+    fn raw_string(&mut self) -> Parsed<Kind> {
+        let Some((text, _)) = self.rest()[1..].split_once('`') else {
+            return self.fail(self.at, "this string never ends", "close it with a backtick");
+        };
+        self.at += text.len() + 2;
+        Ok(self.string(text))
+    }
+
+    fn quoted_string(&mut self) -> Parsed<Kind> {
+        let (start, mut text) = (self.at, String::new());
+        self.at += 1;
+        loop {
+            let from = self.at;
+            self.skip_while(|c| !matches!(c, '"' | '\\' | '\n'));
+            text += &self.text[from..self.at];
+            match self.byte(0) {
+                b'"' => break,
+                b'\\' => text.push(self.escape()?),
+                _ => {
+                    let help = "close it with `\"`; a string of several lines stands between backticks";
+                    return self.fail(start, "this string does not end on its line", help);
+                }
+            }
+        }
+        self.at += 1;
+        Ok(self.string(text))
+    }
+
+    fn escape(&mut self) -> Parsed<char> {
+        let code_point = |rest: &str| {
+            let (digits, _) = rest.strip_prefix("\\u{")?.split_once('}')?;
+            let code = u32::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))?;
+            Some((char::from_u32(code)?, digits.len() + 4))
+        };
+        let escape = match self.byte(1) {
+            b'n' => Some(('\n', 2)),
+            b't' => Some(('\t', 2)),
+            b'r' => Some(('\r', 2)),
+            b'0' => Some(('\0', 2)),
+            byte @ (b'\\' | b'"') => Some((byte as char, 2)),
+            _ => code_point(self.rest()),
+        };
+        let Some((c, length)) = escape else {
+            let help = "the escapes are \\n \\t \\r \\0 \\\\ \\\" and \\u{...} with a code point in hexadecimal";
+            return self.fail(self.at, "this is not an escape", help);
+        };
+        self.at += length;
+        Ok(c)
+    }
+}
