@@ -20,7 +20,9 @@ pub use argot_syntax::limits::MAX_SOURCE_BYTES;
 pub use argot_syntax::{Diagnostic, PathError, ScriptPath, escape_controls};
 pub use bytecode::{BYTECODE_VERSION, Damage, Definition, Interface, Link, Unit, Use};
 pub use compiler::{compile, compile_unoptimised};
-pub use embed::{Data, Engine, Instance, LoadError, Options, RunError, Script, Scripts, Sources, Statistics, Stress, Vm};
+pub use embed::{
+    Data, Engine, Instance, LoadError, Options, RunError, Script, Scripts, Sources, Statistics, Stress, Vm,
+};
 pub use runtime::Interrupter;
 pub use value::heap::live_values;
 

@@ -133,7 +133,9 @@ impl Walker<'_> {
             ExprKind::String(text) => Value::string(text),
             ExprKind::Name(_) => unreachable!("the resolver has replaced every name"),
             ExprKind::Local(slot) => self.read(&self.locals[slot.0 as usize], self.syntax.variables[slot.0 as usize]),
-            ExprKind::Capture(index) => self.read(&self.captures[*index as usize], self.syntax.captures[*index as usize].name),
+            ExprKind::Capture(index) => {
+                self.read(&self.captures[*index as usize], self.syntax.captures[*index as usize].name)
+            }
             ExprKind::Definition(id) => self.script.function(*id).and_then(|it| it.definition_value(runtime)),
             ExprKind::Import(link, name) => self.import(*link, *name),
             ExprKind::Builtin(id) => Ok(runtime.builtin(*id)),
@@ -163,7 +165,8 @@ impl Walker<'_> {
             }
             ExprKind::Method(name, arguments) => {
                 let name = self.at(span, self.name(*name))?;
-                return self.call(arguments, span, &|values, in_out| fields::call_member(runtime, name, values, in_out));
+                return self
+                    .call(arguments, span, &|values, in_out| fields::call_member(runtime, name, values, in_out));
             }
             ExprKind::Assign(place, operator, value) => return self.assign(place, *operator, value, span),
             ExprKind::Step(place, operator) => return self.step(place, *operator, span),
@@ -173,7 +176,9 @@ impl Walker<'_> {
             ExprKind::Try(form) => return self.attempt(form, span),
             ExprKind::Break => return Err(Leave::Break),
             ExprKind::Continue => return Err(Leave::Continue),
-            ExprKind::Return(value) => return Err(Leave::Return(self.block(value.as_deref().map_or(&[], std::slice::from_ref))?)),
+            ExprKind::Return(value) => {
+                return Err(Leave::Return(self.block(value.as_deref().map_or(&[], std::slice::from_ref))?));
+            }
         };
         self.at(span, result)
     }
@@ -192,7 +197,11 @@ impl Walker<'_> {
     }
 
     fn read(&self, variable: &Value, name: Symbol) -> Outcome {
-        if variable.tag() == Tag::Unset { Err(Fault::unset(self.tree.names.spelling(name))) } else { Ok(variable.clone()) }
+        if variable.tag() == Tag::Unset {
+            Err(Fault::unset(self.tree.names.spelling(name)))
+        } else {
+            Ok(variable.clone())
+        }
     }
 
     fn test(&mut self, condition: &Expr, span: Span) -> Walk<bool> {
@@ -220,7 +229,9 @@ impl Walker<'_> {
 
     fn repeat(&mut self, form: &ast::Loop, span: Span) -> Walk {
         self.block(form.start.as_slice())?;
-        while form.condition.as_ref().map_or(Ok(true), |condition| self.test(condition, span))? && self.pass(&form.body, span)? {
+        while form.condition.as_ref().map_or(Ok(true), |condition| self.test(condition, span))?
+            && self.pass(&form.body, span)?
+        {
             self.block(form.step.as_slice())?;
         }
         Ok(Value::NULL)
@@ -325,9 +336,8 @@ impl Walker<'_> {
             return Ok(());
         }
         match (path.steps.split_last(), operator) {
-            (Some((Access::Index(index), holder)), Some(operator)) => {
-                self.walk(path.root, holder, span, |base| items::update(runtime, operator, base, index, &value).map(drop))
-            }
+            (Some((Access::Index(index), holder)), Some(operator)) => self
+                .walk(path.root, holder, span, |base| items::update(runtime, operator, base, index, &value).map(drop)),
             (Some((Access::Index(index), holder)), None) => {
                 self.walk(path.root, holder, span, |base| items::store(runtime, base, index, value))
             }
@@ -341,14 +351,21 @@ impl Walker<'_> {
     }
 
     /// Follows steps from a variable, unsharing each value on the way, and acts on what it reaches.
-    fn walk<T>(&mut self, root: Variable, steps: &[Access], span: Span, action: impl FnOnce(&mut Value) -> Outcome<T>) -> Walk<T> {
+    fn walk<T>(
+        &mut self,
+        root: Variable,
+        steps: &[Access],
+        span: Span,
+        action: impl FnOnce(&mut Value) -> Outcome<T>,
+    ) -> Walk<T> {
         let (runtime, slot) = (self.runtime, root.slot.0 as usize);
         self.at(root.name.span, self.read(&self.locals[slot], self.syntax.variables[slot]))?;
         let mut scratches: Values = steps.iter().map(|_| Value::UNSET).collect();
-        let reached = steps.iter().zip(&mut scratches).try_fold(&mut self.locals[slot], |base, (step, scratch)| match step {
-            Access::Field(name) => fields::enter(base, Field::named(name)),
-            Access::Index(index) => items::enter(runtime, base, index, scratch),
-        });
+        let reached =
+            steps.iter().zip(&mut scratches).try_fold(&mut self.locals[slot], |base, (step, scratch)| match step {
+                Access::Field(name) => fields::enter(base, Field::named(name)),
+                Access::Index(index) => items::enter(runtime, base, index, scratch),
+            });
         let result = reached.and_then(action);
         self.at(span, result)
     }
@@ -367,7 +384,8 @@ impl Walker<'_> {
 
     fn name(&self, name: ast::Name) -> Outcome<&'static Name> {
         let cell = &self.tree.interned[name.symbol.0 as usize];
-        let interned = cell.get().copied().map_or_else(|| self.runtime.shapes.name(self.tree.names.spelling(name.symbol)), Ok)?;
+        let interned =
+            cell.get().copied().map_or_else(|| self.runtime.shapes.name(self.tree.names.spelling(name.symbol)), Ok)?;
         Ok(cell.get_or_init(|| interned))
     }
 
@@ -382,7 +400,11 @@ impl Walker<'_> {
     }
 }
 
-fn remembered<K: Eq + std::hash::Hash, V: Copy>(known: &RefCell<HashMap<K, V>>, key: K, find: impl FnOnce() -> Outcome<V>) -> Outcome<V> {
+fn remembered<K: Eq + std::hash::Hash, V: Copy>(
+    known: &RefCell<HashMap<K, V>>,
+    key: K,
+    find: impl FnOnce() -> Outcome<V>,
+) -> Outcome<V> {
     if let Some(value) = known.borrow().get(&key) {
         return Ok(*value);
     }

@@ -77,7 +77,9 @@ pub fn remove(target: &mut Value, call: Call<'_>) -> Outcome {
     match (target.tag(), target.array_length()) {
         (_, Some(length)) => target.remove_item(items::position(index, length)?),
         (Tag::Map, _) => target.map_mut()?.remove(index)?.ok_or_else(|| items::missing_key(runtime, index)),
-        (Tag::Record, _) => Field::with_text(runtime, items::field_text(index)?, |field| fields::remove(runtime, target, field)),
+        (Tag::Record, _) => {
+            Field::with_text(runtime, items::field_text(index)?, |field| fields::remove(runtime, target, field))
+        }
         _ => Err(wrong_argument(call.name, "an Array, a Map or a Structure", target)),
     }
 }
@@ -105,10 +107,14 @@ pub fn reverse(call: Call<'_>) -> Outcome {
 pub fn sum(call: Call<'_>) -> Outcome {
     match call.items(0)? {
         Items::Floats(items @ [_, ..]) => Ok(Value::float(items.iter().fold(0.0, |total, item| total + item))),
-        Items::Ints(items) => {
-            items.iter().try_fold(0, |total: i64, item| total.checked_add(*item)).map(Value::int).ok_or_else(Fault::overflow)
-        }
-        items => items.iter().try_fold(Value::int(0), |total, item| arithmetic::apply(call.runtime, Operator::Add, &total, &item)),
+        Items::Ints(items) => items
+            .iter()
+            .try_fold(0, |total: i64, item| total.checked_add(*item))
+            .map(Value::int)
+            .ok_or_else(Fault::overflow),
+        items => items
+            .iter()
+            .try_fold(Value::int(0), |total, item| arithmetic::apply(call.runtime, Operator::Add, &total, &item)),
     }
 }
 

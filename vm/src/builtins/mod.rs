@@ -228,13 +228,17 @@ impl Builtin {
 
     #[inline(always)]
     pub fn read(&'static self, runtime: &Runtime, arguments: &[Value]) -> Outcome {
-        let Code::Reads(code) = self.code else { unreachable!("`{}` was checked to have no in-out parameter", self.name) };
+        let Code::Reads(code) = self.code else {
+            unreachable!("`{}` was checked to have no in-out parameter", self.name)
+        };
         code(Call { runtime, arguments, name: &self.name })
     }
 
     #[inline(always)]
     pub fn change(&'static self, runtime: &Runtime, target: &mut Value, arguments: &[Value]) -> Outcome {
-        let Code::Changes(code) = self.code else { unreachable!("`{}` was checked to have an in-out parameter", self.name) };
+        let Code::Changes(code) = self.code else {
+            unreachable!("`{}` was checked to have an in-out parameter", self.name)
+        };
         code(target, Call { runtime, arguments, name: &self.name })
     }
 }

@@ -74,7 +74,8 @@ pub fn extreme(call: Call<'_>, beats: Operator) -> Outcome {
     let is_nan = |value: &Value| value.as_float().is_some_and(f64::is_nan);
     let mut best = &call.arguments[0];
     for next in &call.arguments[1..] {
-        let wins = compare::quickest(beats, next, best).map_or_else(|| compare::test(call.runtime, beats, next, best), Ok)?;
+        let wins =
+            compare::quickest(beats, next, best).map_or_else(|| compare::test(call.runtime, beats, next, best), Ok)?;
         if wins || (is_nan(next) && !is_nan(best)) {
             best = next;
         }

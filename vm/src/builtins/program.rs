@@ -61,7 +61,8 @@ pub fn host(call: Call<'_>) -> Outcome {
     let functions = runtime.host_functions.borrow();
     let missing = || Fault::new(Kind::Name, format!("the program that runs this script has no host function `{name}`"));
     let function = functions.get(&crate::embed::host_key(name)).ok_or_else(missing)?;
-    let arguments = call.arguments[1..].iter().map(|value| Data::export(runtime, value)).collect::<Outcome<Vec<_>>>()?;
+    let arguments =
+        call.arguments[1..].iter().map(|value| Data::export(runtime, value)).collect::<Outcome<Vec<_>>>()?;
     function(&arguments).map_err(|message| Fault::new(Kind::Error, message))?.import(runtime)
 }
 

@@ -40,7 +40,9 @@ pub fn by_keys(runtime: &Runtime, items: Items<'_>, keys: Items<'_>) -> Outcome 
             by_rank(keys.iter().map(|key| prefix_rank(key.as_str().unwrap_or_default())), Some(keys))
         }
         Items::Mixed(keys) => merge_sort(keys.len(), |a, b| precedes(runtime, &keys[a], &keys[b]))?,
-        Items::Bools(keys) => merge_sort(keys.len(), |a, b| precedes(runtime, &Value::bool(keys[a]), &Value::bool(keys[b])))?,
+        Items::Bools(keys) => {
+            merge_sort(keys.len(), |a, b| precedes(runtime, &Value::bool(keys[a]), &Value::bool(keys[b])))?
+        }
     };
     Value::array(order.into_iter().map(|index| items.get(index).unwrap_or(Value::NULL)))
 }

@@ -35,7 +35,10 @@ pub fn join(call: Call<'_>) -> Outcome {
     let (parts, separator, mut text) = (call.items(0)?, call.str(1)?, String::new());
     for (index, part) in parts.iter().enumerate() {
         print::push(&mut text, if index == 0 { "" } else { separator })?;
-        print::push(&mut text, part.as_str().ok_or_else(|| wrong_argument(call.name, "each item as a String", &part))?)?;
+        print::push(
+            &mut text,
+            part.as_str().ok_or_else(|| wrong_argument(call.name, "each item as a String", &part))?,
+        )?;
     }
     Value::string(&text)
 }

@@ -20,7 +20,11 @@ impl Unit {
             let name = if id == FuncId::MAIN { "main body" } else { notes.name };
             let kind = if code.is_constant { "constant" } else { "function" };
             let (parameters, registers, bytes) = (code.signature.parameters, code.registers, code.bytes.len());
-            let _ = writeln!(text, "{kind} f{} {name}: {parameters} parameters, {registers} registers, {bytes} bytes", id.0);
+            let _ = writeln!(
+                text,
+                "{kind} f{} {name}: {parameters} parameters, {registers} registers, {bytes} bytes",
+                id.0
+            );
             write_blocks(&mut text, &code, notes);
         }
         Ok(escape_controls(&text).into_owned())
@@ -36,12 +40,18 @@ fn write_blocks(text: &mut String, code: &Code<'_>, notes: Notes<'_>) {
     let (mut places, mut line_number) = (notes.places().peekable(), String::new());
     for (start, end) in starts.iter().copied().zip(starts.iter().copied().skip(1).chain([lines.len()])) {
         let successors: Vec<_> = listing.successors(end - 1).map(block).collect();
-        let _ = writeln!(text, "  {} -> {}", block(start), if successors.is_empty() { "exit".into() } else { successors.join(", ") });
+        let _ = writeln!(
+            text,
+            "  {} -> {}",
+            block(start),
+            if successors.is_empty() { "exit".into() } else { successors.join(", ") }
+        );
         for line in &lines[start..end] {
             if let Some((_, span)) = places.next_if(|(offset, _)| *offset <= line.origin) {
                 line_number = format!("line {}", span.line);
             }
-            let handler = line.handler.map_or(String::new(), |handler| format!(", errors to {}", block(handler as usize)));
+            let handler =
+                line.handler.map_or(String::new(), |handler| format!(", errors to {}", block(handler as usize)));
             let shown = format!("{:?} {}", line.instruction.op, operands(code, &line.instruction, &block));
             let _ = writeln!(text, "    {:>5}  {shown:<56} {line_number}{handler}", line.origin);
         }
@@ -50,8 +60,10 @@ fn write_blocks(text: &mut String, code: &Code<'_>, notes: Notes<'_>) {
 }
 
 fn operands(code: &Code<'_>, instruction: &Instruction, block: &impl Fn(usize) -> String) -> String {
-    let number = instruction.loaded().or_else(|| instruction.binary().map(|(.., right)| right).and_then(Right::constant));
-    let mut number = number.map(|it| it.as_float().map_or_else(|| (it.bits() as i64).to_string(), |it| format!("{it:?}")));
+    let number =
+        instruction.loaded().or_else(|| instruction.binary().map(|(.., right)| right).and_then(Right::constant));
+    let mut number =
+        number.map(|it| it.as_float().map_or_else(|| (it.bits() as i64).to_string(), |it| format!("{it:?}")));
     let shown = instruction.kinds().filter_map(|(kind, value)| match kind {
         Operand::Site => None,
         Operand::Small | Operand::Word => number.take(),

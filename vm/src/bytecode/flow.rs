@@ -52,7 +52,12 @@ impl Listing {
     /// The lines that can run after one, when it raises no error.
     pub fn successors(&self, index: usize) -> impl Iterator<Item = usize> + use<> {
         let instruction = &self.lines[index].instruction;
-        instruction.op.falls_through().then_some(index + 1).into_iter().chain(instruction.target().map(|it| it as usize))
+        instruction
+            .op
+            .falls_through()
+            .then_some(index + 1)
+            .into_iter()
+            .chain(instruction.target().map(|it| it as usize))
     }
 
     /// For each line, whether a jump or an error leads to it.

@@ -105,7 +105,9 @@ impl Instruction {
             (Operator::Equal, View::Null) => Instruction::new(Op::JumpNull, [a, flag, target]),
             _ if operator.is_comparison() => Instruction::new(int_form.filter(|_| is_small)?, [a, low, flag, target]),
             (Operator::Add, View::Int(1)) if a == b => Instruction::new(Op::Increment, [a]),
-            (Operator::Remainder, View::Int(int)) if i32::try_from(int).is_ok() => Instruction::new(int_form?, [a, b, low]),
+            (Operator::Remainder, View::Int(int)) if i32::try_from(int).is_ok() => {
+                Instruction::new(int_form?, [a, b, low])
+            }
             (_, View::Float(_)) => Instruction::new(float_form?, [a, b, low, high]),
             _ => Instruction::new(int_form.filter(|_| is_small)?, [a, b, low]),
         })

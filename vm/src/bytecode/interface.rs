@@ -48,14 +48,20 @@ impl Unit {
     pub fn interface(&self) -> Result<Interface, Damage> {
         let mut definitions = Directory::read(&self.code)?.definitions().collect::<Result<Vec<_>, _>>()?;
         definitions.sort_unstable_by_key(|(.., function)| function.0);
-        let definitions = definitions.into_iter().map(|(name, kind, _)| Definition { name: name.to_owned(), key: fold(name), kind });
+        let definitions =
+            definitions.into_iter().map(|(name, kind, _)| Definition { name: name.to_owned(), key: fold(name), kind });
         let (mut reader, mut links) = (Sections::read(&self.lines)?.get(0)?, Vec::new());
         while !reader.0.is_empty() {
             let path = ScriptPath::parse(reader.text()?).map_err(|_| Damage::Malformed)?;
             let mut link = Link { path, line: reader.number()?, column: reader.number()?, uses: Vec::new() };
             for _ in 0..reader.number()? {
                 let name = reader.text()?;
-                link.uses.push(Use { name: name.to_owned(), key: fold(name), line: reader.number()?, column: reader.number()? });
+                link.uses.push(Use {
+                    name: name.to_owned(),
+                    key: fold(name),
+                    line: reader.number()?,
+                    column: reader.number()?,
+                });
             }
             links.push(link);
         }
@@ -66,7 +72,8 @@ impl Unit {
 impl Link {
     /// What is wrong with this link, given the script that it names, if there is one.
     pub fn check(&self, target: Option<&Interface>) -> Vec<Diagnostic> {
-        let span = |line, column, text: &str, quotes| Span { line, column, length: text.chars().count() as u32 + quotes };
+        let span =
+            |line, column, text: &str, quotes| Span { line, column, length: text.chars().count() as u32 + quotes };
         let path = self.path.as_str();
         let Some(target) = target else {
             let error = span(self.line, self.column, path, 2).error(format!("there is no script `{path}`"));

@@ -81,7 +81,8 @@ impl SectionsWriter {
 
     pub fn finish(self) -> Vec<u8> {
         let (count, mut start) = (self.ends.len(), 0);
-        let mut whole = SectionsWriter { ends: Vec::new(), bytes: Vec::with_capacity(8 + 8 * count + self.bytes.len()) };
+        let mut whole =
+            SectionsWriter { ends: Vec::new(), bytes: Vec::with_capacity(8 + 8 * count + self.bytes.len()) };
         whole.words([BYTECODE_VERSION, count as u32]);
         for (index, &end) in self.ends.iter().enumerate() {
             whole.words([end as u32, checksum(&self.bytes[std::mem::replace(&mut start, end)..end], index, count)]);

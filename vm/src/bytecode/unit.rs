@@ -78,7 +78,9 @@ impl Unit {
         directory.sections.check_length()?;
         Sections::read(&self.lines)?.check_length()?;
         self.interface()?;
-        directory.functions().try_for_each(|id| Notes::read(&self.lines, id).and_then(|_| verify(&directory.function(id)?)))
+        directory
+            .functions()
+            .try_for_each(|id| Notes::read(&self.lines, id).and_then(|_| verify(&directory.function(id)?)))
     }
 }
 
@@ -87,7 +89,12 @@ impl<'a> Directory<'a> {
         let sections = Sections::read(code)?;
         let mut reader = sections.get(0)?;
         let (definitions, links) = (reader.number()?, reader.number()?);
-        Ok(Directory { sections, definitions: reader.records(definitions)?, links: reader.records(links)?, texts: reader })
+        Ok(Directory {
+            sections,
+            definitions: reader.records(definitions)?,
+            links: reader.records(links)?,
+            texts: reader,
+        })
     }
 
     pub fn function_count(self) -> usize {
@@ -131,12 +138,26 @@ impl<'a> Directory<'a> {
         let (handlers, length) = (next()?, next()?);
         let (is_constant, handlers) = (handlers & 1 == 1, reader.records(handlers >> 1)?);
         let bytes = reader.bytes(length as usize)?;
-        Ok(Code { bytes, registers, first_temporary, sites, captures, signature, is_constant, handlers, texts: reader.0 })
+        Ok(Code {
+            bytes,
+            registers,
+            first_temporary,
+            sites,
+            captures,
+            signature,
+            is_constant,
+            handlers,
+            texts: reader.0,
+        })
     }
 
     fn definition(self, record: [u8; 12]) -> Result<(&'a str, DefinitionKind, FuncId), Damage> {
         let [_, function, name] = words(record);
-        Ok((self.texts.text_at(name)?, *KINDS.get(function as usize % 4).ok_or(Damage::Malformed)?, FuncId(function / 4)))
+        Ok((
+            self.texts.text_at(name)?,
+            *KINDS.get(function as usize % 4).ok_or(Damage::Malformed)?,
+            FuncId(function / 4),
+        ))
     }
 }
 
@@ -181,7 +202,8 @@ impl<'a> Notes<'a> {
 impl UnitWriter {
     pub fn new(script: &ast::Script) -> UnitWriter {
         let (mut code, mut lines, mut texts) = (SectionsWriter::default(), SectionsWriter::default(), Vec::new());
-        let named = script.definitions.iter().map(|definition| (script.names.spelling(definition.name.symbol), definition));
+        let named =
+            script.definitions.iter().map(|definition| (script.names.spelling(definition.name.symbol), definition));
         let mut definitions: Vec<[u32; 3]> = named
             .filter(|(name, _)| !name.starts_with('_'))
             .map(|(name, it)| [name_hash(name), it.function.0 * 4 + it.kind as u32, write_text(&mut texts, name)])
@@ -201,7 +223,8 @@ impl UnitWriter {
     pub fn function(&mut self, code: &Code<'_>, name: &str, places: &[(u32, Span)]) {
         let Signature { required, parameters, in_out } = code.signature;
         let handlers = (code.handlers.len() as u32) << 1 | u32::from(code.is_constant);
-        let sizes = [code.registers, code.first_temporary, code.sites, code.captures, handlers, code.bytes.len() as u32];
+        let sizes =
+            [code.registers, code.first_temporary, code.sites, code.captures, handlers, code.bytes.len() as u32];
         [required, parameters, in_out].into_iter().chain(sizes).for_each(|number| self.code.number(number));
         [code.handlers.as_flattened(), code.bytes, code.texts].iter().for_each(|part| self.code.bytes.extend(*part));
         self.code.end_section();

@@ -47,7 +47,8 @@ fn has_sound_instructions(code: &Code<'_>) -> Option<()> {
         (at, last) = (next, op);
     }
     code.handler_entries().try_for_each(|[.., handler]| mark(&mut targets, handler as usize))?;
-    (!last.falls_through() && targets.iter().zip(&entries).all(|(targets, entries)| targets & !entries == 0)).then_some(())
+    (!last.falls_through() && targets.iter().zip(&entries).all(|(targets, entries)| targets & !entries == 0))
+        .then_some(())
 }
 
 #[inline]
@@ -60,7 +61,10 @@ fn has_sound_operands(code: &Code<'_>, instruction: &Instruction) -> bool {
         Operand::Range => fits(value, count),
         Operand::Arguments => {
             let has_receiver = count > 0 || instruction.op != Op::CallMethod;
-            value > code.first_temporary && fits(value, count) && has_receiver && u64::from(in_out) >> count.min(32) == 0
+            value > code.first_temporary
+                && fits(value, count)
+                && has_receiver
+                && u64::from(in_out) >> count.min(32) == 0
         }
         Operand::Flag => value <= 1,
         Operand::Operator => value < Operator::Less as u32,

@@ -108,10 +108,12 @@ impl<'a> Lowering<'a> {
     }
 
     fn call_and_store_back(&mut self, call: Instruction, paths: &[(Path, Register)], span: Span) {
-        let store_back = |this: &mut Self| paths.iter().for_each(|(path, register)| this.store(path, None, *register, span));
-        let is_parameter = |path: &Path| self.function.parameters.get(path.root.slot.0 as usize).is_some_and(|it| it.in_out);
-        let matters_on_error =
-            self.handler.is_some() || paths.iter().any(|(path, _)| is_parameter(path) || paths.len() > 1 && !path.steps.is_empty());
+        let store_back =
+            |this: &mut Self| paths.iter().for_each(|(path, register)| this.store(path, None, *register, span));
+        let is_parameter =
+            |path: &Path| self.function.parameters.get(path.root.slot.0 as usize).is_some_and(|it| it.in_out);
+        let matters_on_error = self.handler.is_some()
+            || paths.iter().any(|(path, _)| is_parameter(path) || paths.len() > 1 && !path.steps.is_empty());
         if !matters_on_error {
             self.push_line(call, span);
             return store_back(self);
@@ -134,10 +136,14 @@ impl<'a> Lowering<'a> {
         if !builtin.signature.accepts(arguments.len(), Argument::in_out_mask(arguments)) {
             return false;
         }
-        let values: Vec<&Expr> =
-            arguments.iter().filter_map(|it| if let Argument::Value(value) = it { Some(value) } else { None }).collect();
+        let values: Vec<&Expr> = arguments
+            .iter()
+            .filter_map(|it| if let Argument::Value(value) = it { Some(value) } else { None })
+            .collect();
         match (builtin.id, builtin.code, arguments) {
-            (Id::Transform | Id::Filter | Id::Fold | Id::Sort, _, [_, _, ..]) => self.callback_loop(id, &values, goal, span),
+            (Id::Transform | Id::Filter | Id::Fold | Id::Sort, _, [_, _, ..]) => {
+                self.callback_loop(id, &values, goal, span)
+            }
             (_, Code::Changes(_), [Argument::InOut(place), ..]) => self.change_place(id, place, &values, goal, span),
             (_, Code::Reads(_), [_] | [_, _] | [_, _, _]) => {
                 let mut operands = [0; Op::MAX_OPERANDS];
@@ -164,7 +170,8 @@ impl<'a> Lowering<'a> {
             values.iter().for_each(|value| _ = self.push(value));
             self.reach(&path, path.steps.len(), span);
             let count = values.len() as u32;
-            return self.produce(mark, goal, span, |to| Instruction::new(Op::ChangePlace, [to, first, count, id.0, SITE]));
+            return self
+                .produce(mark, goal, span, |to| Instruction::new(Op::ChangePlace, [to, first, count, id.0, SITE]));
         }
         let item = self.apart_from(place, values[0], false);
         if path.steps.is_empty() {
@@ -210,7 +217,10 @@ impl<'a> Lowering<'a> {
         if which == Id::Sort {
             self.emit(Op::Builtin2, [result, pair, result, Id::SortByKeys as u32, SITE], span);
         }
-        [pair, callback].into_iter().chain((which == Id::Filter).then_some(item)).for_each(|it| self.emit(Op::Clear, [it], span));
+        [pair, callback]
+            .into_iter()
+            .chain((which == Id::Filter).then_some(item))
+            .for_each(|it| self.emit(Op::Clear, [it], span));
         self.deliver(result, goal, span);
     }
 }

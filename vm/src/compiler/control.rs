@@ -72,7 +72,9 @@ impl<'a> Lowering<'a> {
             ExprKind::Binary(first, rest) if rest[0].operator.is_comparison() => {
                 let mut left = self.operand(first, rest[0].right.writes);
                 for operation in &rest[..rest.len() - 1] {
-                    self.truth(Goal::Into(mark), span, |this, otherwise| this.compare(left, operation, false, otherwise));
+                    self.truth(Goal::Into(mark), span, |this, otherwise| {
+                        this.compare(left, operation, false, otherwise)
+                    });
                     (self.top, left) = (mark + 1, mark);
                 }
                 self.compare(left, &rest[rest.len() - 1], when, target);
@@ -128,7 +130,8 @@ impl<'a> Lowering<'a> {
         let (start, next, end) = (self.label(), self.label(), self.label());
         self.block(form.start.as_slice(), Goal::Discard, span);
         let repeated = form.condition.as_ref().filter(|condition| is_short(condition, &mut 24));
-        let test = |this: &mut Self| form.condition.iter().for_each(|condition| this.branch(condition, span, false, end));
+        let test =
+            |this: &mut Self| form.condition.iter().for_each(|condition| this.branch(condition, span, false, end));
         if repeated.is_some() {
             test(self);
             self.bind(start);
@@ -155,7 +158,8 @@ impl<'a> Lowering<'a> {
         self.walk(pair, span, |this, next, end| {
             this.maybe(|this| {
                 let item_part = if form.key.is_some() { Part::Value } else { Part::Only };
-                for (variable, part) in form.key.map(|key| (key, Part::Key)).into_iter().chain([(form.item, item_part)]) {
+                for (variable, part) in form.key.map(|key| (key, Part::Key)).into_iter().chain([(form.item, item_part)])
+                {
                     this.emit(Op::Item, [register_of(variable.slot), pair, part as u32, SITE], span);
                     this.note_set(variable.slot);
                 }

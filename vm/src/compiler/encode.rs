@@ -18,9 +18,12 @@ pub fn encode(function: Lowered, name: &str, writer: &mut UnitWriter) {
     // A jump that fits when all jumps are wide still fits when some are not, so one pass settles their widths.
     let lines = &listing.lines;
     let mut wide: Vec<bool> = lines.iter().map(|line| line.instruction.is_wide()).collect();
-    let longest = offsets(lines.iter().zip(&wide).map(|(line, wide)| (line.instruction.op, *wide || line.instruction.target().is_some())));
+    let longest = offsets(
+        lines.iter().zip(&wide).map(|(line, wide)| (line.instruction.op, *wide || line.instruction.target().is_some())),
+    );
     for (index, line) in lines.iter().enumerate() {
-        wide[index] |= line.instruction.target().is_some_and(|it| longest[index].abs_diff(longest[it as usize]) > i16::MAX as u32);
+        wide[index] |=
+            line.instruction.target().is_some_and(|it| longest[index].abs_diff(longest[it as usize]) > i16::MAX as u32);
     }
     let starts = offsets(lines.iter().zip(&wide).map(|(line, wide)| (line.instruction.op, *wide)));
     listing.retarget(|index| starts[index as usize]);
@@ -30,7 +33,8 @@ pub fn encode(function: Lowered, name: &str, writer: &mut UnitWriter) {
     for ((line, wide), stretch) in listing.lines.iter().zip(wide).zip(starts.windows(2)) {
         line.instruction.encode(wide, &mut bytes);
         let span = spans[line.origin as usize];
-        let is_new = |(_, last): &(u32, Span)| last.line != span.line || (*last != span && !line.instruction.op.is_plain_load());
+        let is_new =
+            |(_, last): &(u32, Span)| last.line != span.line || (*last != span && !line.instruction.op.is_plain_load());
         if places.last().is_none_or(is_new) {
             places.push((stretch[0], span));
         }

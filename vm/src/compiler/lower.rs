@@ -75,7 +75,12 @@ pub fn lower(script: &ast::Script, id: FuncId, unsure_captures: &mut [Vec<bool>]
         function,
         top: header.first_temporary,
         handler: None,
-        out: Lowered { header, listing: Listing { lines: Vec::with_capacity(128) }, spans: Vec::new(), texts: Vec::new() },
+        out: Lowered {
+            header,
+            listing: Listing { lines: Vec::with_capacity(128) },
+            spans: Vec::new(),
+            texts: Vec::new(),
+        },
         labels: Vec::new(),
         text_offsets: HashMap::default(),
         loops: Vec::new(),
@@ -109,7 +114,9 @@ impl<'a> Lowering<'a> {
                 self.share(register, goal, span);
             }
             ExprKind::Capture(index) => self.capture(*index, goal, span),
-            ExprKind::Definition(id) => self.produce(mark, goal, span, |to| Instruction::new(Op::LoadDefinition, [to, id.0, SITE])),
+            ExprKind::Definition(id) => {
+                self.produce(mark, goal, span, |to| Instruction::new(Op::LoadDefinition, [to, id.0, SITE]))
+            }
             ExprKind::Import(link, name) => {
                 let name = self.name(*name);
                 self.produce(mark, goal, span, |to| Instruction::new(Op::LoadImport, [to, link.0, name, SITE]));
@@ -147,7 +154,9 @@ impl<'a> Lowering<'a> {
             ExprKind::Loop(form) => self.plain_loop(form, goal, span),
             ExprKind::ForEach(form) => self.for_each(form, goal, span),
             ExprKind::Try(form) => self.attempt(form, goal, span),
-            ExprKind::Return(value) => self.block(value.as_deref().map_or(&[], std::slice::from_ref), Goal::Return, span),
+            ExprKind::Return(value) => {
+                self.block(value.as_deref().map_or(&[], std::slice::from_ref), Goal::Return, span)
+            }
             ExprKind::Break => self.leave_loop(|open| open.end, span),
             ExprKind::Continue => self.leave_loop(|open| open.next, span),
         }
@@ -196,7 +205,9 @@ impl<'a> Lowering<'a> {
     /// Hands over a copy of the value in a variable.
     pub fn share(&mut self, from: Register, goal: Goal, span: Span) {
         match goal {
-            Goal::Into(to) if to != from => self.produce(self.top, goal, span, |to| Instruction::new(Op::Copy, [to, from])),
+            Goal::Into(to) if to != from => {
+                self.produce(self.top, goal, span, |to| Instruction::new(Op::Copy, [to, from]))
+            }
             Goal::Return => self.emit(Op::Return, [from], span),
             _ => {}
         }
@@ -354,7 +365,8 @@ impl<'a> Lowering<'a> {
         let joins_text = rest.len() > 1 && rest.iter().any(|it| matches!(it.right.kind, ExprKind::String(_)));
         let (mark, mut left) = (self.top, self.operand(first, rest[0].right.writes || joins_text));
         for (index, Operation { operator, span, right }) in rest.iter().enumerate() {
-            let (right, goal) = (self.operand(right, false), if index + 1 == rest.len() { goal } else { Goal::Into(mark) });
+            let (right, goal) =
+                (self.operand(right, false), if index + 1 == rest.len() { goal } else { Goal::Into(mark) });
             self.produce(mark, goal, *span, |to| Instruction::new(Instruction::op_for(*operator), [to, left, right]));
             (self.top, left) = (mark + 1, mark);
         }

@@ -23,14 +23,16 @@ fn propagate_constants(listing: &mut Listing, header: &Code<'_>) {
     let mut stores = vec![0u32; header.registers as usize];
     stores[..=header.signature.parameters as usize].fill(1);
     for line in &listing.lines {
-        line.instruction.for_each_register(|register, _, is_written| stores[register as usize] += u32::from(is_written));
+        line.instruction
+            .for_each_register(|register, _, is_written| stores[register as usize] += u32::from(is_written));
     }
     // Each constant comes with the number of the last block in which it holds.
     let mut known: Vec<(Value, u32)> = vec![(Value::UNSET, 0); stores.len()];
     let mut block = 1;
     for (is_join, line) in listing.joins().into_iter().zip(&mut listing.lines) {
         block += u32::from(is_join);
-        let constant = |register: u32| known.get(register as usize).filter(|(_, until)| *until >= block).map(|(it, _)| it);
+        let constant =
+            |register: u32| known.get(register as usize).filter(|(_, until)| *until >= block).map(|(it, _)| it);
         let instruction = fold(&line.instruction, constant).unwrap_or(line.instruction);
         line.instruction = instruction;
         instruction.for_each_register(|register, _, is_written| {
@@ -101,7 +103,8 @@ fn remove_unreachable(listing: &mut Listing) {
     let mut next_kept = listing.lines.len() as u32;
     for (index, line) in listing.lines.iter_mut().enumerate().rev() {
         let instruction = &mut line.instruction;
-        let goes_nowhere = instruction.op == Op::Jump && (index as u32 + 1..=next_kept).contains(&instruction.operands[0]);
+        let goes_nowhere =
+            instruction.op == Op::Jump && (index as u32 + 1..=next_kept).contains(&instruction.operands[0]);
         if !reached[index] || goes_nowhere {
             *instruction = Instruction::REMOVED;
         } else if instruction.op != Op::Wide {

@@ -21,7 +21,14 @@ pub enum Access {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn assignment(&mut self, place: &'a Place, operator: Option<Operator>, value: &'a Expr, goal: Goal, span: Span) {
+    pub fn assignment(
+        &mut self,
+        place: &'a Place,
+        operator: Option<Operator>,
+        value: &'a Expr,
+        goal: Goal,
+        span: Span,
+    ) {
         let (root, kept) = (register_of(place.root.slot), self.top);
         if place.steps.is_empty() && operator.is_none() {
             self.expression(value, Goal::Into(root));
@@ -33,7 +40,8 @@ impl<'a> Lowering<'a> {
             self.temporary();
         }
         let path = self.path(place, value.writes);
-        let source = if path.steps.is_empty() { self.operand(value, false) } else { self.apart_from(place, value, false) };
+        let source =
+            if path.steps.is_empty() { self.operand(value, false) } else { self.apart_from(place, value, false) };
         if keeps_value {
             self.emit(Op::Copy, [kept, source], span);
         }

@@ -40,16 +40,17 @@ impl Data {
             Data::Int(value) => Ok(Value::int(*value)),
             Data::Float(value) => Ok(Value::float(*value)),
             Data::String(text) => Value::string(text),
-            Data::Array(items) => items.iter().try_fold(Value::empty_array()?, |mut array, item| {
-                array.push(item.import(runtime)?).map(|()| array)
-            }),
+            Data::Array(items) => items
+                .iter()
+                .try_fold(Value::empty_array()?, |mut array, item| array.push(item.import(runtime)?).map(|()| array)),
             Data::Map(entries) => entries.iter().try_fold(Value::empty_map()?, |mut map, (key, value)| {
                 map.map_mut()?.insert(&key.import(runtime)?, value.import(runtime)?).map(|()| map)
             }),
             Data::Structure(fields) => import_fields(runtime, fields),
             Data::Instance(instance) => {
                 let of = runtime.exported_types.borrow().get(&instance.identity).copied();
-                let foreign = || Fault::new(Kind::Type, format!("this {} is an instance from another VM", instance.type_name));
+                let foreign =
+                    || Fault::new(Kind::Type, format!("this {} is an instance from another VM", instance.type_name));
                 of.ok_or_else(foreign)?.construct(runtime, &[import_fields(runtime, &instance.fields)?], 0)
             }
         }
@@ -87,14 +88,20 @@ impl Exporter<'_> {
             View::Float(value) => Data::Float(value),
             View::String(text) => Data::String(text.as_str().to_owned()),
             View::Array(items) => Data::Array(items.iter().map(|item| inner(&item)).collect::<Outcome<_>>()?),
-            View::Map(map) => Data::Map(map.iter().map(|(key, value)| Ok((inner(key)?, inner(value)?))).collect::<Outcome<_>>()?),
+            View::Map(map) => {
+                Data::Map(map.iter().map(|(key, value)| Ok((inner(key)?, inner(value)?))).collect::<Outcome<_>>()?)
+            }
             View::Record(record) => self.export_record(record, depth)?,
-            View::Func(_) | View::Type(_) => return Err(Fault::wrong_type("only data can be given to the host", value)),
+            View::Func(_) | View::Type(_) => {
+                return Err(Fault::wrong_type("only data can be given to the host", value));
+            }
         })
     }
 
     fn export_record(&mut self, record: Record<'_>, depth: u32) -> Outcome<Data> {
-        let field = |(name, value): (&Value, _)| Ok((name.as_str().unwrap_or_default().to_owned(), self.export(value, depth + 1)?));
+        let field = |(name, value): (&Value, _)| {
+            Ok((name.as_str().unwrap_or_default().to_owned(), self.export(value, depth + 1)?))
+        };
         let fields = fields::entries(record).map(field).collect::<Outcome<_>>()?;
         let Some(of) = record.shape().instance_of() else { return Ok(Data::Structure(fields)) };
         self.runtime.exported_types.borrow_mut().insert(of.identity, of);

@@ -136,7 +136,8 @@ impl Vm {
             let flushed = runtime.output.borrow_mut().flush();
             result.and_then(|value| Ok(flushed.map(|()| value)?))
         };
-        let result = corosensei::on_stack(&mut self.stack, || heap::with_limit(options.memory_limit_bytes, signals, watched));
+        let result =
+            corosensei::on_stack(&mut self.stack, || heap::with_limit(options.memory_limit_bytes, signals, watched));
         signals.disarm();
         runtime.native.rest();
         result.map_err(Fault::into_error)
@@ -154,7 +155,8 @@ pub fn host_key(name: &str) -> String {
 }
 
 impl Engine {
-    const NAMES: [(Engine, &str); 3] = [(Engine::Tree, "tree"), (Engine::Bytecode, "bytecode"), (Engine::Native, "native")];
+    const NAMES: [(Engine, &str); 3] =
+        [(Engine::Tree, "tree"), (Engine::Bytecode, "bytecode"), (Engine::Native, "native")];
 }
 
 impl FromStr for Engine {
@@ -176,7 +178,8 @@ impl fmt::Display for RunError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let RunError { kind, message, script, line, column, trace } = self;
         let place = if script.is_empty() { String::new() } else { format!("{script}:{line}:{column}: ") };
-        let calls: String = trace.iter().flat_map(|call| [if call.starts_with('.') { "\n  " } else { "\n  in " }, call]).collect();
+        let calls: String =
+            trace.iter().flat_map(|call| [if call.starts_with('.') { "\n  " } else { "\n  in " }, call]).collect();
         f.write_str(&escape_controls(&format!("{place}{kind}: {message}{calls}")))
     }
 }

@@ -76,11 +76,15 @@ impl Machine<'_> {
         }
         macro_rules! load {
             ($op:ident, $to:ident, $low:expr, $high:expr) => {
-                window.set($to, Instruction { op: Op::$op, operands: [$to, $low, $high, 0, 0, 0] }.loaded().unwrap_or_default())
+                window.set(
+                    $to,
+                    Instruction { op: Op::$op, operands: [$to, $low, $high, 0, 0, 0] }.loaded().unwrap_or_default(),
+                )
             };
         }
         let int = |word: u32| Right::Constant(Value::int((word as i32).into()));
-        let float = |low: u32, high: u32| Right::Constant(Value::float(f64::from_bits(u64::from(high) << 32 | u64::from(low))));
+        let float =
+            |low: u32, high: u32| Right::Constant(Value::float(f64::from_bits(u64::from(high) << 32 | u64::from(low))));
 
         dispatch! {
             Wide() => {
@@ -332,7 +336,14 @@ impl Machine<'_> {
     }
 
     #[inline(always)]
-    fn record(&self, to: Register, first: Register, count: u32, site: u32, find: impl FnOnce(&Site) -> Outcome<&'static Shape>) -> Outcome<()> {
+    fn record(
+        &self,
+        to: Register,
+        first: Register,
+        count: u32,
+        site: u32,
+        find: impl FnOnce(&Site) -> Outcome<&'static Shape>,
+    ) -> Outcome<()> {
         let site = self.window.site(site);
         let shape = if let Case::Shape(shape) = site.case.get() { shape } else { find(site)? };
         self.window.set(to, Value::record(shape, self.window.range(first, count).iter_mut().map(Value::take))?);
@@ -437,7 +448,8 @@ impl Machine<'_> {
     #[inline(always)]
     fn leave(&mut self, from: Register) -> Step {
         let (stack, window) = (&self.runtime.stack, self.window);
-        let value = if window.function.signature.in_out == 0 { window.at(from).take() } else { window.get(from).clone() };
+        let value =
+            if window.function.signature.in_out == 0 { window.at(from).take() } else { window.get(from).clone() };
         // SAFETY: a frame is running. Its result register and site are its caller's, unless the register is null.
         unsafe {
             let (result, site) = ((*stack.top()).result, (*stack.top()).site);
@@ -495,5 +507,9 @@ fn operand<const OP: usize, const WIDE: bool, const INDEX: usize>(start: *const 
             (at, _) => u32::from_le_bytes(at.cast::<[u8; 4]>().read()),
         }
     };
-    if matches!(kind, Operand::Target) { value.wrapping_sub(const { Op::ALL[OP].size(WIDE) as u32 + WIDE as u32 }) } else { value }
+    if matches!(kind, Operand::Target) {
+        value.wrapping_sub(const { Op::ALL[OP].size(WIDE) as u32 + WIDE as u32 })
+    } else {
+        value
+    }
 }

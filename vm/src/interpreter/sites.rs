@@ -128,7 +128,12 @@ impl Caches {
 
     /// An earlier case of a site that has seen several.
     pub fn recall(&self, site: &Site, key: usize) -> Option<Case> {
-        self.lists.borrow().get((site.list.get() as usize).checked_sub(1)?)?.iter().copied().find(|case| case.key() == key)
+        self.lists
+            .borrow()
+            .get((site.list.get() as usize).checked_sub(1)?)?
+            .iter()
+            .copied()
+            .find(|case| case.key() == key)
     }
 
     pub fn cases(&self, site: &Site) -> Cases {

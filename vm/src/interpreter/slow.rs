@@ -94,7 +94,8 @@ impl FieldSite {
     #[inline(never)]
     pub fn method(self, runtime: &Runtime, receiver: &Value) -> Outcome<Option<Value>> {
         let shape = receiver.as_record().map(|record| record.shape());
-        if let Some(Case::Method(_, method)) = shape.and_then(|shape| runtime.caches.recall(self.site, shape.address())) {
+        if let Some(Case::Method(_, method)) = shape.and_then(|shape| runtime.caches.recall(self.site, shape.address()))
+        {
             return Ok(Some(method.get()));
         }
         let name = runtime.shapes.name(self.window.text(self.name)?)?;
@@ -158,7 +159,14 @@ pub fn unset(window: Window, name: u32) -> Fault {
 
 /// Arithmetic on anything but plain numbers. `end` is the address after the instruction.
 #[inline(never)]
-pub fn arithmetic(runtime: &Runtime, window: Window, end: *const u8, operator: Operator, [to, left]: [Register; 2], right: Value) -> Outcome<()> {
+pub fn arithmetic(
+    runtime: &Runtime,
+    window: Window,
+    end: *const u8,
+    operator: Operator,
+    [to, left]: [Register; 2],
+    right: Value,
+) -> Outcome<()> {
     let site = note_operator(runtime, end, window.get(left));
     if to == left {
         arithmetic::update(runtime, operator, window.at(to), &right)?;
@@ -193,7 +201,14 @@ pub fn update(runtime: &Runtime, operator: Operator, target: &mut Value, right: 
 }
 
 #[inline(never)]
-pub fn update_index(runtime: &Runtime, operator: Operator, base: &mut Value, index: &Value, right: Value, site: &Site) -> Outcome<()> {
+pub fn update_index(
+    runtime: &Runtime,
+    operator: Operator,
+    base: &mut Value,
+    index: &Value,
+    right: Value,
+    site: &Site,
+) -> Outcome<()> {
     let before = base.tag();
     site.note_result(items::update(runtime, operator, base, index, &right)?);
     note_new_kind(site, before, base);

@@ -44,8 +44,10 @@ pub struct Window {
 impl Stack {
     pub fn new() -> Outcome<Stack> {
         let frames_bytes = ((MAX_CALL_DEPTH + 1) * size_of::<Frame>()).next_multiple_of(size_of::<Value>());
-        let memory = MmapOptions::new().len(frames_bytes + MAX_REGISTERS * size_of::<Value>()).no_reserve_swap().map_anon();
-        let mut memory = memory.map_err(|why| Fault::new(Kind::Memory, format!("cannot reserve the registers: {why}")))?;
+        let memory =
+            MmapOptions::new().len(frames_bytes + MAX_REGISTERS * size_of::<Value>()).no_reserve_swap().map_anon();
+        let mut memory =
+            memory.map_err(|why| Fault::new(Kind::Memory, format!("cannot reserve the registers: {why}")))?;
         // Zeroed memory reads as unset values.
         let (bottom, registers_end) = (memory.as_mut_ptr().cast::<Frame>(), memory.as_mut_ptr_range().end.cast());
         let frames_end = bottom.wrapping_add(MAX_CALL_DEPTH);
@@ -71,7 +73,8 @@ impl Stack {
 
     /// Whether this many more frames and registers fit.
     pub fn has_room(&self, frames: usize, registers: usize) -> bool {
-        self.top().wrapping_add(frames) <= self.frames_end && self.free_registers().wrapping_add(registers) <= self.registers_end
+        self.top().wrapping_add(frames) <= self.frames_end
+            && self.free_registers().wrapping_add(registers) <= self.registers_end
     }
 
     /// Pushes a frame, whose registers must lie among or just after those of the frame before.

@@ -127,5 +127,8 @@ pub fn zero_division() -> Fault {
 pub fn mismatch(operator: Operator, left: &Value, right: &Value) -> Fault {
     let has_text = operator == Operator::Add && (left.tag() == Tag::String || right.tag() == Tag::String);
     let mend = if has_text { "; convert with `String(X)` first" } else { "" };
-    Fault::new(Kind::Type, format!("`{}` cannot take {} and {}{mend}", operator.text(), left.described(), right.described()))
+    Fault::new(
+        Kind::Type,
+        format!("`{}` cannot take {} and {}{mend}", operator.text(), left.described(), right.described()),
+    )
 }

@@ -47,7 +47,9 @@ pub fn test(runtime: &Runtime, operator: Operator, left: &Value, right: &Value) 
     match operator {
         Operator::Equal => equal(runtime, left, right, 0),
         Operator::NotEqual => Ok(!equal(runtime, left, right, 0)?),
-        _ if left.tag().is_array() && right.tag().is_array() => Ok(satisfies(operator, order(runtime, left, right, 0)?)),
+        _ if left.tag().is_array() && right.tag().is_array() => {
+            Ok(satisfies(operator, order(runtime, left, right, 0)?))
+        }
         _ if left.tag() != Tag::Record => Err(arithmetic::mismatch(operator, left, right)),
         Operator::Less => less(left, right),
         Operator::Greater => less(right, left),

@@ -131,7 +131,9 @@ pub fn member(receiver: &Value, name: &Name) -> Outcome<Member> {
     let record = record_of(receiver, field)?;
     match record.shape().instance_of().and_then(|of| of.method(name.key)) {
         Some(method) => Ok(Member::Method(method)),
-        None => find(record, field).cloned().map(Member::Field).ok_or_else(|| missing(receiver, field, "method or field")),
+        None => {
+            find(record, field).cloned().map(Member::Field).ok_or_else(|| missing(receiver, field, "method or field"))
+        }
     }
 }
 

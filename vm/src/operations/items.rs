@@ -19,7 +19,12 @@ pub fn get(runtime: &Runtime, base: &Value, index: &Value) -> Outcome {
 }
 
 /// An existing item, to be changed. An unboxed one has nothing inside it to change, so it is copied to `scratch`.
-pub fn enter<'a>(runtime: &Runtime, base: &'a mut Value, index: &Value, scratch: &'a mut Value) -> Outcome<&'a mut Value> {
+pub fn enter<'a>(
+    runtime: &Runtime,
+    base: &'a mut Value,
+    index: &Value,
+    scratch: &'a mut Value,
+) -> Outcome<&'a mut Value> {
     match (base.tag(), base.array_length()) {
         (Tag::Mixed, Some(length)) => match (position(index, length)?, base.items_mut()?) {
             (position, ItemsMut::Mixed(items)) => Ok(&mut items[position]),
@@ -40,7 +45,9 @@ pub fn store(runtime: &Runtime, base: &mut Value, index: &Value, value: Value) -
     match (base.tag(), base.array_length()) {
         (_, Some(length)) => base.set_item(position(index, length)?, value),
         (Tag::Map, _) => base.map_mut()?.insert(index, value),
-        (Tag::Record, _) => Field::with_text(runtime, field_text(index)?, |field| fields::store(runtime, base, field, value)),
+        (Tag::Record, _) => {
+            Field::with_text(runtime, field_text(index)?, |field| fields::store(runtime, base, field, value))
+        }
         _ => Err(not_indexable(base)),
     }
 }
@@ -126,7 +133,9 @@ fn bad_index(index: &Value, length: usize) -> Fault {
 #[cold]
 fn not_indexable(base: &Value) -> Fault {
     match base.tag() {
-        Tag::String => Fault::new(Kind::Type, "a String's characters cannot be changed; build a new one with `Slice` and `+`"),
+        Tag::String => {
+            Fault::new(Kind::Type, "a String's characters cannot be changed; build a new one with `Slice` and `+`")
+        }
         _ => Fault::wrong_type("`[...]` needs an Array, a String, a Map or a Structure", base),
     }
 }

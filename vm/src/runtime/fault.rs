@@ -65,13 +65,15 @@ impl Fault {
 
     /// `Throw(E)`. A Structure with only a `Kind` and a `Message` is raised as a new error.
     pub fn from_structure(runtime: &Runtime, structure: &Value) -> Option<Fault> {
-        let [kind, message, script, line, trace] = FIELDS.map(|name| fields::find_text(runtime, structure.as_record()?, name));
+        let [kind, message, script, line, trace] =
+            FIELDS.map(|name| fields::find_text(runtime, structure.as_record()?, name));
         let mut fault = Fault::thrown(kind?.as_str()?.to_owned(), message?.as_str()?.to_owned());
         let place = || Some((script?.as_str()?, line?.as_int()?, trace?.as_items()?));
         if let Some((script, line, trace)) = place() {
             let error = &mut fault.0.error;
             (error.script, error.line) = (script.to_owned(), line.try_into().unwrap_or(0));
-            error.trace = trace.iter().take(MAX_TRACE + 1).filter_map(|call| call.as_str().map(str::to_owned)).collect();
+            error.trace =
+                trace.iter().take(MAX_TRACE + 1).filter_map(|call| call.as_str().map(str::to_owned)).collect();
             let column = |call: &String| call.strip_suffix(')')?.rsplit_once(':')?.1.parse().ok();
             error.column = error.trace.first().and_then(column).unwrap_or(1);
             fault.0.original = Some(structure.clone());
@@ -124,7 +126,10 @@ impl Fault {
         }
         let mut digits = [itoa::Buffer::new(); 2];
         let [line_digits, column_digits] = &mut digits;
-        error.trace.push([function.name(), " (", script, ":", line_digits.format(line), ":", column_digits.format(column), ")"].concat());
+        error.trace.push(
+            [function.name(), " (", script, ":", line_digits.format(line), ":", column_digits.format(column), ")"]
+                .concat(),
+        );
     }
 
     /// Notes that the error has left a function.
@@ -147,7 +152,8 @@ impl Fault {
         let RunError { kind, message, script, line, trace, .. } = self.into_error();
         let mut calls = Value::empty_array()?;
         trace.iter().try_for_each(|call| calls.push(Value::string(call)?))?;
-        let values = [Value::string(&kind)?, Value::string(&message)?, Value::string(&script)?, Value::int(line.into()), calls];
+        let values =
+            [Value::string(&kind)?, Value::string(&message)?, Value::string(&script)?, Value::int(line.into()), calls];
         let shape = match runtime.error_shape.get() {
             Some(shape) => shape,
             None => runtime.shapes.of_names(FIELDS)?,

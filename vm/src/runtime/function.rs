@@ -64,13 +64,24 @@ impl Signature {
             return Fault::new(Kind::Arity, format!("`{name}` takes {wanted}, but was given {count}"));
         }
         let position = (in_out ^ self.in_out).trailing_zeros();
-        let mend = if in_out >> position & 1 == 0 { "is in-out, so it needs `&`" } else { "is not in-out, so it takes no `&`" };
+        let mend = if in_out >> position & 1 == 0 {
+            "is in-out, so it needs `&`"
+        } else {
+            "is not in-out, so it takes no `&`"
+        };
         Fault::new(Kind::Type, format!("argument {} of `{name}` {mend}", position + 1))
     }
 }
 
 impl Function {
-    pub fn new(body: Body, id: FuncId, signature: Signature, code: Code<'static>, sites: &'static [Site], heat: i32) -> Self {
+    pub fn new(
+        body: Body,
+        id: FuncId,
+        signature: Signature,
+        code: Code<'static>,
+        sites: &'static [Site],
+        heat: i32,
+    ) -> Self {
         let (tiering, value, closure_shape) = Default::default();
         Function { signature, heat: Cell::new(heat), code, sites, body, id, tiering, value, closure_shape }
     }

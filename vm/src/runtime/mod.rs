@@ -81,7 +81,9 @@ impl Runtime {
             started: OnceCell::new(),
             depth: Cell::new(0),
             error_shape: Cell::new(None),
-            characters: (0..128u8).map(|code| Value::string(char::from(code).encode_utf8(&mut [0; 4]))).collect::<Outcome<_>>()?,
+            characters: (0..128u8)
+                .map(|code| Value::string(char::from(code).encode_utf8(&mut [0; 4])))
+                .collect::<Outcome<_>>()?,
             stack: interpreter::Stack::new()?,
             caches: Default::default(),
             native: native::Tier::new(&options),
@@ -109,7 +111,8 @@ impl Runtime {
     /// Calls a Func or a Type. It may take any argument, and leaves the last value of each in-out one, on errors too.
     pub fn call(&self, callee: &Value, arguments: &mut [Value], in_out: u32) -> Outcome {
         let Some(function) = callee.as_function() else {
-            let of = callee.as_type().ok_or_else(|| Fault::wrong_type("only a Func or a Type can be called", callee))?;
+            let of =
+                callee.as_type().ok_or_else(|| Fault::wrong_type("only a Func or a Type can be called", callee))?;
             return of.construct(self, arguments, in_out);
         };
         function.check_call(arguments.len(), in_out)?;

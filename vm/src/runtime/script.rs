@@ -82,7 +82,8 @@ impl Script {
             let signature = Signature { required, parameters, in_out: function.in_out_mask() };
             Function::new(Body::Tree(self, tree), id, signature, Code::default(), &[], 0)
         } else {
-            let code = self.read(|_, directory| directory.function(id).and_then(|code| verify(&code).map(|()| code)))?;
+            let code =
+                self.read(|_, directory| directory.function(id).and_then(|code| verify(&code).map(|()| code)))?;
             let sites = runtime.sites.keep_all((0..code.sites).map(|_| Default::default()));
             Function::new(Body::Bytecode(self), id, code.signature, code, sites, runtime.native.first_heat)
         };
@@ -101,7 +102,9 @@ impl Script {
                 definitions.find(|it| same_name(tree.names.spelling(it.name.symbol), name)).map(|it| it.function)
             }
         };
-        self.function(id.ok_or_else(|| Fault::new(Kind::Name, format!("{} has no public definition `{name}`", self.path)))?)
+        self.function(
+            id.ok_or_else(|| Fault::new(Kind::Name, format!("{} has no public definition `{name}`", self.path)))?,
+        )
     }
 
     pub fn link(&self, id: LinkId) -> Outcome<&'static Script> {

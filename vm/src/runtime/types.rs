@@ -71,7 +71,8 @@ impl Type {
                 defaults.push(value.clone());
             }
         }
-        runtime.charge(size_of::<Type>() + size_of::<Shape>() + name.len() + 4 * heap::CELL_BYTES * fields::size(members));
+        runtime
+            .charge(size_of::<Type>() + size_of::<Shape>() + name.len() + 4 * heap::CELL_BYTES * fields::size(members));
         let made = runtime.types.keep(Type {
             name: name.to_owned(),
             identity: NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed),
@@ -124,7 +125,8 @@ impl Type {
         let (given, slots) = (given.as_record().ok_or_else(wrong)?, instance.slots_mut()?);
         for (index, (spelling, value)) in fields::entries(given).enumerate() {
             let spelling = spelling.as_str().unwrap_or_default();
-            let key = given.shape().fields.get(index).map(|name| name.key).or_else(|| runtime.shapes.known_key(spelling));
+            let key =
+                given.shape().fields.get(index).map(|name| name.key).or_else(|| runtime.shapes.known_key(spelling));
             let unknown = || Fault::new(Kind::Field, format!("{} has no field `{spelling}`", self.name));
             slots[key.and_then(|key| self.shape().slot_of(key)).ok_or_else(unknown)?].set(value.clone());
         }

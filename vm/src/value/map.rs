@@ -214,7 +214,8 @@ fn hash_other(seed: u64, key: &Value, depth: u32) -> Outcome<u64> {
         View::Array(_) if depth == MAX_DATA_DEPTH => return Err(Fault::data_too_deep()),
         View::Array(items) => items.iter().try_fold(0x54, |word, item| hash_other(seed ^ word, &item, depth + 1))?,
         _ => {
-            let message = format!("a key is Null, a Bool, a number, a String or an Array of keys, not {}", key.described());
+            let message =
+                format!("a key is Null, a Bool, a number, a String or an Array of keys, not {}", key.described());
             return Err(Fault::new(Kind::Type, message));
         }
     };

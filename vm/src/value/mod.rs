@@ -215,11 +215,12 @@ impl Value {
     #[inline(always)]
     fn release(&self) -> bool {
         // SAFETY: a counted value points at a live object, which starts with its count.
-        self.is_counted() && unsafe {
-            let count = self.bits as *mut usize;
-            *count -= 1;
-            *count == 0
-        }
+        self.is_counted()
+            && unsafe {
+                let count = self.bits as *mut usize;
+                *count -= 1;
+                *count == 0
+            }
     }
 }
 

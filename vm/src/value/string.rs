@@ -42,7 +42,9 @@ impl<'a> Text<'a> {
     #[inline(always)]
     pub fn as_str(self) -> &'a str {
         // SAFETY: `length` bytes of UTF-8 follow the header.
-        unsafe { str::from_utf8_unchecked(std::slice::from_raw_parts(self.0.add(1).cast(), self.header().length as usize)) }
+        unsafe {
+            str::from_utf8_unchecked(std::slice::from_raw_parts(self.0.add(1).cast(), self.header().length as usize))
+        }
     }
 
     /// The number of code points.
@@ -83,7 +85,11 @@ impl<'a> Text<'a> {
     #[inline]
     pub fn slice(self, from: usize, to: usize) -> Outcome {
         let text = self.as_str();
-        Value::string_of(&[if self.is_ascii() { &text[from..to] } else { &text[self.offset(from)..self.offset(to)] }], to - from, 0)
+        Value::string_of(
+            &[if self.is_ascii() { &text[from..to] } else { &text[self.offset(from)..self.offset(to)] }],
+            to - from,
+            0,
+        )
     }
 
     /// A String of a part of this one's text.

@@ -35,7 +35,10 @@ impl Tag {
     pub const FIRST_ARRAY: Tag = Tag::Bools;
     const ALL: [Tag; 16] = {
         use Tag::*;
-        [Unset, Null, Bool, Int, Float, Type, Function, Raised, String, Record, Map, Closure, Bools, Ints, Floats, Mixed]
+        [
+            Unset, Null, Bool, Int, Float, Type, Function, Raised, String, Record, Map, Closure, Bools, Ints, Floats,
+            Mixed,
+        ]
     };
 
     #[inline(always)]

@@ -130,7 +130,10 @@ pub enum ExprKind {
     Not(Box<Expr>),
     Binary(Box<Expr>, Vec<Operation>),
     /// Each operand has the span of the operator that tests it.
-    Logical { is_and: bool, operands: Vec<(Span, Expr)> },
+    Logical {
+        is_and: bool,
+        operands: Vec<(Span, Expr)>,
+    },
     Field(Box<Expr>, Name),
     Index(Box<Expr>, Box<Expr>),
     Call(Box<Expr>, Vec<Argument>),
@@ -316,7 +319,10 @@ impl ExprKind {
             Assign(place, _, value) => place.indexes().chain([&**value]).for_each(visit),
             Step(place, _) => place.indexes().for_each(visit),
             If(arms, otherwise) => {
-                arms.iter().flat_map(|arm| [&arm.condition].into_iter().chain(&arm.body)).chain(otherwise).for_each(visit);
+                arms.iter()
+                    .flat_map(|arm| [&arm.condition].into_iter().chain(&arm.body))
+                    .chain(otherwise)
+                    .for_each(visit);
             }
             Loop(it) => it.start.iter().chain(&it.condition).chain(&it.step).chain(&it.body).for_each(visit),
             ForEach(it) => [&it.items].into_iter().chain(&it.body).for_each(visit),

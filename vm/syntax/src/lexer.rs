@@ -170,7 +170,8 @@ impl<'a> Lexer<'a> {
 
     fn token(&mut self) -> Parsed<Kind> {
         use Operator::*;
-        let arithmetic = |byte| [Add, Subtract, Multiply, Divide, Remainder].into_iter().find(|it| it.text().as_bytes() == [byte]);
+        let arithmetic =
+            |byte| [Add, Subtract, Multiply, Divide, Remainder].into_iter().find(|it| it.text().as_bytes() == [byte]);
         let (kind, length) = match (self.byte(0), self.byte(1)) {
             (b'0'..=b'9', _) | (b'.', b'0'..=b'9') => return self.number(),
             (b'"', _) => return self.quoted_string(),

@@ -6,13 +6,13 @@ use std::mem::{replace, take};
 
 use foldhash::{HashMap, HashSet};
 
+use crate::Diagnostic;
 use crate::ast::{
     Argument, BuiltinId, Capture, CaptureSource, Expr, ExprKind, FuncId, Function, Link, LinkId, Name, Place, Script,
     Slot, Step, Variable,
 };
 use crate::limits::MAX_DIAGNOSTICS;
 use crate::names::{Form, Key, Names, Symbol, fold, nearest};
-use crate::Diagnostic;
 
 /// The names that every script may use.
 pub trait Builtins {
@@ -95,7 +95,9 @@ impl Resolver<'_> {
         function.parameters.iter().for_each(|parameter| self.declare(parameter.name));
         for &(name, is_own) in &assigned {
             let key = self.names.key(name.symbol);
-            if id == FuncId::MAIN && matches!(self.globals[key.0 as usize], Some((_, Global::Definition(_) | Global::Link(_)))) {
+            if id == FuncId::MAIN
+                && matches!(self.globals[key.0 as usize], Some((_, Global::Definition(_) | Global::Link(_))))
+            {
                 let help = "choose another name for the variable; a `Const` or other definition never changes";
                 self.report(name, "is a definition, so the main body cannot assign it", help);
             }
@@ -165,7 +167,9 @@ impl Resolver<'_> {
             Structure(fields) => self.expressions(fields.iter_mut().map(|(_, value)| value)),
             Negate(inner) | Not(inner) => self.expression(inner),
             Return(value) => self.expressions(value.as_deref_mut()),
-            Binary(first, rest) => self.expressions([&mut **first].into_iter().chain(rest.iter_mut().map(|it| &mut it.right))),
+            Binary(first, rest) => {
+                self.expressions([&mut **first].into_iter().chain(rest.iter_mut().map(|it| &mut it.right)))
+            }
             Logical { operands, .. } => self.expressions(operands.iter_mut().map(|(_, operand)| operand)),
             Index(base, index) => self.expressions([&mut **base, index]),
             Assign(place, operator, value) => self.assignment(place, operator.is_some(), Some(value)),
@@ -241,7 +245,9 @@ impl Resolver<'_> {
             }
             None => self.report(name, "is not a variable, so it cannot be changed", "first assign it to a variable"),
         }
-        self.expressions(place.steps.iter_mut().filter_map(|step| if let Step::Index(index) = step { Some(index) } else { None }));
+        self.expressions(
+            place.steps.iter_mut().filter_map(|step| if let Step::Index(index) = step { Some(index) } else { None }),
+        );
         owner.is_some_and(|(owner, _)| owner == level)
     }
 
@@ -265,7 +271,8 @@ impl Resolver<'_> {
             Some(_) => "definition",
             None => return self.report(read.name, "is read before it is set", "assign it first"),
         };
-        let problem = format!("is read before it is set: assigning it makes a variable that hides the {hidden} `{spelling}`");
+        let problem =
+            format!("is read before it is set: assigning it makes a variable that hides the {hidden} `{spelling}`");
         self.report(read.name, &problem, "give the variable another name");
     }
 
@@ -309,7 +316,9 @@ impl Resolver<'_> {
     fn import(&mut self, base: &Expr, name: Name) -> Option<Expr> {
         let ExprKind::Name(symbol) = base.kind else { return None };
         let key = self.names.key(symbol);
-        let (None, Some((_, Global::Link(link)))) = (self.owner(key), self.globals[key.0 as usize]) else { return None };
+        let (None, Some((_, Global::Link(link)))) = (self.owner(key), self.globals[key.0 as usize]) else {
+            return None;
+        };
         if self.names.spelling(name.symbol).starts_with('_') {
             self.report(name, "starts with `_`, so it is private to its script", "use one of its public definitions");
         }
@@ -336,7 +345,8 @@ impl Resolver<'_> {
                 let variables = self.scopes.iter().flat_map(|scope| scope.variables.iter().copied());
                 let own = variables.chain(self.globals.iter().flatten().map(|(symbol, _)| *symbol));
                 let known = own.map(|symbol| self.names.spelling(symbol)).chain(self.builtins.names());
-                nearest(spelling, known).map_or("assign or define it first".to_owned(), |it| format!("did you mean `{it}`?"))
+                nearest(spelling, known)
+                    .map_or("assign or define it first".to_owned(), |it| format!("did you mean `{it}`?"))
             }
         };
         self.report(name, "is not a variable, a definition or a built-in", &help);

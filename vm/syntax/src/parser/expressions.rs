@@ -145,7 +145,9 @@ impl Parser {
             let kind = match self.peek() {
                 Kind::Mark(b'(' | b'[') if self.breaks_statement(self.at) => return Ok(base),
                 Kind::Mark(b'(') => ExprKind::Call(Box::new(base), self.arguments()?),
-                Kind::Mark(b'[') => ExprKind::Index(Box::new(base), Box::new(self.bracketed(*b"[]", Self::expression)?)),
+                Kind::Mark(b'[') => {
+                    ExprKind::Index(Box::new(base), Box::new(self.bracketed(*b"[]", Self::expression)?))
+                }
                 Kind::Mark(b'.') if self.method_ahead() => {
                     base = self.method(Argument::Value(base))?;
                     continue;
@@ -264,7 +266,9 @@ impl Parser {
             }
             Kind::Mark(b'{') => return self.structure(),
             Kind::Mark(b'&') => return self.in_out_method(),
-            Kind::Step(_) => return Err(self.unexpected("a value").with_help("`++` and `--` follow a variable").into()),
+            Kind::Step(_) => {
+                return Err(self.unexpected("a value").with_help("`++` and `--` follow a variable").into());
+            }
             _ => return Err(self.unexpected("a value").into()),
         };
         self.advance();

@@ -105,7 +105,8 @@ impl Parser {
             let error = span.error("the path of a `Link` must be one string literal");
             return Err(error.with_help("write `Name = Link(\"lib/curves\");`").into());
         };
-        let path = ScriptPath::parse(&self.tokens.strings[index as usize]).map_err(|why| span.error(why.to_string()))?;
+        let path =
+            ScriptPath::parse(&self.tokens.strings[index as usize]).map_err(|why| span.error(why.to_string()))?;
         self.accept(b',');
         self.expect(b')')?;
         self.links.push(Link { name, path, span, uses: Vec::new() });
@@ -121,7 +122,8 @@ impl Parser {
 
     fn end_statement(&mut self) -> Parsed<()> {
         let previous = self.token(self.at - 1);
-        if previous.kind == Kind::Mark(b'}') || matches!(self.peek(), Kind::End | Kind::Mark(b'}')) || self.accept(b';') {
+        if previous.kind == Kind::Mark(b'}') || matches!(self.peek(), Kind::End | Kind::Mark(b'}')) || self.accept(b';')
+        {
             return Ok(());
         }
         let opener = self.tokens.list[..self.at].iter().rposition(|token| token.partner == Some(self.at as u32 - 1));
@@ -173,7 +175,9 @@ impl Parser {
         let mut depth = 0;
         let mut writes = match &kind {
             ExprKind::Assign(..) | ExprKind::Step(..) | ExprKind::ForEach(_) | ExprKind::Try(_) => true,
-            ExprKind::Call(_, arguments) | ExprKind::Method(_, arguments) => arguments.iter().any(|it| it.place().is_some()),
+            ExprKind::Call(_, arguments) | ExprKind::Method(_, arguments) => {
+                arguments.iter().any(|it| it.place().is_some())
+            }
             ExprKind::Func(id) => {
                 let function = &self.functions[id.0 as usize];
                 let defaults = function.parameters.iter().flat_map(|parameter| &parameter.default);
