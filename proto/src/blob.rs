@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use bytes::Bytes;
 use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe::{find_frame_compressed_size, get_frame_content_size};
 
 use crate::v1::Blob;
 use crate::v1::blob::Encoding;
@@ -40,21 +41,29 @@ impl Blob {
         }
     }
 
+    /// The size of the plain bytes, as the blob states it.
+    pub fn size_bytes(&self) -> Result<u64, BlobError> {
+        match &self.encoding {
+            None => Ok(0),
+            Some(Encoding::Plain(plain)) => Ok(plain.len() as u64),
+            Some(Encoding::Zstd(frame)) => get_frame_content_size(frame).ok().flatten().ok_or(BlobError::Damaged),
+        }
+    }
+
     /// The plain bytes. A blob that would exceed the limit is refused before anything is allocated.
     pub fn decode(&self, limit_bytes: usize) -> Result<Bytes, BlobError> {
-        let within_limit = |size_bytes: u64| match size_bytes <= limit_bytes as u64 {
-            true => Ok(size_bytes as usize),
-            false => Err(BlobError::TooLarge { size_bytes, limit_bytes }),
-        };
+        let size_bytes = self.size_bytes()?;
+        if size_bytes > limit_bytes as u64 {
+            return Err(BlobError::TooLarge { size_bytes, limit_bytes });
+        }
         match &self.encoding {
             None => Ok(Bytes::new()),
-            Some(Encoding::Plain(plain)) => within_limit(plain.len() as u64).map(|_| plain.clone()),
-            Some(Encoding::Zstd(frame)) => {
-                let stated = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten();
-                let size = within_limit(stated.ok_or(BlobError::Damaged)?)?;
-                let plain = DECOMPRESSOR.with_borrow_mut(|context| context.decompress(frame, size));
+            Some(Encoding::Plain(plain)) => Ok(plain.clone()),
+            Some(Encoding::Zstd(frame)) if find_frame_compressed_size(frame) == Ok(frame.len()) => {
+                let plain = DECOMPRESSOR.with_borrow_mut(|context| context.decompress(frame, size_bytes as usize));
                 plain.map(Bytes::from).map_err(|_| BlobError::Damaged)
             }
+            Some(Encoding::Zstd(_)) => Err(BlobError::Damaged),
         }
     }
 }
