@@ -1,0 +1,122 @@
+//! A server's data folder: its lock, its format version and the names of its parts.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::current::VERSION;
+
+/// A data folder of the current format, which no other server can open while this value lives.
+pub struct Folder {
+    path: PathBuf,
+    _lock: File,
+}
+
+/// Why a folder was not opened. Each reads as the end of a sentence that names the folder.
+#[derive(Debug, thiserror::Error)]
+pub enum FolderError {
+    #[error("another server is using it; stop that one, or choose another folder")]
+    InUse,
+    #[error("it has format {0}, and this release reads up to format {VERSION}; run a newer Argot")]
+    Newer(u32),
+    #[error("its FORMAT file is missing or is not Argot's; restore the file, or choose an empty folder")]
+    Unknown,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Folder {
+    /// Opens the folder, making it if need be. A folder that is refused is left untouched.
+    pub fn open(path: &Path) -> Result<Folder, FolderError> {
+        create_folder(path)?;
+        let lock = File::open(path)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => FolderError::InUse,
+            TryLockError::Error(error) => error.into(),
+        })?;
+        let folder = Folder { path: path.canonicalize()?, _lock: lock };
+        let format = folder.path.join("FORMAT");
+        if !format.try_exists()? {
+            if [folder.log(), folder.index(), folder.packs()].iter().any(|part| part.exists()) {
+                return Err(FolderError::Unknown);
+            }
+            replace_file(&format, format!("{FORMAT_PREFIX}{VERSION}\n").as_bytes())?;
+        }
+        match stated_version(&fs::read(format)?) {
+            Some(VERSION) => {}
+            Some(version) if version > VERSION => return Err(FolderError::Newer(version)),
+            _ => return Err(FolderError::Unknown),
+        }
+        create_folder(&folder.index())?;
+        create_folder(&folder.packs())?;
+        Ok(folder)
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.path.join("commands.log")
+    }
+
+    pub fn index(&self) -> PathBuf {
+        self.path.join("index")
+    }
+
+    pub fn packs(&self) -> PathBuf {
+        self.path.join("packs")
+    }
+}
+
+/// Writes a file that only its owner can read. Even after power loss it holds its old content or its new, whole.
+pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let temporary = path.with_added_extension("new");
+    let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&temporary)?;
+    file.write_all(content)?;
+    file.sync_data()?;
+    fs::rename(temporary, path)?;
+    sync_folder(&path.with_file_name("."))
+}
+
+/// Makes the names in a folder durable.
+pub fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+const FORMAT_PREFIX: &str = "argot ";
+
+fn stated_version(format: &[u8]) -> Option<u32> {
+    str::from_utf8(format).ok()?.strip_prefix(FORMAT_PREFIX)?.trim_end().parse().ok()
+}
+
+fn create_folder(path: &Path) -> io::Result<()> {
+    let missing = path.ancestors().take_while(|folder| !folder.as_os_str().is_empty() && !folder.is_dir());
+    for folder in missing.collect::<Vec<_>>().into_iter().rev() {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        sync_folder(&folder.join(".."))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_server_at_a_time_opens_a_folder() {
+        let root = tempfile::tempdir().unwrap();
+        let path = root.path().join("new/data");
+        let first = Folder::open(&path).unwrap();
+        assert!(matches!(Folder::open(&path), Err(FolderError::InUse)));
+        drop(first);
+        Folder::open(&path).unwrap();
+    }
+
+    #[test]
+    fn a_store_that_lost_its_format_file_is_not_taken_for_a_new_one() {
+        let root = tempfile::tempdir().unwrap();
+        drop(Folder::open(root.path()).unwrap());
+        fs::remove_file(root.path().join("FORMAT")).unwrap();
+        assert!(matches!(Folder::open(root.path()), Err(FolderError::Unknown)));
+        fs::write(root.path().join("FORMAT"), "other 1").unwrap();
+        assert!(matches!(Folder::open(root.path()), Err(FolderError::Unknown)));
+    }
+}

@@ -1,0 +1,54 @@
+//! The checksummed frames that the log and the packs are made of.
+//!
+//! A frame is a 16-byte header and a payload. The header holds, in little-endian, the payload's size (4 bytes), its
+//! XXH3 (8 bytes), and the low half of the XXH3 of those 12 bytes, seeded with the frame's offset in its file. So a size
+//! can be trusted before its payload is read, and a frame is valid only in the place where it was written.
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+pub const HEADER_BYTES: usize = 16;
+
+/// Adds a frame to `buffer`, which is to be written at `buffer_offset` in its file.
+pub fn append(buffer: &mut Vec<u8>, buffer_offset: u64, payload: &[u8]) {
+    let start = buffer.len();
+    buffer.extend(u32::try_from(payload.len()).expect("records are limited in size").to_le_bytes());
+    buffer.extend(xxh3_64(payload).to_le_bytes());
+    buffer.extend(header_check(&buffer[start..], buffer_offset + start as u64));
+    buffer.extend_from_slice(payload);
+}
+
+/// The payload of the frame that starts `bytes`, which were read at `offset`, if the frame is whole.
+pub fn payload(bytes: &[u8], offset: u64) -> Option<&[u8]> {
+    let (size, rest) = bytes.split_first_chunk()?;
+    let (checksum, rest) = rest.split_first_chunk()?;
+    let (check, rest) = rest.split_first_chunk()?;
+    if *check != header_check(&bytes[..HEADER_BYTES - check.len()], offset) {
+        return None;
+    }
+    let payload = rest.get(..u32::from_le_bytes(*size) as usize)?;
+    (xxh3_64(payload) == u64::from_le_bytes(*checksum)).then_some(payload)
+}
+
+fn header_check(fields: &[u8], offset: u64) -> [u8; 4] {
+    (xxh3_64_with_seed(fields, offset) as u32).to_le_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cut_altered_or_moved_frame_is_refused() {
+        let mut frame = Vec::new();
+        append(&mut frame, 40, b"payload");
+        assert_eq!(payload(&frame, 40), Some(&b"payload"[..]));
+        assert_eq!(payload(&frame, 41), None);
+        assert_eq!(payload(&[0; 64], 0), None);
+        for bit in 0..frame.len() * 8 {
+            assert_eq!(payload(&frame[..bit / 8], 40), None);
+            let mut altered = frame.clone();
+            altered[bit / 8] ^= 1 << (bit % 8);
+            assert_eq!(payload(&altered, 40), None);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What the log holds: Raft's bookkeeping, in types of our own so that no library's release changes the format, and the
+//! commands that make up every write.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bincode::{Decode, Encode};
+
+use super::{Cause, Change, ClusterId, Hash, ReviewId, ReviewVersion, Revision, Role, UserName};
+
+/// A frame of the log holds the records of one group commit, back to back.
+#[derive(Debug, Encode, Decode)]
+pub enum LogRecord {
+    Vote {
+        term: u64,
+        node: u64,
+        committed: bool,
+    },
+    /// The entries up to this one have been cut.
+    Cut(LogPosition),
+    Blank(LogPosition),
+    Members(LogPosition, Members),
+    Command(LogPosition, Arc<Command>),
+}
+
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+pub struct LogPosition {
+    pub term: u64,
+    pub node: u64,
+    pub index: u64,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub struct Members {
+    /// One set, or two while the membership changes.
+    pub voters: Vec<BTreeSet<u64>>,
+    pub addresses: BTreeMap<u64, String>,
+}
+
+/// One write. It carries all that is not deterministic: the time, drawn values, and what the compiler found.
+#[derive(Debug, Encode, Decode)]
+pub struct Command {
+    pub actor: UserName,
+    pub at_unix_ms: i64,
+    /// Stored before the action is taken.
+    pub objects: Vec<Object>,
+    pub action: Action,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub struct Object {
+    pub hash: Hash,
+    pub zstd: Vec<u8>,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub enum Action {
+    /// Starts a cluster, with the actor as its admin.
+    Found {
+        cluster: ClusterId,
+        token: Hash,
+    },
+    AddUser {
+        name: UserName,
+        role: Role,
+        token: Hash,
+    },
+    DisableUser {
+        name: UserName,
+    },
+    /// Only stores the command's objects, for a later command to name.
+    Stage,
+    /// Each edit's `base` is the content that it started from, which need not be prod's.
+    Push {
+        database: String,
+        edits: List<Change>,
+    },
+    /// A selection holds the keys of scripts and folders.
+    OpenReview {
+        title: String,
+        database: String,
+        selection: Vec<String>,
+    },
+    UpdateReview {
+        review: ReviewId,
+        title: Option<String>,
+        selection: Vec<String>,
+    },
+    ShowReview {
+        review: ReviewId,
+        version: ReviewVersion,
+    },
+    ApproveReview {
+        review: ReviewId,
+        digest: Option<Hash>,
+    },
+    CloseReview {
+        review: ReviewId,
+    },
+    /// The links of this version of the review were found whole against this revision.
+    Promote {
+        review: ReviewId,
+        version: ReviewVersion,
+        checked_against: Revision,
+        links: List<LinkChange>,
+    },
+    /// Puts on record a promotion that failed before it was proposed.
+    RefusePromotion {
+        review: ReviewId,
+        cause: Cause,
+    },
+}
+
+/// A list of any length in a command of bounded size.
+#[derive(Debug, Encode, Decode)]
+pub struct List<T> {
+    /// Objects that each hold a `Vec` of the first items.
+    pub staged: Vec<Hash>,
+    pub rest: Vec<T>,
+}
+
+/// A link that a changed script has, or has lost.
+#[derive(Debug, Encode, Decode)]
+pub struct LinkChange {
+    pub from_key: String,
+    pub to_key: String,
+    pub linked: bool,
+}

@@ -1,0 +1,172 @@
+//! The keys of the index. All tables share one sled tree, since a batch is atomic on one tree only.
+//!
+//! A key is a table's letter and then its fields: names end in a zero byte and numbers are big-endian, so that keys sort
+//! by their fields. Revisions, reviews and audit entries are inverted, so that the newest comes first. A function that
+//! leaves out fields gives a prefix to scan.
+
+use std::marker::PhantomData;
+
+use super::*;
+
+/// The key of a `V`, or the prefix of several.
+pub struct Key<V> {
+    bytes: Vec<u8>,
+    value: PhantomData<fn() -> V>,
+}
+
+pub fn cluster() -> Key<ClusterId> {
+    table(b'c')
+}
+
+/// The last log entry that the index reflects.
+pub fn applied() -> Key<LogPosition> {
+    table(b'a')
+}
+
+pub fn members() -> Key<(LogPosition, Members)> {
+    table(b'm')
+}
+
+/// The newest revision.
+pub fn head() -> Key<Revision> {
+    table(b'h')
+}
+
+pub fn users() -> Key<User> {
+    table(b'u')
+}
+
+pub fn user(name: &UserName) -> Key<User> {
+    users().name(&name.0)
+}
+
+pub fn token(hash: Hash) -> Key<Token> {
+    table(b't').raw(&hash.0)
+}
+
+/// Every version of every path of prod.
+pub fn prod() -> Key<Version> {
+    table(b'p')
+}
+
+pub fn version(key: &str, revision: Revision) -> Key<Version> {
+    prod().name(key).newest_first(revision.0)
+}
+
+pub fn promotions() -> Key<Promotion> {
+    table(b'P')
+}
+
+pub fn promotion(revision: Revision) -> Key<Promotion> {
+    promotions().newest_first(revision.0)
+}
+
+/// The keys of the scripts that link this one, in the newest revision. Each is a row's last field and its value.
+pub fn dependents(key: &str) -> Key<String> {
+    table(b'l').name(key)
+}
+
+pub fn database(database: &Database) -> Key<DatabaseVersion> {
+    table(b'D').database(database)
+}
+
+/// What a user database holds, by path.
+pub fn overlay(database: &Database) -> Key<Change> {
+    table(b'd').database(database)
+}
+
+/// Where this content, or a deletion, was pushed at this path.
+pub fn origins(key: &str, content: Option<Hash>) -> Key<Origin> {
+    table(b'b').name(key).raw(&content.map_or([0; 32], |hash| hash.0))
+}
+
+pub fn origin(key: &str, content: Option<Hash>, database: &Database) -> Key<Origin> {
+    origins(key, content).database(database)
+}
+
+pub fn reviews() -> Key<Review> {
+    table(b'r')
+}
+
+pub fn review(id: ReviewId) -> Key<Review> {
+    reviews().newest_first(id.0)
+}
+
+pub fn open_reviews() -> Key<ReviewId> {
+    table(b'R')
+}
+
+pub fn open_review(id: ReviewId) -> Key<ReviewId> {
+    open_reviews().newest_first(id.0)
+}
+
+/// What one version of a review froze, by path. These rows never change.
+pub fn frozen(id: ReviewId, version: ReviewVersion) -> Key<Change> {
+    table(b'f').raw(&id.0.to_be_bytes()).raw(&version.0.to_be_bytes())
+}
+
+/// The keys of the scripts and folders that a review takes its changes from.
+pub fn selection(id: ReviewId) -> Key<String> {
+    table(b's').raw(&id.0.to_be_bytes())
+}
+
+/// The last version of a review that a reviewer was shown.
+pub fn shown(id: ReviewId, reviewer: &UserName) -> Key<ReviewVersion> {
+    table(b'v').raw(&id.0.to_be_bytes()).name(&reviewer.0)
+}
+
+/// Who approved one version of a review, by name.
+pub fn approvals(id: ReviewId, version: ReviewVersion) -> Key<UserName> {
+    table(b'y').raw(&id.0.to_be_bytes()).raw(&version.0.to_be_bytes())
+}
+
+pub fn audit() -> Key<AuditEntry> {
+    table(b'A')
+}
+
+pub fn audit_entry(number: u64) -> Key<AuditEntry> {
+    audit().newest_first(number)
+}
+
+/// A source, or part of a staged list, compressed.
+pub fn object(hash: Hash) -> Key<Location> {
+    table(b'o').raw(&hash.0)
+}
+
+/// The [`StoredUnit`] that one compiler made of a source.
+pub fn unit(compiler_fingerprint: &str, source: Hash) -> Key<Location> {
+    table(b'x').name(compiler_fingerprint).raw(&source.0)
+}
+
+impl<V> Key<V> {
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Adds a name, or a path's key.
+    pub fn name(&self, name: &str) -> Key<V> {
+        Key { bytes: [&self.bytes, name.as_bytes(), b"\0"].concat(), value: PhantomData }
+    }
+
+    /// The prefix of the paths inside a folder.
+    pub fn folder(&self, key: &str) -> Key<V> {
+        Key { bytes: [&self.bytes, key.as_bytes(), b"/"].concat(), value: PhantomData }
+    }
+
+    fn raw(mut self, bytes: &[u8]) -> Key<V> {
+        self.bytes.extend_from_slice(bytes);
+        self
+    }
+
+    fn newest_first(self, number: u64) -> Key<V> {
+        self.raw(&(!number).to_be_bytes())
+    }
+
+    fn database(self, database: &Database) -> Key<V> {
+        self.name(&database.owner.0).name(&database.name)
+    }
+}
+
+fn table<V>(letter: u8) -> Key<V> {
+    Key { bytes: vec![letter], value: PhantomData }
+}

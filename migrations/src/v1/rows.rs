@@ -1,0 +1,156 @@
+//! The records of the index. Each is small, as sled syncs only small values; a list is a row for each item.
+
+use bincode::{Decode, Encode};
+
+use super::{Database, Hash, Path, ReviewId, ReviewVersion, Revision, UserName};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Role {
+    Developer,
+    Reviewer,
+    Worker,
+    Admin,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct User {
+    pub name: UserName,
+    pub role: Role,
+    pub disabled: bool,
+    pub created_unix_ms: i64,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub struct Token {
+    pub user: UserName,
+    pub created_unix_ms: i64,
+}
+
+/// A script's source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Content {
+    pub hash: Hash,
+    pub size_bytes: u32,
+}
+
+/// What a revision of prod did to a path. No content means that it deleted the script.
+#[derive(Debug, Encode, Decode)]
+pub struct Version {
+    pub path: Path,
+    pub revision: Revision,
+    pub content: Option<Content>,
+}
+
+/// What a user database or a review lays over one path of prod.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Change {
+    pub path: Path,
+    /// What prod held when the work began.
+    pub base: Option<Hash>,
+    pub content: Option<Content>,
+}
+
+/// Where some content was pushed, and what prod held when the work on it began.
+#[derive(Debug, Encode, Decode)]
+pub struct Origin {
+    pub database: Database,
+    pub base: Option<Hash>,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Review {
+    pub id: ReviewId,
+    pub title: String,
+    /// Its owner is the review's author.
+    pub database: Database,
+    pub state: ReviewState,
+    pub version: ReviewVersion,
+    pub digest: Hash,
+    pub changes: u32,
+    pub opened_unix_ms: i64,
+    pub updated_unix_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum ReviewState {
+    Open,
+    Promoted(Revision),
+    Closed,
+}
+
+/// How a revision came about. Its changes are those of this version of the review.
+#[derive(Debug, Encode, Decode)]
+pub struct Promotion {
+    pub revision: Revision,
+    pub review: ReviewId,
+    pub version: ReviewVersion,
+    pub approvers: Vec<UserName>,
+    pub promoter: UserName,
+    pub at_unix_ms: i64,
+}
+
+#[derive(Debug, Encode, Decode)]
+pub struct AuditEntry {
+    /// From 1.
+    pub number: u64,
+    /// The hash of the previous entry's stored bytes.
+    pub previous: Option<Hash>,
+    pub at_unix_ms: i64,
+    pub actor: UserName,
+    pub event: Event,
+}
+
+#[derive(Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Event {
+    UserAdded { name: UserName, role: Role },
+    UserDisabled { name: UserName },
+    ReviewFrozen { review: ReviewId, version: ReviewVersion, digest: Hash, title: String },
+    ReviewApproved { review: ReviewId, digest: Hash },
+    ReviewClosed { review: ReviewId },
+    Promoted { review: ReviewId, digest: Hash, revision: Revision, approvers: Vec<UserName> },
+    ApprovalRefused { review: ReviewId, cause: Cause },
+    PromotionRefused { review: ReviewId, cause: Cause },
+}
+
+/// Why the gate said no. It holds no prose, so that every release writes the same audit trail from the same log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Cause {
+    NotOpen,
+    OwnReview,
+    NotShown,
+    Unapproved,
+    Conflict,
+    BrokenLink,
+}
+
+/// Where an object's frame lies.
+#[derive(Debug, Encode, Decode)]
+pub struct Location {
+    pub pack: u32,
+    pub offset: u64,
+    pub frame_bytes: u32,
+}
+
+/// A compiled script. It lies in a pack, and is derived: one that is lost is made again from its source.
+#[derive(Debug, Encode, Decode)]
+pub struct StoredUnit {
+    pub hash: Hash,
+    /// The keys of the scripts that it links, so that finding a closure decompresses nothing.
+    pub links: Vec<String>,
+    pub code_bytes: u32,
+    pub lines_bytes: u32,
+    pub code_zstd: Vec<u8>,
+    pub lines_zstd: Vec<u8>,
+}
+
+impl Change {
+    pub fn hash(&self) -> Option<Hash> {
+        self.content.map(|content| content.hash)
+    }
+}
+
+impl Version {
+    pub fn hash(&self) -> Option<Hash> {
+        self.content.map(|content| content.hash)
+    }
+}
