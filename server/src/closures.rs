@@ -1,0 +1,78 @@
+//! Remembers closures: by digest, to tell a worker what differs from the one that it holds, and by target and entry, so
+//! that a start after no change does no work and a crowd of starts after a change does it once.
+
+use std::sync::Arc;
+
+use argot_migrations::current::{Hash, Path, Revision};
+use quick_cache::{UnitWeighter, Weighter};
+use tokio::sync::Mutex;
+
+use crate::cache::{self, Cache};
+use crate::closure::{Closure, Resolved};
+use crate::error::{Error, Result, blocking};
+use crate::limits::{CLOSURE_CACHE_BYTES, REMEMBERED_ENTRIES};
+use crate::names::Target;
+use crate::units::Units;
+use crate::view::View;
+
+pub struct Closures {
+    units: Arc<Units>,
+    by_digest: Cache<Hash, Arc<Closure>, ClosureBytes>,
+    latest: Cache<(Target, String), Latest, UnitWeighter>,
+}
+
+/// The last view in which an entry was resolved, and its digest there. It is locked while the entry is resolved again.
+type Latest = Arc<Mutex<Option<(View, Hash)>>>;
+
+impl Closures {
+    pub fn new(units: Arc<Units>) -> Closures {
+        Closures {
+            units,
+            by_digest: cache::bounded(CLOSURE_CACHE_BYTES, ClosureBytes),
+            latest: cache::bounded(REMEMBERED_ENTRIES as u64, UnitWeighter),
+        }
+    }
+
+    pub async fn current(self: &Arc<Self>, target: &Target, entry: &Path) -> Result<Resolved> {
+        let latest = self
+            .latest
+            .get_or_insert_with(&(target.clone(), entry.key.clone()), || Ok::<_, Error>(Latest::default()))?;
+        let mut latest = latest.lock_owned().await;
+        let earlier =
+            latest.clone().and_then(|(view, digest)| Some(Resolved { view, closure: self.by_digest.get(&digest)? }));
+        let view = View::of(&self.units.store.index, target)?;
+        if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.view == view) {
+            return Ok(earlier.clone());
+        }
+        let (this, target, entry) = (self.clone(), target.clone(), entry.clone());
+        // The lock moves along, so that the work is not lost if this caller hangs up.
+        blocking(move || {
+            let resolve = |view: &View| Closure::resolve(&this.units, &target, view, &entry, earlier.as_ref());
+            let (view, closure) = View::read(&this.units.store.index, &target, resolve)?;
+            this.by_digest.insert(closure.digest, closure.clone());
+            *latest = Some((view.clone(), closure.digest));
+            Ok(Resolved { view, closure })
+        })
+        .await
+    }
+
+    /// The closure that a worker holds, if it is remembered or is this entry's in that revision of prod.
+    pub async fn held(self: &Arc<Self>, digest: Hash, entry: &Path, revision: Revision) -> Option<Arc<Closure>> {
+        if let Some(closure) = self.by_digest.get(&digest) {
+            return Some(closure);
+        }
+        // The worker may know of a revision or entry that this server does not. It is then sent everything.
+        let then = self.current(&Target::Revision(revision), entry).await.ok()?;
+        (then.closure.digest == digest).then_some(then.closure)
+    }
+}
+
+#[derive(Clone)]
+struct ClosureBytes;
+
+impl Weighter<Hash, Arc<Closure>> for ClosureBytes {
+    /// Members that closures share are counted for each. A closure larger than the cache still gets a place.
+    fn weight(&self, _: &Hash, closure: &Arc<Closure>) -> u64 {
+        closure.memory_bytes.min(CLOSURE_CACHE_BYTES / 2)
+    }
+}

@@ -1,0 +1,104 @@
+//! What can go wrong with a request, and the one place where that becomes a gRPC status.
+
+use std::io;
+
+use argot_migrations::codec::DecodeError;
+use argot_vm::escape_controls;
+use tonic::{Code, Status};
+
+use crate::limits::MAX_STATUS_BYTES;
+use crate::machine::Refusal;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    BadInput(String),
+    #[error("{0}")]
+    Limit(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Unauthenticated(&'static str),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// Scripts that do not compile or link, with their rendered problems.
+    #[error("{0}")]
+    Broken(String),
+    #[error("writes kept overtaking this request; try again")]
+    Overtaken,
+    #[error("the server's store is damaged ({0}); tell its operator")]
+    Damaged(String),
+    #[error("the server's disk failed ({0}); tell its operator")]
+    Io(#[from] io::Error),
+    #[error("the server has stopped taking writes ({0}); its operator must mend the cause and restart it")]
+    Stopped(String),
+    #[error("a bug in the server ended this request ({0}); please report it")]
+    Bug(String),
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Runs work that computes or waits for the disk, away from the threads that serve connections.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Bug(error.to_string()))?
+}
+
+impl From<DecodeError> for Error {
+    fn from(error: DecodeError) -> Error {
+        Error::Damaged(error.to_string())
+    }
+}
+
+impl From<sled::Error> for Error {
+    fn from(error: sled::Error) -> Error {
+        match error {
+            sled::Error::Io(error) => Error::Io(error),
+            error => Error::Damaged(error.to_string()),
+        }
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> io::Error {
+        match error {
+            Error::Io(error) => error,
+            error => io::Error::other(error),
+        }
+    }
+}
+
+impl From<Error> for Status {
+    fn from(error: Error) -> Status {
+        let code = error.code();
+        if matches!(code, Code::DataLoss | Code::Internal | Code::Unavailable) {
+            tracing::error!("{error}");
+        }
+        let mut message = escape_controls(&error.to_string()).into_owned();
+        if message.len() > MAX_STATUS_BYTES {
+            message.replace_range(message.floor_char_boundary(MAX_STATUS_BYTES).., " ...");
+        }
+        Status::new(code, message)
+    }
+}
+
+impl Error {
+    fn code(&self) -> Code {
+        match self {
+            Error::BadInput(_) => Code::InvalidArgument,
+            Error::Limit(_) => Code::ResourceExhausted,
+            Error::NotFound(_) => Code::NotFound,
+            Error::Unauthenticated(_) | Error::Refused(Refusal::Disabled(_)) => Code::Unauthenticated,
+            Error::Refused(Refusal::Role { .. } | Refusal::NotAuthor(..) | Refusal::OwnReview(_)) => {
+                Code::PermissionDenied
+            }
+            Error::Refused(Refusal::NoSuchUser(_) | Refusal::NoSuchReview(_)) => Code::NotFound,
+            Error::Refused(Refusal::UserExists(_)) => Code::AlreadyExists,
+            Error::Refused(Refusal::TooManyChanges) => Code::ResourceExhausted,
+            Error::Overtaken | Error::Refused(Refusal::StaleCheck) => Code::Aborted,
+            Error::Refused(_) | Error::Broken(_) => Code::FailedPrecondition,
+            Error::Damaged(_) => Code::DataLoss,
+            Error::Io(_) | Error::Bug(_) => Code::Internal,
+            Error::Stopped(_) => Code::Unavailable,
+        }
+    }
+}

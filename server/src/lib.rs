@@ -1,0 +1,120 @@
+//! The Argot server: a store of scripts, the gate through which they reach prod, and what workers load them from.
+//!
+//! A write goes from `service` through `raft` to `machine`, which alone changes the state in `store`. A read goes
+//! through a `view` of that state. `docs/server.md` gives the invariants.
+
+mod access;
+mod cache;
+mod closure;
+mod closures;
+mod diff;
+mod error;
+mod limits;
+mod links;
+mod machine;
+mod names;
+mod raft;
+mod service;
+mod staging;
+mod store;
+mod units;
+mod upload;
+mod view;
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use argot_migrations::current::{Action, ClusterId, UserName, keys};
+use argot_migrations::{Folder, FolderError, replace_file};
+pub use error::Error;
+use error::{Result, blocking};
+use futures_util::FutureExt;
+use limits::{HTTP2_WINDOW_BYTES, SHUTDOWN_TIMEOUT};
+use raft::Cluster;
+use service::Service;
+use store::Store;
+use tokio::net::TcpListener;
+use tonic::transport::server::TcpIncoming;
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
+
+/// A server that has recovered its state and is listening.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    new_admin_token_file: Option<PathBuf>,
+    store: Arc<Store>,
+    cluster: Arc<Cluster>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot listen on {0}: {1}; choose another address with `--listen`")]
+    Listen(SocketAddr, io::Error),
+    #[error("cannot open {0}: {1}")]
+    Folder(PathBuf, FolderError),
+    #[error("cannot open {0}: it is damaged ({1}); restore it from a copy")]
+    Damaged(PathBuf, String),
+    #[error("cannot open {0}: {1}")]
+    Store(PathBuf, Error),
+}
+
+impl Server {
+    /// Opens the data folder, or makes it. This needs a Tokio runtime.
+    pub async fn start(data: &Path, listen: SocketAddr) -> Result<Server, StartError> {
+        let cannot_listen = |error| StartError::Listen(listen, error);
+        let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
+        let address = listener.local_addr().map_err(cannot_listen)?;
+        let folder = Folder::open(data).map_err(|error| StartError::Folder(data.into(), error))?;
+        let recovered = async {
+            let store = Arc::new(blocking(|| Store::open(folder)).await?);
+            let cluster = Arc::new(Cluster::start(store.clone(), address).await?);
+            let new_admin_token_file = found(&store, &cluster, data).await?;
+            Ok(Server { listener, address, new_admin_token_file, store, cluster })
+        };
+        recovered.await.map_err(|error| match error {
+            Error::Damaged(damage) => StartError::Damaged(data.into(), damage),
+            error => StartError::Store(data.into(), error),
+        })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Where the admin's token was written, if this is the folder's first start.
+    pub fn new_admin_token_file(&self) -> Option<&Path> {
+        self.new_admin_token_file.as_deref()
+    }
+
+    /// Serves until `shutdown` completes, lets the calls in progress end, and closes the store.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
+        let routes = Service::new(self.store.clone(), self.cluster.clone()).routes().await?;
+        let shutdown = shutdown.shared();
+        let serving = tonic::transport::Server::builder()
+            .initial_stream_window_size(HTTP2_WINDOW_BYTES)
+            .initial_connection_window_size(HTTP2_WINDOW_BYTES)
+            .add_routes(routes)
+            .serve_with_incoming_shutdown(TcpIncoming::from(self.listener).with_nodelay(Some(true)), shutdown.clone());
+        tokio::select! {
+            result = serving => result.map_err(io::Error::other)?,
+            () = shutdown.then(|()| tokio::time::sleep(SHUTDOWN_TIMEOUT)) => {}
+        }
+        self.cluster.stop().await?;
+        blocking(move || self.store.sync()).await
+    }
+}
+
+/// Gives a new cluster its id and its admin. The token is on disk first, so that no crash leaves an admin without one.
+async fn found(store: &Store, cluster: &Cluster, data: &Path) -> Result<Option<PathBuf>> {
+    if store.index.get(&keys::cluster())?.is_some() {
+        return Ok(None);
+    }
+    let (file, (token, hash)) = (data.join("admin.token"), access::new_token()?);
+    replace_file(&file, format!("{token}\n").as_bytes())?;
+    let action = Action::Found { cluster: ClusterId(access::random()?), token: hash };
+    cluster.propose(&UserName("admin".into()), Vec::new(), action).await?;
+    Ok(Some(file))
+}

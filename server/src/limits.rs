@@ -1,0 +1,56 @@
+//! Every limit and size of the server. `docs/server.md` states those that users meet.
+
+use std::time::Duration;
+
+pub const MAX_NAME_BYTES: usize = 64;
+pub const MAX_TITLE_BYTES: usize = 500;
+
+/// Of one push or one review, as each is applied in a single batch.
+pub const MAX_CHANGES: usize = 50_000;
+pub const MAX_PUSH_BYTES: u64 = 2 << 30;
+
+/// Of all the paths that one request selects.
+pub const MAX_SELECTION_BYTES: usize = 1 << 20;
+
+/// A status travels in a header, which gRPC libraries cap at 8 KiB after escaping.
+pub const MAX_STATUS_BYTES: usize = 2000;
+pub const MAX_QUOTED_BYTES: usize = 200;
+pub const MAX_PROBLEMS_PER_SCRIPT: usize = 20;
+
+/// In one answer, although a push names each of its bad files.
+pub const MAX_PROBLEMS: usize = 200;
+
+/// After this long, a diff settles for hunks that are right but larger than need be.
+pub const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// How often a read or a check starts again because a write overtook it.
+pub const MAX_ATTEMPTS: usize = 16;
+
+/// A push is held in memory up to this size, so that a bad one leaves no trace. Beyond it, it is staged as it arrives.
+pub const HELD_PUSH_BYTES: usize = 64 << 20;
+
+/// The objects in one log entry, and the items in one part of a list. A single larger object has an entry to itself.
+pub const ENTRY_BYTES: usize = 1 << 20;
+
+/// One write and sync of the log.
+pub const GROUP_COMMIT_BYTES: usize = 64 << 20;
+
+/// The log is cut when it passes either size. They bound its memory and the time that a restart takes.
+pub const LOG_BYTES: u64 = 32 << 20;
+pub const LOG_ENTRIES: u64 = 20_000;
+
+pub const PACK_BYTES: u64 = 1 << 30;
+
+/// One message of a stream: large enough to amortise its costs, small enough that the client works while we read.
+pub const PAGE_BYTES: usize = 256 << 10;
+pub const HTTP2_WINDOW_BYTES: u32 = 8 << 20;
+
+pub const INDEX_CACHE_BYTES: u64 = 64 << 20;
+pub const CLOSURE_CACHE_BYTES: u64 = 256 << 20;
+pub const INTERFACE_CACHE_BYTES: u64 = 64 << 20;
+
+/// How many pairs of a target and an entry remember their last closure.
+pub const REMEMBERED_ENTRIES: usize = 20_000;
+
+/// How long a shutdown waits for calls in progress.
+pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);

@@ -1,0 +1,163 @@
+//! The state machine: the only writer of users, databases, reviews, prod and the audit trail.
+//!
+//! A command's effect is a function of the command and the store. Nothing here reads a clock, draws a number or calls
+//! the compiler. Every rule is enforced here, against the state at the moment of the write, whatever was checked before.
+
+mod promotion;
+mod push;
+mod refusal;
+mod reviews;
+#[cfg(test)]
+mod tests;
+
+use argot_migrations::codec::{self, Record};
+use argot_migrations::current::*;
+pub use promotion::{check_promotable, conflicts};
+pub use refusal::Refusal;
+pub use reviews::{approvers, find_review};
+
+use crate::access::Access;
+use crate::error::{Error, Result};
+use crate::store::{Batch, Index, Store};
+
+#[derive(Debug)]
+pub enum Outcome {
+    Done,
+    Pushed { changed: u32, conflicts: Vec<String> },
+    Review(Review),
+}
+
+impl Outcome {
+    pub fn unexpected(self) -> Error {
+        Error::Bug(format!("a command gave {self:?}"))
+    }
+}
+
+/// Adds the command's writes to `batch`. A refusal adds nothing but its audit entry; an error must stop the server.
+pub fn apply(store: &Store, command: &Command, batch: &mut Batch) -> Result<Result<Outcome, Refusal>> {
+    store.put_objects(&command.objects)?;
+    let mut step = Step { store, index: &store.index, command, batch };
+    match step.authorise().and_then(|()| step.act()) {
+        Err(Error::Refused(refusal)) => {
+            *step.batch = Batch::default();
+            step.audit_refusal(&refusal)?;
+            Ok(Err(refusal))
+        }
+        outcome => outcome.map(Ok),
+    }
+}
+
+/// One command being applied. Its reads see the state from before it.
+struct Step<'a> {
+    store: &'a Store,
+    index: &'a Index,
+    command: &'a Command,
+    batch: &'a mut Batch,
+}
+
+impl Step<'_> {
+    fn authorise(&self) -> Result<()> {
+        let access = match self.command.action {
+            Action::Found { .. } if self.index.get(&keys::cluster())?.is_none() => return Ok(()),
+            Action::Found { .. } => return Err(Refusal::UserExists(self.command.actor.clone()).into()),
+            Action::AddUser { .. } | Action::DisableUser { .. } => Access::ManageUsers,
+            Action::ShowReview { .. } | Action::ApproveReview { .. } => Access::Approve,
+            _ => Access::Contribute,
+        };
+        Ok(access.check(&self.user(&self.command.actor)?)?)
+    }
+
+    fn act(&mut self) -> Result<Outcome> {
+        let command = self.command;
+        match &command.action {
+            Action::Found { cluster, token } => {
+                self.batch.put(&keys::cluster(), cluster);
+                self.add_user(&command.actor, Role::Admin, *token)?;
+            }
+            Action::AddUser { name, role, token } => self.add_user(name, *role, *token)?,
+            Action::DisableUser { name } => self.disable_user(name)?,
+            Action::Stage => {}
+            Action::Push { database, edits } => return self.push(&self.own_database(database), edits),
+            Action::OpenReview { title, database, selection } => {
+                return self.open_review(title, self.own_database(database), selection).map(Outcome::Review);
+            }
+            Action::UpdateReview { review, title, selection } => {
+                return self.update_review(*review, title.as_deref(), selection).map(Outcome::Review);
+            }
+            Action::ShowReview { review, version } => self.show_review(*review, *version),
+            Action::ApproveReview { review, digest } => return self.approve(*review, *digest).map(Outcome::Review),
+            Action::CloseReview { review } => return self.close_review(*review).map(Outcome::Review),
+            Action::Promote { review, version, checked_against, links } => {
+                return self.promote(*review, *version, *checked_against, links).map(Outcome::Review);
+            }
+            &Action::RefusePromotion { review, cause } => self.audit(Event::PromotionRefused { review, cause })?,
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn add_user(&mut self, name: &UserName, role: Role, token: Hash) -> Result<()> {
+        if self.index.get(&keys::user(name))?.is_some() {
+            return Err(Refusal::UserExists(name.clone()).into());
+        }
+        let created_unix_ms = self.command.at_unix_ms;
+        self.batch.put(&keys::user(name), &User { name: name.clone(), role, disabled: false, created_unix_ms });
+        self.batch.put(&keys::token(token), &Token { user: name.clone(), created_unix_ms });
+        self.audit(Event::UserAdded { name: name.clone(), role })
+    }
+
+    fn disable_user(&mut self, name: &UserName) -> Result<()> {
+        // As only an admin gets here, this rule alone keeps one admin enabled.
+        if *name == self.command.actor {
+            return Err(Refusal::DisablingSelf.into());
+        }
+        let user = self.user(name)?;
+        if user.disabled {
+            return Ok(());
+        }
+        self.batch.put(&keys::user(name), &User { disabled: true, ..user });
+        self.audit(Event::UserDisabled { name: name.clone() })
+    }
+
+    fn user(&self, name: &UserName) -> Result<User> {
+        Ok(self.index.get(&keys::user(name))?.ok_or_else(|| Refusal::NoSuchUser(name.clone()))?)
+    }
+
+    fn own_database(&self, name: &str) -> Database {
+        Database { owner: self.command.actor.clone(), name: name.to_owned() }
+    }
+
+    fn for_each<T: Record>(
+        &mut self,
+        list: &List<T>,
+        mut visit: impl FnMut(&mut Self, &T) -> Result<()>,
+    ) -> Result<()> {
+        for part in &list.staged {
+            self.store.record::<Vec<T>>(*part)?.iter().try_for_each(|item| visit(self, item))?;
+        }
+        list.rest.iter().try_for_each(|item| visit(self, item))
+    }
+
+    /// At most once for a command, as the entry follows the last one stored.
+    fn audit(&mut self, event: Event) -> Result<()> {
+        let last = self.index.first(&keys::audit())?;
+        let entry = AuditEntry {
+            number: last.as_ref().map_or(1, |last| last.number + 1),
+            previous: last.map(|last| Hash::of(&codec::encode(&last))),
+            at_unix_ms: self.command.at_unix_ms,
+            actor: self.command.actor.clone(),
+            event,
+        };
+        self.batch.put(&keys::audit_entry(entry.number), &entry);
+        Ok(())
+    }
+
+    fn audit_refusal(&mut self, refusal: &Refusal) -> Result<()> {
+        match (&self.command.action, refusal.cause()) {
+            (&Action::ApproveReview { review, .. }, Some(cause)) => {
+                self.audit(Event::ApprovalRefused { review, cause })
+            }
+            (&Action::Promote { review, .. }, Some(cause)) => self.audit(Event::PromotionRefused { review, cause }),
+            _ => Ok(()),
+        }
+    }
+}

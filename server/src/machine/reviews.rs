@@ -1,0 +1,177 @@
+//! A review's life before promotion.
+//!
+//! An approval belongs to one version of a review. An update makes a new version, so it voids approvals without
+//! touching them, even if it brings back content that was once approved.
+
+use std::collections::BTreeMap;
+
+use argot_migrations::codec;
+use argot_migrations::current::*;
+
+use super::{Refusal, Step};
+use crate::access::Access;
+use crate::error::Result;
+use crate::limits::MAX_CHANGES;
+use crate::store::Index;
+
+pub fn find_review(index: &Index, id: ReviewId) -> Result<Review> {
+    Ok(index.get(&keys::review(id))?.ok_or(Refusal::NoSuchReview(id))?)
+}
+
+/// Those whose approval counts: now, or when the review was promoted.
+pub fn approvers(index: &Index, review: &Review) -> Result<Vec<UserName>> {
+    if let ReviewState::Promoted(revision) = review.state {
+        return Ok(index.require(&keys::promotion(revision))?.approvers);
+    }
+    let mut approvers = Vec::new();
+    for name in index.scan(&keys::approvals(review.id, review.version)) {
+        let user = index.require(&keys::user(&name?))?;
+        if Access::Approve.check(&user).is_ok() {
+            approvers.push(user.name);
+        }
+    }
+    Ok(approvers)
+}
+
+pub(super) fn find_open_review(index: &Index, id: ReviewId) -> Result<Review> {
+    let review = find_review(index, id)?;
+    match review.state {
+        ReviewState::Open => Ok(review),
+        ReviewState::Promoted(revision) => Err(Refusal::Promoted(id, revision).into()),
+        ReviewState::Closed => Err(Refusal::Closed(id).into()),
+    }
+}
+
+const FIRST_VERSION: ReviewVersion = ReviewVersion(1);
+
+impl Step<'_> {
+    pub(super) fn open_review(&mut self, title: &str, database: Database, selection: &[String]) -> Result<Review> {
+        let changes = self.select(&database, selection, Unmatched::Refuse)?;
+        let review = Review {
+            id: ReviewId(self.index.first(&keys::reviews())?.map_or(1, |last| last.id.0 + 1)),
+            title: title.to_owned(),
+            database,
+            state: ReviewState::Open,
+            version: FIRST_VERSION,
+            digest: digest(&changes),
+            changes: changes.len() as u32,
+            opened_unix_ms: self.command.at_unix_ms,
+            updated_unix_ms: self.command.at_unix_ms,
+        };
+        self.batch.put(&keys::open_review(review.id), &review.id);
+        self.freeze(review, &changes, selection)
+    }
+
+    pub(super) fn update_review(&mut self, id: ReviewId, title: Option<&str>, selection: &[String]) -> Result<Review> {
+        let mut review = find_open_review(self.index, id)?;
+        self.check_author(&review)?;
+        let earlier = self.index.scan(&keys::selection(id)).collect::<Result<Vec<_>>>()?;
+        earlier.iter().for_each(|key| self.batch.remove(&keys::selection(id).name(key)));
+        let (selection, unmatched) =
+            if selection.is_empty() { (&earlier[..], Unmatched::Skip) } else { (selection, Unmatched::Refuse) };
+        let changes = self.select(&review.database, selection, unmatched)?;
+        let digest = digest(&changes);
+        if digest != review.digest {
+            (review.version, review.digest) = (ReviewVersion(review.version.0 + 1), digest);
+            review.changes = changes.len() as u32;
+        }
+        review.title = title.map_or(review.title, str::to_owned);
+        review.updated_unix_ms = self.command.at_unix_ms;
+        self.freeze(review, &changes, selection)
+    }
+
+    pub(super) fn show_review(&mut self, id: ReviewId, version: ReviewVersion) {
+        self.batch.put(&keys::shown(id, &self.command.actor), &version);
+    }
+
+    pub(super) fn approve(&mut self, id: ReviewId, digest: Option<Hash>) -> Result<Review> {
+        let (review, reviewer) = (find_open_review(self.index, id)?, &self.command.actor);
+        if review.database.owner == *reviewer {
+            return Err(Refusal::OwnReview(id).into());
+        }
+        let shown = self.index.get(&keys::shown(id, reviewer))?.unwrap_or(FIRST_VERSION);
+        match digest {
+            Some(digest) if digest != review.digest => return Err(Refusal::WrongDigest(id).into()),
+            None if shown != review.version => return Err(Refusal::NotShown(id).into()),
+            _ => {}
+        }
+        self.batch.put(&keys::approvals(id, review.version).name(&reviewer.0), reviewer);
+        self.audit(Event::ReviewApproved { review: id, digest: review.digest })?;
+        Ok(review)
+    }
+
+    pub(super) fn close_review(&mut self, id: ReviewId) -> Result<Review> {
+        let review = find_open_review(self.index, id)?;
+        if Access::Approve.check(&self.user(&self.command.actor)?).is_err() {
+            self.check_author(&review)?;
+        }
+        self.audit(Event::ReviewClosed { review: id })?;
+        Ok(self.end_review(review, ReviewState::Closed))
+    }
+
+    pub(super) fn end_review(&mut self, review: Review, state: ReviewState) -> Review {
+        let review = Review { state, updated_unix_ms: self.command.at_unix_ms, ..review };
+        self.batch.put(&keys::review(review.id), &review);
+        self.batch.remove(&keys::open_review(review.id));
+        review
+    }
+
+    fn check_author(&self, review: &Review) -> Result<(), Refusal> {
+        let author = &review.database.owner;
+        if *author == self.command.actor { Ok(()) } else { Err(Refusal::NotAuthor(review.id, author.clone())) }
+    }
+
+    /// The database's changes at the selected scripts and folders, or all of them, in order.
+    fn select(&self, database: &Database, selection: &[String], unmatched: Unmatched) -> Result<Vec<Change>> {
+        let (overlay, mut changes) = (keys::overlay(database), BTreeMap::new());
+        let mut add = |rows: &mut dyn Iterator<Item = Result<Change>>| -> Result<usize> {
+            let mut count = 0;
+            for change in rows {
+                let change = change?;
+                changes.insert(change.path.key.clone(), change);
+                if changes.len() > MAX_CHANGES {
+                    return Err(Refusal::TooManyChanges.into());
+                }
+                count += 1;
+            }
+            Ok(count)
+        };
+        if selection.is_empty() {
+            add(&mut self.index.scan(&overlay))?;
+        }
+        for key in selection {
+            if add(&mut self.index.scan_within(&overlay, key))? == 0 && unmatched == Unmatched::Refuse {
+                return Err(Refusal::NothingAt(database.clone(), key.clone()).into());
+            }
+        }
+        if changes.is_empty() {
+            return Err(Refusal::NothingToReview(database.clone()).into());
+        }
+        Ok(changes.into_values().collect())
+    }
+
+    fn freeze(&mut self, review: Review, changes: &[Change], selection: &[String]) -> Result<Review> {
+        let Review { id, version, digest, .. } = review;
+        let frozen = keys::frozen(id, version);
+        changes.iter().for_each(|change| self.batch.put(&frozen.name(&change.path.key), change));
+        selection.iter().for_each(|key| self.batch.put(&keys::selection(id).name(key), key));
+        self.batch.put(&keys::review(id), &review);
+        self.audit(Event::ReviewFrozen { review: id, version, digest, title: review.title.clone() })?;
+        Ok(review)
+    }
+}
+
+/// What to do about a selected path at which nothing is changed.
+#[derive(Clone, Copy, PartialEq)]
+enum Unmatched {
+    Refuse,
+    Skip,
+}
+
+fn digest(changes: &[Change]) -> Hash {
+    let mut hasher = blake3::Hasher::new_derive_key("argot review digest 1");
+    for change in changes {
+        hasher.update(&codec::encode(change));
+    }
+    Hash(hasher.finalize().into())
+}

@@ -1,0 +1,129 @@
+//! What cannot be shown through the socket: races at an exact point, and the audit trail.
+
+use argot_migrations::Folder;
+
+use super::*;
+
+struct Machine {
+    store: Store,
+    _folder: tempfile::TempDir,
+}
+
+impl Machine {
+    /// With the developer Alice and the reviewer Rae.
+    fn new() -> Machine {
+        let folder = tempfile::tempdir().unwrap();
+        let machine = Machine { store: Store::open(Folder::open(folder.path()).unwrap()).unwrap(), _folder: folder };
+        machine.run("admin", Action::Found { cluster: ClusterId([0; 16]), token: Hash::of(b"admin") }).unwrap();
+        for (name, role) in [("alice", Role::Developer), ("rae", Role::Reviewer)] {
+            let token = Hash::of(name.as_bytes());
+            machine.run("admin", Action::AddUser { name: UserName(name.into()), role, token }).unwrap();
+        }
+        machine
+    }
+
+    fn run(&self, actor: &str, action: Action) -> Result<Outcome, Refusal> {
+        let command = Command { actor: UserName(actor.into()), at_unix_ms: 7, objects: Vec::new(), action };
+        let mut batch = Batch::default();
+        let outcome = apply(&self.store, &command, &mut batch).unwrap();
+        self.store.index.commit(batch).unwrap();
+        outcome
+    }
+
+    fn push(&self, key: &str, source: &str) {
+        let path = Path { key: key.into(), spelled: key.into() };
+        let content = Some(Content { hash: Hash::of(source.as_bytes()), size_bytes: source.len() as u32 });
+        let edits = List { staged: Vec::new(), rest: vec![Change { path, base: None, content }] };
+        self.run("alice", Action::Push { database: String::new(), edits }).unwrap();
+    }
+
+    fn open(&self, key: &str, source: &str) -> Review {
+        self.push(key, source);
+        let open = Action::OpenReview { title: key.into(), database: String::new(), selection: vec![key.into()] };
+        let Ok(Outcome::Review(review)) = self.run("alice", open) else { panic!("no review") };
+        review
+    }
+
+    fn approved(&self, key: &str, source: &str) -> Review {
+        let review = self.open(key, source);
+        self.run("rae", Action::ApproveReview { review: review.id, digest: None }).unwrap();
+        review
+    }
+
+    /// The review's one script links these.
+    fn promote(&self, review: &Review, checked_against: u64, links: &[&str]) -> Result<Outcome, Refusal> {
+        let link = |to: &&str| LinkChange { from_key: review.title.clone(), to_key: to.to_string(), linked: true };
+        let links = List { staged: Vec::new(), rest: links.iter().map(link).collect() };
+        let checked_against = Revision(checked_against);
+        self.run("alice", Action::Promote { review: review.id, version: review.version, checked_against, links })
+    }
+}
+
+#[test]
+fn a_check_goes_stale_only_when_what_it_read_changes() {
+    for (key, links, is_stale) in
+        [("target", &[][..], true), ("dependent", &["lib"], true), ("new", &["lib"], true), ("new", &["target"], false)]
+    {
+        let machine = Machine::new();
+        machine.promote(&machine.approved("target", "1"), 0, &[]).unwrap();
+        machine.promote(&machine.approved("lib", "1"), 1, &["target"]).unwrap();
+        machine.promote(&machine.approved("dependent", "1"), 2, &["lib"]).unwrap();
+        let review = machine.approved("lib", "2");
+        machine.promote(&machine.approved(key, "2"), 3, links).unwrap();
+        let outcome = machine.promote(&review, 3, &["target"]);
+        assert_eq!(matches!(outcome, Err(Refusal::StaleCheck)), is_stale, "{key}: {outcome:?}");
+        assert_eq!(crate::view::head(&machine.store.index).unwrap(), Revision(if is_stale { 4 } else { 5 }));
+    }
+}
+
+#[test]
+fn rules_hold_at_the_moment_of_the_write() {
+    let machine = Machine::new();
+    let checked = machine.approved("a", "1");
+    machine.push("a", "2");
+    let update = Action::UpdateReview { review: checked.id, title: None, selection: Vec::new() };
+    let Ok(Outcome::Review(updated)) = machine.run("alice", update) else { panic!("no review") };
+    assert!(matches!(machine.promote(&checked, 0, &[]), Err(Refusal::Unapproved(_))));
+
+    let approve = || Action::ApproveReview { review: updated.id, digest: Some(updated.digest) };
+    assert!(matches!(machine.run("admin", approve()), Err(Refusal::Role { .. })));
+    machine.run("rae", approve()).unwrap();
+    assert!(matches!(machine.promote(&checked, 0, &[]), Err(Refusal::StaleCheck)));
+
+    machine.run("admin", Action::DisableUser { name: UserName("alice".into()) }).unwrap();
+    assert!(matches!(machine.promote(&updated, 0, &[]), Err(Refusal::Disabled(_))));
+}
+
+#[test]
+fn the_audit_trail_chains_decisions_and_refusals() {
+    let machine = Machine::new();
+    let opened = machine.open("a", "1");
+    let Review { id: review, version, digest, .. } = opened;
+    machine.promote(&opened, 0, &[]).unwrap_err();
+    machine.run("rae", Action::ApproveReview { review, digest: Some(Hash::of(b"other")) }).unwrap_err();
+    machine.run("rae", Action::ApproveReview { review, digest: None }).unwrap();
+    machine.run("alice", Action::RefusePromotion { review, cause: Cause::BrokenLink }).unwrap();
+    machine.promote(&opened, 0, &[]).unwrap();
+    let rae = || UserName("rae".into());
+    machine.run("admin", Action::DisableUser { name: rae() }).unwrap();
+
+    let mut entries = machine.store.index.scan(&keys::audit()).collect::<Result<Vec<_>>>().unwrap();
+    entries.reverse();
+    let mut previous = None;
+    for entry in &entries {
+        assert_eq!(entry.previous, previous);
+        previous = Some(Hash::of(&codec::encode(entry)));
+    }
+    let events: Vec<_> = entries.iter().skip(2).map(|entry| (&entry.actor.0[..], &entry.event)).collect();
+    let expected = [
+        ("admin", &Event::UserAdded { name: rae(), role: Role::Reviewer }),
+        ("alice", &Event::ReviewFrozen { review, version, digest, title: "a".into() }),
+        ("alice", &Event::PromotionRefused { review, cause: Cause::Unapproved }),
+        ("rae", &Event::ApprovalRefused { review, cause: Cause::NotShown }),
+        ("rae", &Event::ReviewApproved { review, digest }),
+        ("alice", &Event::PromotionRefused { review, cause: Cause::BrokenLink }),
+        ("alice", &Event::Promoted { review, digest, revision: Revision(1), approvers: vec![rae()] }),
+        ("admin", &Event::UserDisabled { name: rae() }),
+    ];
+    assert_eq!(events, expected);
+}

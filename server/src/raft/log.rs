@@ -1,0 +1,198 @@
+//! openraft's log storage. The entries since the last cut are few, so they are read from memory; the file is read only
+//! at start.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::io;
+use std::ops::RangeBounds;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use argot_migrations::current::{Command, LogRecord};
+use openraft::storage::{IOFlushed, RaftLogStorage};
+use openraft::type_config::alias::{EntryOf, LogIdOf, VoteOf};
+use openraft::{Entry, EntryPayload, LogIdOptionExt, LogState, RaftLogReader, Vote};
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::log_file::{LogFile, Mode};
+use super::{Proposal, Types, records};
+use crate::error::Result;
+
+#[derive(Clone)]
+pub(super) struct Log {
+    contents: Arc<Mutex<Contents>>,
+    file: Arc<LogFile>,
+}
+
+#[derive(Default)]
+struct Contents {
+    vote: Option<VoteOf<Types>>,
+    cut: Option<LogIdOf<Types>>,
+    entries: BTreeMap<u64, EntryOf<Types>>,
+}
+
+impl Log {
+    pub fn open(path: PathBuf) -> Result<Log> {
+        let (file, records) = LogFile::open(path)?;
+        let mut contents = Contents::default();
+        records.into_iter().try_for_each(|record| contents.replay(record))?;
+        Ok(Log { contents: Arc::new(Mutex::new(contents)), file: Arc::new(file) })
+    }
+
+    pub fn commands(&self) -> Vec<Arc<Command>> {
+        let command = |entry: &EntryOf<Types>| match &entry.payload {
+            EntryPayload::Normal(proposal) => Some(proposal.0.clone()),
+            _ => None,
+        };
+        self.contents.lock().entries.values().filter_map(command).collect()
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.file.size_bytes()
+    }
+
+    async fn write(&self, mode: Mode, records: Vec<LogRecord>) -> io::Result<()> {
+        let (done, written) = oneshot::channel();
+        self.file.write(mode, records, move |result| drop(done.send(result)));
+        written.await.map_err(io::Error::other)?
+    }
+
+    /// Drops entries, and replaces the file with what is left.
+    async fn rewrite(&self, change: impl FnOnce(&mut Contents)) -> io::Result<()> {
+        let records = {
+            let mut contents = self.contents.lock();
+            change(&mut contents);
+            let vote = contents.vote.iter().map(records::of_vote);
+            let cut = contents.cut.iter().map(|id| LogRecord::Cut(records::position(id)));
+            vote.chain(cut).chain(contents.entries.values().map(records::of_entry)).collect()
+        };
+        self.write(Mode::Replace, records).await
+    }
+}
+
+impl Contents {
+    fn replay(&mut self, record: LogRecord) -> io::Result<()> {
+        let (position, payload) = match record {
+            LogRecord::Vote { term, node, committed } => {
+                self.vote = Some(Vote { committed, ..Vote::new(term, node) });
+                return Ok(());
+            }
+            LogRecord::Cut(position) => {
+                self.cut = Some(records::log_id(position));
+                return Ok(());
+            }
+            LogRecord::Blank(position) => (position, EntryPayload::Blank),
+            LogRecord::Members(position, members) => {
+                (position, EntryPayload::Membership(records::membership(members)?))
+            }
+            LogRecord::Command(position, command) => (position, EntryPayload::Normal(Proposal(command))),
+        };
+        self.entries.insert(position.index, Entry { log_id: records::log_id(position), payload });
+        Ok(())
+    }
+}
+
+impl RaftLogReader<Types> for Log {
+    async fn try_get_log_entries<R: RangeBounds<u64> + Clone + Debug + Send>(
+        &mut self,
+        range: R,
+    ) -> io::Result<Vec<EntryOf<Types>>> {
+        Ok(self.contents.lock().entries.range(range).map(|(_, entry)| entry.clone()).collect())
+    }
+
+    async fn read_vote(&mut self) -> io::Result<Option<VoteOf<Types>>> {
+        Ok(self.contents.lock().vote)
+    }
+}
+
+impl RaftLogStorage<Types> for Log {
+    type LogReader = Log;
+
+    async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
+        let contents = self.contents.lock();
+        let last = contents.entries.values().next_back().map(|entry| entry.log_id);
+        Ok(LogState { last_purged_log_id: contents.cut, last_log_id: last.or(contents.cut) })
+    }
+
+    async fn get_log_reader(&mut self) -> Log {
+        self.clone()
+    }
+
+    async fn save_vote(&mut self, vote: &VoteOf<Types>) -> io::Result<()> {
+        self.contents.lock().vote = Some(*vote);
+        self.write(Mode::Append, vec![records::of_vote(vote)]).await
+    }
+
+    async fn append<I>(&mut self, entries: I, flushed: IOFlushed<Types>) -> io::Result<()>
+    where
+        I: IntoIterator<Item = EntryOf<Types>> + Send,
+        I::IntoIter: Send,
+    {
+        let entries: Vec<_> = entries.into_iter().collect();
+        let records = entries.iter().map(records::of_entry).collect();
+        self.contents.lock().entries.extend(entries.into_iter().map(|entry| (entry.log_id.index, entry)));
+        self.file.write(Mode::Append, records, move |result| flushed.io_completed(result));
+        Ok(())
+    }
+
+    async fn truncate_after(&mut self, last: Option<LogIdOf<Types>>) -> io::Result<()> {
+        self.rewrite(|contents| contents.entries.retain(|index, _| *index < last.next_index())).await
+    }
+
+    async fn purge(&mut self, last: LogIdOf<Types>) -> io::Result<()> {
+        self.rewrite(|contents| {
+            contents.cut = Some(last);
+            contents.entries.retain(|index, _| *index > last.index);
+        })
+        .await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use argot_migrations::Folder;
+    use openraft::StorageError;
+    use openraft::testing::log::{StoreBuilder, Suite};
+    use tempfile::TempDir;
+
+    use super::super::Applier;
+    use super::*;
+    use crate::store::Store;
+
+    struct Builder;
+
+    impl StoreBuilder<Types, Log, Applier, TempDir> for Builder {
+        async fn build(&self) -> Result<(TempDir, Log, Applier), StorageError<Types>> {
+            let folder = tempfile::tempdir().unwrap();
+            let store = Store::open(Folder::open(folder.path()).unwrap()).unwrap();
+            Ok((folder, Log::open(store.folder.log()).unwrap(), Applier::new(Arc::new(store))))
+        }
+    }
+
+    /// Each case is also checked to leave a file that holds what memory does.
+    macro_rules! storage_suite {
+        ($($case:ident)*) => {$(
+            #[tokio::test]
+            async fn $case() {
+                let (folder, log, applier) = Builder.build().await.unwrap();
+                Suite::<Types, Log, Applier, Builder, TempDir>::$case(log.clone(), applier).await.unwrap();
+                assert_eq!(describe(&Log::open(folder.path().join("commands.log")).unwrap()), describe(&log));
+            }
+        )*};
+    }
+
+    fn describe(log: &Log) -> String {
+        let contents = log.contents.lock();
+        format!("{:?}", (contents.vote, contents.cut, &contents.entries))
+    }
+
+    storage_suite! {
+        last_membership_in_log_multi_step get_membership_from_log_gt_sm_last_applied_2 get_initial_state_with_state
+        get_initial_state_last_log_gt_sm get_initial_state_last_log_lt_sm get_initial_state_log_ids save_vote
+        get_log_entries limited_get_log_entries log_reader_reads_new_entries initial_logs get_log_state get_log_id
+        last_id_in_log last_applied_state purge_logs_upto_0 purge_logs_upto_5 purge_logs_upto_20 delete_logs_after_11
+        delete_logs_after_5 delete_logs_after_0 delete_logs_after_none append_to_log snapshot_meta apply_single
+        apply_multiple
+    }
+}

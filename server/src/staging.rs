@@ -1,0 +1,76 @@
+//! Keeps log entries small. A large write's objects and lists go into the log first, in bounded entries that change
+//! nothing visible, and one small command then publishes them all.
+
+use argot_migrations::codec::{self, Record};
+use argot_migrations::current::{Action, Hash, List, Object, UserName};
+use argot_proto::v1::Blob;
+use futures_util::future::try_join_all;
+
+use crate::error::Result;
+use crate::limits::ENTRY_BYTES;
+use crate::machine::Outcome;
+use crate::raft::Cluster;
+
+/// Objects on their way into the log.
+#[derive(Default)]
+pub struct Staging {
+    objects: Vec<Object>,
+}
+
+impl Staging {
+    pub fn add(&mut self, object: Object) {
+        self.objects.push(object);
+    }
+
+    /// Turns all but the last of the items into objects.
+    pub fn list<T: Record>(&mut self, items: Vec<T>) -> List<T> {
+        let mut parts = split(items, |item| codec::encode(item).len());
+        let rest = parts.pop().unwrap_or_default();
+        let stage = |part: Vec<T>| {
+            let bytes = codec::encode(&part);
+            let hash = Hash::of(&bytes);
+            self.add(Object { hash, zstd: Blob::compress(&bytes).into_zstd().into() });
+            hash
+        };
+        List { staged: parts.into_iter().map(stage).collect(), rest }
+    }
+
+    /// Stores the objects so far.
+    pub async fn flush(&mut self, cluster: &Cluster, actor: &UserName) -> Result<()> {
+        stage(cluster, actor, self.take_entries()).await
+    }
+
+    /// Stores the objects and takes the action: in one entry, if they are few.
+    pub async fn publish(mut self, cluster: &Cluster, actor: &UserName, action: Action) -> Result<Outcome> {
+        let mut entries = self.take_entries();
+        let last = entries.pop().unwrap_or_default();
+        stage(cluster, actor, entries).await?;
+        cluster.propose(actor, last, action).await
+    }
+
+    fn take_entries(&mut self) -> Vec<Vec<Object>> {
+        split(std::mem::take(&mut self.objects), |object| size_of::<Object>() + object.zstd.len())
+    }
+}
+
+/// All at once, so that they share syncs.
+async fn stage(cluster: &Cluster, actor: &UserName, entries: Vec<Vec<Object>>) -> Result<()> {
+    try_join_all(entries.into_iter().map(|objects| cluster.propose(actor, objects, Action::Stage))).await?;
+    Ok(())
+}
+
+fn split<T>(items: Vec<T>, size_bytes: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+    let (mut parts, mut room_bytes) = (Vec::<Vec<T>>::new(), 0);
+    for item in items {
+        let size = size_bytes(&item);
+        match parts.last_mut() {
+            Some(part) if size <= room_bytes => part.push(item),
+            _ => {
+                parts.push(vec![item]);
+                room_bytes = ENTRY_BYTES;
+            }
+        }
+        room_bytes = room_bytes.saturating_sub(size);
+    }
+    parts
+}

@@ -1,0 +1,84 @@
+//! The state on disk: small records in an index, and immutable objects in packs.
+//!
+//! Neither is synced when written. The log is, and whatever a crash takes from here is replayed from it; so the log may
+//! be cut only up to a [`Store::sync`].
+
+mod index;
+mod packs;
+
+use argot_migrations::current::keys::{self, Key};
+use argot_migrations::current::{Hash, Location, Object};
+use argot_migrations::{Folder, codec};
+use argot_proto::MAX_RESPONSE_BYTES;
+use argot_proto::v1::Blob;
+use bytes::Bytes;
+pub use index::{Batch, Index};
+use packs::Packs;
+
+use crate::error::{Error, Result};
+
+pub struct Store {
+    pub index: Index,
+    packs: Packs,
+    /// Last, so that its lock outlives the files.
+    pub folder: Folder,
+}
+
+impl Store {
+    pub fn open(folder: Folder) -> Result<Store> {
+        Ok(Store { index: Index::open(folder.index())?, packs: Packs::open(folder.packs())?, folder })
+    }
+
+    /// Stores the objects that are missing or damaged.
+    pub fn put_objects(&self, objects: &[Object]) -> Result<()> {
+        for object in objects {
+            if !self.has_object(object.hash)? {
+                self.write(&keys::object(object.hash), &object.zstd)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn has_object(&self, hash: Hash) -> Result<bool> {
+        Ok(self.read(&keys::object(hash))?.is_some())
+    }
+
+    /// An object that the state refers to, as stored.
+    pub fn blob(&self, hash: Hash) -> Result<Blob> {
+        let frame = self.read(&keys::object(hash))?;
+        frame.map(Blob::zstd).ok_or_else(|| Error::Damaged(format!("object {hash} is missing or altered")))
+    }
+
+    pub fn object(&self, hash: Hash) -> Result<Bytes> {
+        decompress(&self.blob(hash)?)
+    }
+
+    pub fn source(&self, hash: Hash) -> Result<String> {
+        String::from_utf8(self.object(hash)?.into()).map_err(|_| Error::Damaged(format!("object {hash} is not text")))
+    }
+
+    pub fn record<T: codec::Record>(&self, hash: Hash) -> Result<T> {
+        Ok(codec::decode(&self.object(hash)?)?)
+    }
+
+    /// The bytes under a key, unless they are missing or fail their checksum.
+    pub fn read(&self, key: &Key<Location>) -> Result<Option<Bytes>> {
+        let Some(location) = self.index.get(key)? else { return Ok(None) };
+        Ok(self.packs.read(&location, key.as_bytes())?)
+    }
+
+    pub fn write(&self, key: &Key<Location>, bytes: &[u8]) -> Result<()> {
+        self.index.put(key, &self.packs.append(key.as_bytes(), bytes)?)
+    }
+
+    /// Makes all earlier writes survive power loss.
+    pub fn sync(&self) -> Result<()> {
+        self.packs.sync()?;
+        self.index.sync()
+    }
+}
+
+/// The plain bytes of something that this server stored.
+pub fn decompress(blob: &Blob) -> Result<Bytes> {
+    blob.decode(MAX_RESPONSE_BYTES).map_err(|error| Error::Damaged(error.to_string()))
+}

@@ -1,0 +1,111 @@
+//! Append-only files of checksummed objects.
+//!
+//! A pack is only ever read at a location from the index. So a torn tail needs no repair: it is dead space, and a
+//! location that points into it fails its checksum or holds another key, and reads as missing.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use argot_migrations::current::Location;
+use argot_migrations::{frame, sync_folder};
+use bytes::Bytes;
+use parking_lot::{Mutex, RwLock};
+
+use crate::limits::PACK_BYTES;
+
+pub struct Packs {
+    folder: PathBuf,
+    files: RwLock<BTreeMap<u32, Arc<File>>>,
+    tail: Mutex<Tail>,
+}
+
+/// The pack that is being filled.
+struct Tail {
+    pack: u32,
+    file: Arc<File>,
+    size_bytes: u64,
+}
+
+impl Packs {
+    pub fn open(folder: PathBuf) -> io::Result<Packs> {
+        let mut files = BTreeMap::new();
+        for entry in fs::read_dir(&folder)? {
+            let name = entry?.file_name();
+            if let Some(pack) = name.to_str().and_then(|name| name.strip_suffix(".pack")?.parse().ok()) {
+                files.insert(pack, Arc::new(File::open(folder.join(name))?));
+            }
+        }
+        let tail = Tail::open(&folder, files.keys().next_back().copied().unwrap_or(1))?;
+        files.insert(tail.pack, tail.file.clone());
+        Ok(Packs { folder, files: RwLock::new(files), tail: Mutex::new(tail) })
+    }
+
+    pub fn append(&self, key: &[u8], bytes: &[u8]) -> io::Result<Location> {
+        let payload = [key, bytes].concat();
+        let mut buffer = Vec::with_capacity(frame::HEADER_BYTES + payload.len());
+        let mut tail = self.tail.lock();
+        if tail.size_bytes >= PACK_BYTES {
+            tail.file.sync_data()?;
+            *tail = Tail::open(&self.folder, tail.pack + 1)?;
+            self.files.write().insert(tail.pack, tail.file.clone());
+        }
+        let offset = tail.size_bytes;
+        frame::append(&mut buffer, offset, &payload);
+        tail.file.write_all_at(&buffer, offset)?;
+        tail.size_bytes += buffer.len() as u64;
+        Ok(Location { pack: tail.pack, offset, frame_bytes: buffer.len() as u32 })
+    }
+
+    pub fn read(&self, location: &Location, key: &[u8]) -> io::Result<Option<Bytes>> {
+        let Some(file) = self.files.read().get(&location.pack).cloned() else { return Ok(None) };
+        let mut buffer = vec![0; location.frame_bytes as usize];
+        match file.read_exact_at(&mut buffer, location.offset) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
+            result => result?,
+        }
+        let buffer = Bytes::from(buffer);
+        let bytes = frame::payload(&buffer, location.offset).and_then(|payload| payload.strip_prefix(key));
+        Ok(bytes.map(|bytes| buffer.slice_ref(bytes)))
+    }
+
+    /// Earlier packs were synced when they filled.
+    pub fn sync(&self) -> io::Result<()> {
+        let file = self.tail.lock().file.clone();
+        file.sync_data()
+    }
+}
+
+impl Tail {
+    fn open(folder: &Path, pack: u32) -> io::Result<Tail> {
+        let path = folder.join(format!("{pack:08}.pack"));
+        let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        sync_folder(folder)?;
+        Ok(Tail { pack, size_bytes: file.metadata()?.len(), file: Arc::new(file) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_pack_gives_way_to_the_next() {
+        let folder = tempfile::tempdir().unwrap();
+        let packs = Packs::open(folder.path().into()).unwrap();
+        let first = packs.append(b"a", b"first").unwrap();
+        packs.tail.lock().file.set_len(PACK_BYTES).unwrap();
+
+        let packs = Packs::open(folder.path().into()).unwrap();
+        let second = packs.append(b"b", b"second").unwrap();
+        assert_eq!((second.pack, second.offset), (2, 0));
+        for packs in [packs, Packs::open(folder.path().into()).unwrap()] {
+            assert_eq!(packs.read(&first, b"a").unwrap().unwrap(), "first");
+            assert_eq!(packs.read(&second, b"b").unwrap().unwrap(), "second");
+            assert_eq!(packs.read(&second, b"a").unwrap(), None);
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! A push in progress: its files are checked and compiled, in parallel, as they arrive.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use argot_migrations::current::{Action, Change, Content, Database, Hash, Object, StoredUnit};
+use argot_proto::v1::file::Action as FileAction;
+use argot_proto::v1::{Blob, File, Problem};
+use argot_vm::MAX_SOURCE_BYTES;
+use rayon::prelude::*;
+
+use crate::error::{Error, Result, blocking};
+use crate::limits::{HELD_PUSH_BYTES, MAX_CHANGES, MAX_PROBLEMS, MAX_PUSH_BYTES};
+use crate::machine::Outcome;
+use crate::names;
+use crate::raft::Cluster;
+use crate::staging::Staging;
+use crate::units::{Units, compile, file_problem, problems};
+
+pub struct Upload {
+    units: Arc<Units>,
+    database: Database,
+    files: usize,
+    size_bytes: u64,
+    /// How each key was first spelled.
+    spellings: HashMap<String, String>,
+    problems: Vec<Problem>,
+    edits: Vec<Change>,
+    staging: Staging,
+    compiled: Vec<(Hash, StoredUnit)>,
+    held_bytes: usize,
+}
+
+impl Upload {
+    pub fn new(units: Arc<Units>, database: Database) -> Upload {
+        Upload {
+            units,
+            database,
+            files: 0,
+            size_bytes: 0,
+            spellings: HashMap::new(),
+            problems: Vec::new(),
+            edits: Vec::new(),
+            staging: Staging::default(),
+            compiled: Vec::new(),
+            held_bytes: 0,
+        }
+    }
+
+    pub async fn add(&mut self, cluster: &Cluster, files: Vec<File>) -> Result<()> {
+        self.count(&files)?;
+        let mut edits = Vec::new();
+        for file in files {
+            match self.admit(file) {
+                Ok(edit) => edits.push(edit),
+                Err(problem) => self.problems.push(problem),
+            }
+        }
+        let units = self.units.clone();
+        let prepare_all = move || edits.into_par_iter().map(|edit| prepare(&units, edit)).collect::<Result<Vec<_>>>();
+        for prepared in blocking(prepare_all).await? {
+            match prepared {
+                Ok(prepared) if self.problems.is_empty() => self.hold(prepared),
+                Ok(_) => {}
+                Err(problems) => {
+                    let room = MAX_PROBLEMS.saturating_sub(self.problems.len()).max(1);
+                    self.problems.extend(problems.into_iter().take(room));
+                }
+            }
+        }
+        if self.problems.is_empty() && self.held_bytes > HELD_PUSH_BYTES {
+            self.held_bytes = 0;
+            tokio::try_join!(self.store_units(), self.staging.flush(cluster, &self.database.owner))?;
+        }
+        Ok(())
+    }
+
+    /// Publishes the push, unless a file is bad.
+    pub async fn finish(mut self, cluster: &Cluster) -> Result<Result<Outcome, Vec<Problem>>> {
+        if !self.problems.is_empty() {
+            self.problems.sort_by(|one, other| one.path.cmp(&other.path));
+            return Ok(Err(self.problems));
+        }
+        let units = self.store_units();
+        let action = Action::Push { database: self.database.name, edits: self.staging.list(self.edits) };
+        let (outcome, stored) = tokio::join!(self.staging.publish(cluster, &self.database.owner, action), units);
+        // The push stands without its units, which are made again when they are needed.
+        if let Err(error) = stored {
+            tracing::warn!("{error}");
+        }
+        outcome.map(Ok)
+    }
+
+    /// By stated sizes, so that a push past a limit is refused before anything is decompressed.
+    fn count(&mut self, files: &[File]) -> Result<()> {
+        self.files += files.len();
+        for file in files {
+            if let Some(FileAction::Source(source)) = &file.action {
+                self.size_bytes += source.size_bytes().unwrap_or(0).min(MAX_SOURCE_BYTES as u64);
+            }
+        }
+        if self.files > MAX_CHANGES || self.size_bytes > MAX_PUSH_BYTES {
+            return Err(Error::Limit(format!(
+                "a push holds at most {MAX_CHANGES} files and {} GiB; push its folders one at a time",
+                MAX_PUSH_BYTES >> 30
+            )));
+        }
+        Ok(())
+    }
+
+    /// Checks all of a file but its text.
+    fn admit(&mut self, file: File) -> Result<(Change, Option<Blob>), Problem> {
+        let path =
+            names::path(&file.path).map_err(|error| file_problem(&names::printable(&file.path), error.to_string()))?;
+        let problem = |message: String| file_problem(&path.spelled, message);
+        match self.spellings.entry(path.key.clone()) {
+            Entry::Vacant(vacant) => vacant.insert(path.spelled.clone()),
+            Entry::Occupied(first) => {
+                let first = first.get();
+                return Err(problem(format!(
+                    "this and {first} are one script, as paths ignore letter case; rename one"
+                )));
+            }
+        };
+        let base = names::optional_hash(&file.base).map_err(|error| problem(error.to_string()))?;
+        let source = match file.action {
+            Some(FileAction::Source(source)) => Some(source),
+            Some(FileAction::Delete(true)) => None,
+            _ => return Err(problem("give a source, or set `delete`".into())),
+        };
+        Ok((Change { path, base, content: None }, source))
+    }
+
+    fn hold(&mut self, prepared: Prepared) {
+        if let Some(object) = prepared.object {
+            self.held_bytes += object.zstd.len();
+            self.staging.add(object);
+        }
+        if let (Some(source), Some(unit)) = (prepared.edit.hash(), prepared.unit) {
+            self.held_bytes += unit.code_zstd.len() + unit.lines_zstd.len();
+            self.compiled.push((source, unit));
+        }
+        self.edits.push(prepared.edit);
+    }
+
+    fn store_units(&mut self) -> impl Future<Output = Result<()>> + use<> {
+        let (units, compiled) = (self.units.clone(), std::mem::take(&mut self.compiled));
+        blocking(move || compiled.iter().try_for_each(|(source, unit)| units.put(*source, unit)))
+    }
+}
+
+/// An edit, with its source and unit unless the store has them.
+struct Prepared {
+    edit: Change,
+    object: Option<Object>,
+    unit: Option<StoredUnit>,
+}
+
+fn prepare(units: &Units, (mut edit, blob): (Change, Option<Blob>)) -> Result<Result<Prepared, Vec<Problem>>> {
+    let Some(blob) = blob else { return Ok(Ok(Prepared { edit, object: None, unit: None })) };
+    let path = &edit.path.spelled;
+    let bytes = match blob.decode(MAX_SOURCE_BYTES) {
+        Ok(bytes) => bytes,
+        Err(error) => return Ok(Err(vec![file_problem(path, format!("this script cannot be stored: {error}"))])),
+    };
+    let text = match str::from_utf8(&bytes) {
+        Ok(text) => text,
+        Err(error) => return Ok(Err(not_text(path, &bytes[..error.valid_up_to()]))),
+    };
+    let hash = Hash::of(&bytes);
+    let unit = match units.is_stored(hash)? {
+        true => None,
+        false => match compile(path, text)? {
+            Ok(unit) => Some(unit),
+            Err(problems) => return Ok(Err(problems)),
+        },
+    };
+    let object = (!units.store.has_object(hash)?).then(|| Object { hash, zstd: blob.into_zstd().into() });
+    edit.content = Some(Content { hash, size_bytes: bytes.len() as u32 });
+    Ok(Ok(Prepared { edit, object, unit }))
+}
+
+fn not_text(path: &str, valid_start: &[u8]) -> Vec<Problem> {
+    let before = String::from_utf8_lossy(valid_start);
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    let diagnostic = argot_vm::Diagnostic {
+        line: before.matches('\n').count() as u32 + 1,
+        column: line.chars().count() as u32 + 1,
+        length: 1,
+        message: "this file is not UTF-8 text".into(),
+        help: Some("save it as UTF-8".into()),
+    };
+    problems(path, None, &[diagnostic])
+}

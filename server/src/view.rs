@@ -1,0 +1,189 @@
+//! Reads of scripts: one revision of prod, with a user database or a review laid over it.
+//!
+//! Readers take no lock. Rows of prod and of reviews are keyed by version and never change, so a view of them is a
+//! snapshot. A user database changes in place: a read of it is repeated if its version moved meanwhile.
+
+use std::collections::BTreeMap;
+
+use argot_migrations::current::keys::Key;
+use argot_migrations::current::*;
+
+use crate::error::{Error, Result};
+use crate::limits::MAX_ATTEMPTS;
+use crate::machine::{Refusal, find_review};
+use crate::names::Target;
+use crate::store::Index;
+
+/// Equal views hold equal scripts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct View {
+    pub revision: Revision,
+    pub layer: Option<Layer>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Layer {
+    Database(Database, DatabaseVersion),
+    Review(ReviewId, ReviewVersion),
+}
+
+/// What a view holds at one path.
+pub struct Entry {
+    pub path: Path,
+    /// Nothing if the layer deletes the script.
+    pub content: Option<Content>,
+    pub provenance: Provenance,
+}
+
+pub enum Provenance {
+    Prod(Revision),
+    Layer { base: Option<Hash> },
+}
+
+/// A script that exists.
+#[derive(Clone)]
+pub struct Script {
+    pub path: Path,
+    pub source: Hash,
+}
+
+impl View {
+    /// What the target is at this moment.
+    pub fn of(index: &Index, target: &Target) -> Result<View> {
+        let layer = match target {
+            Target::Prod => None,
+            &Target::Revision(revision) => return View::of_revision(index, revision),
+            Target::Database(database) => Some(Layer::Database(database.clone(), database_version(index, database)?)),
+            Target::Review(id) => {
+                let review = find_review(index, *id)?;
+                let revision = if let ReviewState::Promoted(revision) = review.state { revision } else { head(index)? };
+                return Ok(View::of_review(&review, revision));
+            }
+        };
+        // After the database's version, so that a promotion between the two reads shows as a newer version.
+        Ok(View { revision: head(index)?, layer })
+    }
+
+    pub fn of_review(review: &Review, revision: Revision) -> View {
+        View { revision, layer: Some(Layer::Review(review.id, review.version)) }
+    }
+
+    /// Runs `read` on one state of the target.
+    pub fn read<T>(index: &Index, target: &Target, mut read: impl FnMut(&View) -> Result<T>) -> Result<(View, T)> {
+        for _ in 0..MAX_ATTEMPTS {
+            let view = View::of(index, target)?;
+            let result = read(&view);
+            match &view.layer {
+                Some(Layer::Database(database, version)) if database_version(index, database)? != *version => {}
+                _ => return Ok((view, result?)),
+            }
+        }
+        Err(Error::Overtaken)
+    }
+
+    pub fn find(&self, index: &Index, key: &str) -> Result<Option<Script>> {
+        let (path, hash) = match self.change(index, key)? {
+            Some(change) => (change.path, change.content),
+            None => match prod_version(index, key, self.revision)? {
+                Some(version) => (version.path, version.content),
+                None => return Ok(None),
+            },
+        };
+        Ok(hash.map(|content| Script { path, source: content.hash }))
+    }
+
+    /// What the layer holds at a path.
+    pub fn change(&self, index: &Index, key: &str) -> Result<Option<Change>> {
+        self.changes().map_or(Ok(None), |changes| index.get(&changes.name(key)))
+    }
+
+    /// The entries of one script or folder, or all of them, by key.
+    pub fn list(&self, index: &Index, within: Option<&str>, changes_only: bool) -> Result<BTreeMap<String, Entry>> {
+        let mut entries = BTreeMap::new();
+        if !changes_only {
+            for version in rows(index, &keys::prod(), within) {
+                let Version { path, revision, content } = version?;
+                if revision <= self.revision {
+                    // A path's newest version comes first.
+                    let provenance = Provenance::Prod(revision);
+                    entries.entry(path.key.clone()).or_insert(Entry { path, content, provenance });
+                }
+            }
+        }
+        for change in self.changes().iter().flat_map(|changes| rows(index, changes, within)) {
+            let Change { path, base, content } = change?;
+            entries.insert(path.key.clone(), Entry { path, content, provenance: Provenance::Layer { base } });
+        }
+        entries.retain(|_, entry| changes_only || entry.content.is_some());
+        Ok(entries)
+    }
+
+    fn of_revision(index: &Index, revision: Revision) -> Result<View> {
+        let head = head(index)?;
+        if revision > head {
+            return Err(Error::NotFound(format!("prod has no revision {}; its newest is {}", revision.0, head.0)));
+        }
+        Ok(View { revision, layer: None })
+    }
+
+    fn changes(&self) -> Option<Key<Change>> {
+        self.layer.as_ref().map(|layer| match layer {
+            Layer::Database(database, _) => keys::overlay(database),
+            Layer::Review(id, version) => keys::frozen(*id, *version),
+        })
+    }
+}
+
+pub fn head(index: &Index) -> Result<Revision> {
+    Ok(index.get(&keys::head())?.unwrap_or_default())
+}
+
+/// The version of a script that stood in prod at a revision. It is never a deletion.
+pub fn prod_version(index: &Index, key: &str, revision: Revision) -> Result<Option<Version>> {
+    let version = index.scan_from(&keys::prod().name(key), &keys::version(key, revision)).next().transpose()?;
+    Ok(version.filter(|version| version.content.is_some()))
+}
+
+pub fn has_stood_in_prod(index: &Index, key: &str, source: Hash) -> Result<bool> {
+    for version in index.scan(&keys::prod().name(key)) {
+        if version?.hash() == Some(source) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The keys that the revisions between two changed, some more than once.
+pub fn changed_between(index: &Index, one: Revision, other: Revision) -> impl Iterator<Item = Result<String>> {
+    (one.min(other).0 + 1..=one.max(other).0).flat_map(|number| -> Box<dyn Iterator<Item = _>> {
+        match index.require(&keys::promotion(Revision(number))) {
+            Ok(promotion) => {
+                let changes = index.scan(&keys::frozen(promotion.review, promotion.version));
+                Box::new(changes.map(|change| Ok(change?.path.key)))
+            }
+            Err(error) => Box::new(std::iter::once(Err(error))),
+        }
+    })
+}
+
+fn database_version(index: &Index, database: &Database) -> Result<DatabaseVersion> {
+    match index.get(&keys::database(database))? {
+        Some(version) => Ok(version),
+        None if index.get(&keys::user(&database.owner))?.is_none() => {
+            Err(Refusal::NoSuchUser(database.owner.clone()).into())
+        }
+        None if database.name.is_empty() => Ok(DatabaseVersion::default()),
+        None => Err(Error::NotFound(format!("there is no database {database}; a push with `--db` makes one"))),
+    }
+}
+
+fn rows<V: argot_migrations::codec::Record + 'static>(
+    index: &Index,
+    table: &Key<V>,
+    within: Option<&str>,
+) -> Box<dyn Iterator<Item = Result<V>>> {
+    match within {
+        Some(key) => Box::new(index.scan_within(table, key)),
+        None => Box::new(index.scan(table)),
+    }
+}
