@@ -65,11 +65,15 @@ pub struct Lowering<'a> {
 pub fn lower(script: &ast::Script, id: FuncId, unsure_captures: &mut [Vec<bool>]) -> Lowered {
     let function = &script.functions[id.0 as usize];
     let (required, parameters) = (function.required() as u32, function.parameters.len() as u32);
-    let mut header = Code::default();
-    header.signature = Signature { required, parameters, in_out: function.in_out_mask() };
-    header.first_temporary = function.variables.len() as u32 + 1;
-    (header.registers, header.captures) = (header.first_temporary, function.captures.len() as u32);
-    header.is_constant = function.is_constant;
+    let first_temporary = function.variables.len() as u32 + 1;
+    let header = Code {
+        signature: Signature { required, parameters, in_out: function.in_out_mask() },
+        first_temporary,
+        registers: first_temporary,
+        captures: function.captures.len() as u32,
+        is_constant: function.is_constant,
+        ..Code::default()
+    };
     let mut lowering = Lowering {
         script,
         function,

@@ -1,8 +1,10 @@
 //! Values as the embedder holds them. They cross to and from a VM by copy.
 
+use argot_syntax::ast::FuncId;
+
 use crate::limits::MAX_EMBEDDED_DEPTH;
 use crate::operations::fields::{self, Field};
-use crate::runtime::{Fault, Kind, Outcome, Runtime};
+use crate::runtime::{Fault, Kind, Outcome, Runtime, Type};
 use crate::value::{Record, Value, View, heap};
 
 /// A copy of a value, which can go to any thread. Funcs and Types cannot leave their VM.
@@ -19,12 +21,19 @@ pub enum Data {
     Instance(Instance),
 }
 
-/// An instance of a Type. The VM that it came from takes it back as an instance of the same Type.
+/// An instance of a Type. If the Type is a definition, any VM of the program takes it as an instance of that
+/// definition. Otherwise only the VM that it came from does.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Instance {
     pub type_name: String,
     pub fields: Vec<(String, Data)>,
-    identity: u64,
+    identity: Identity,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Identity {
+    Defined { script: String, function: FuncId, name: String },
+    Local(u64),
 }
 
 impl Data {
@@ -48,12 +57,24 @@ impl Data {
             }),
             Data::Structure(fields) => import_fields(runtime, fields),
             Data::Instance(instance) => {
-                let of = runtime.exported_types.borrow().get(&instance.identity).copied();
-                let foreign =
-                    || Fault::new(Kind::Type, format!("this {} is an instance from another VM", instance.type_name));
-                of.ok_or_else(foreign)?.construct(runtime, &[import_fields(runtime, &instance.fields)?], 0)
+                instance.type_in(runtime)?.construct(runtime, &[import_fields(runtime, &instance.fields)?], 0)
             }
         }
+    }
+}
+
+impl Instance {
+    fn type_in(&self, runtime: &Runtime) -> Outcome<&'static Type> {
+        let found = match &self.identity {
+            Identity::Local(identity) => runtime.exported_types.borrow().get(identity).copied(),
+            Identity::Defined { script, function, name } => {
+                let function = runtime.script(script).and_then(|script| script.function(*function));
+                let definition = function.ok().filter(|function| function.name() == name);
+                definition.map(|it| it.definition_value(runtime)).transpose()?.and_then(|value| value.as_type())
+            }
+        };
+        found
+            .ok_or_else(|| Fault::new(Kind::Type, format!("the Type of this {} is not one of this VM", self.type_name)))
     }
 }
 
@@ -104,8 +125,18 @@ impl Exporter<'_> {
         };
         let fields = fields::entries(record).map(field).collect::<Outcome<_>>()?;
         let Some(of) = record.shape().instance_of() else { return Ok(Data::Structure(fields)) };
-        self.runtime.exported_types.borrow_mut().insert(of.identity, of);
-        Ok(Data::Instance(Instance { type_name: of.name.clone(), fields, identity: of.identity }))
+        let identity = match of.definition.get().and_then(|function| Some((function.script()?, function))) {
+            Some((script, function)) => Identity::Defined {
+                script: script.key.to_string(),
+                function: function.id,
+                name: function.name().into(),
+            },
+            None => {
+                self.runtime.exported_types.borrow_mut().insert(of.identity, of);
+                Identity::Local(of.identity)
+            }
+        };
+        Ok(Data::Instance(Instance { type_name: of.name.clone(), fields, identity }))
     }
 }
 

@@ -144,6 +144,9 @@ impl Function {
             state => *state = Some(Value::UNSET),
         }
         let result = runtime.call(&Value::function(self), &mut [], 0);
+        if let Some(of) = result.as_ref().ok().and_then(Value::as_type) {
+            of.definition.get_or_init(|| self);
+        }
         self.value.replace(result.as_ref().ok().cloned());
         result
     }

@@ -11,7 +11,7 @@ use crate::{Engine, LoadError, ScriptPath, Unit, builtins};
 
 pub struct Script {
     pub path: String,
-    key: Box<str>,
+    pub key: Box<str>,
     form: Cell<Form>,
     functions: &'static [Cell<Option<&'static Function>>],
     links: &'static [Cell<Option<&'static Script>>],

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 
-use super::{Fault, Kind, Outcome, Runtime};
+use super::{Fault, Function, Kind, Outcome, Runtime};
 use crate::operations::fields;
 use crate::value::shape::{Fields, Name, NameKey, Shape, ShapeKind};
 use crate::value::{Record, Value, heap};
@@ -17,6 +17,8 @@ pub struct Type {
     pub name: String,
     /// No other Type in the process has the same.
     pub identity: u64,
+    /// The first definition to have this Type as its value. Other VMs find their own Type through it.
+    pub definition: OnceCell<&'static Function>,
     pub defaults: Vec<Value>,
     shape: OnceCell<&'static Shape>,
     methods: RefCell<HashMap<NameKey, &'static Method>>,
@@ -76,6 +78,7 @@ impl Type {
         let made = runtime.types.keep(Type {
             name: name.to_owned(),
             identity: NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed),
+            definition: OnceCell::new(),
             defaults,
             shape: OnceCell::new(),
             methods: RefCell::default(),
