@@ -1,0 +1,13 @@
+//! Differential testing of the engines: a seed gives a program, every engine runs it, and all must agree.
+//!
+//! A program is one text. Its first part is the script `main`, and a line `//// NAME` starts another script.
+
+mod compare;
+mod grammar;
+mod program;
+mod shrink;
+mod writer;
+
+pub use compare::{Captured, Mode, Outcome, Verdict, compare, entry, link};
+pub use program::generate;
+pub use shrink::shrink;

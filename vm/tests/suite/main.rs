@@ -1,0 +1,14 @@
+//! The VM's tests through its public interface, as one binary so that it is linked once.
+
+mod benchmarks;
+mod compile_errors;
+mod conformance;
+mod damage;
+mod embedding;
+mod engines;
+mod generated;
+mod large_programs;
+mod limits;
+mod operators;
+mod run_errors;
+mod source_text;
