@@ -7,7 +7,6 @@ use argot_migrations::codec;
 use argot_migrations::current::{Hash, StoredUnit, keys};
 use argot_proto::v1::{Blob, Problem};
 use argot_vm::{COMPILER_FINGERPRINT, Damage, Diagnostic, Interface, Unit};
-use bytes::Bytes;
 use quick_cache::Weighter;
 
 use crate::cache::{self, Cache};
@@ -46,8 +45,9 @@ impl Units {
 
     pub fn interface(&self, script: &Script) -> Result<Arc<Interface>> {
         self.interfaces.get_or_insert_with(&script.source, || {
-            let code = decompress(&Blob::zstd(self.get(script)?.code_zstd))?;
-            Ok(Arc::new(Unit { code, lines: Bytes::new() }.interface().map_err(unreadable)?))
+            let unit = self.get(script)?;
+            let (code, lines) = (decompress(&Blob::zstd(unit.code_zstd))?, decompress(&Blob::zstd(unit.lines_zstd))?);
+            Ok(Arc::new(Unit { code, lines }.interface().map_err(unreadable)?))
         })
     }
 }

@@ -73,7 +73,7 @@ async fn a_bad_push_names_every_bad_file_and_stores_nothing() {
     let places: Vec<_> = rejected.problems.iter().map(|problem| format!("{}:{}", problem.path, problem.line)).collect();
     assert_eq!(
         places.join(" "),
-        "../outside:0 /absolute:0 GOOD/1:0 escape\\u{1b}[2J\\n:0 first:2 huge:0 junk:0 latin:2 nothing:0 second:3 short:0"
+        "../outside:0 /absolute:0 GOOD/1:0 escape\\u{1B}[2J\\n:0 first:2 huge:0 junk:0 latin:2 nothing:0 second:3 short:0"
     );
     for problem in &rejected.problems {
         assert!(problem.rendered.starts_with(&problem.path) && !problem.rendered.contains('\u{1b}'), "{problem:?}");
