@@ -1,0 +1,56 @@
+//! Reads a script's file, and replaces any file atomically.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use argot_vm::MAX_SOURCE_BYTES;
+
+use crate::Error;
+
+/// How a file is written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keeping {
+    /// It can be fetched or made again.
+    Ordinary,
+    /// It survives a power loss.
+    Synced,
+    /// It is synced, and only its owner can read it.
+    Secret,
+}
+
+/// A script's bytes. One that is too large is refused without reading it all.
+pub fn read_script(path: &Path) -> Result<Vec<u8>, Error> {
+    let read = || {
+        let file = File::open(path)?;
+        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(MAX_SOURCE_BYTES as u64) as usize + 1);
+        if file.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_SOURCE_BYTES {
+            let limit_mib = MAX_SOURCE_BYTES >> 20;
+            return Err(io::Error::other(format!(
+                "a script may hold at most {limit_mib} MiB; split it, and link the parts"
+            )));
+        }
+        Ok(bytes)
+    };
+    read().map_err(Error::file("read", path))
+}
+
+/// Writes a file, and any folders above it, so that a reader sees the old content or the new but never a part.
+pub fn replace(path: &Path, bytes: &[u8], keeping: Keeping) -> Result<(), Error> {
+    let write = || {
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)?;
+        let mode = if keeping == Keeping::Secret { 0o600 } else { 0o666 };
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+        if let (Keeping::Ordinary, Ok(old)) = (keeping, fs::metadata(path)) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.as_file_mut().write_all(bytes)?;
+        if keeping != Keeping::Ordinary {
+            file.as_file().sync_data()?;
+        }
+        file.persist(path).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(Error::file("write", path))
+}

@@ -1,0 +1,88 @@
+//! Finds the scripts that a push covers. Hidden files and folders are passed over, as editors and tools keep theirs there.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use argot_vm::ScriptPath;
+use walkdir::{DirEntry, WalkDir};
+
+use super::Folder;
+use crate::limits::MAX_OUTSIDE_ENTRIES;
+use crate::root::{ROOT_MARKER, case_twins, strip_extension};
+
+#[derive(Default)]
+pub struct Scan {
+    /// Each script's path, and its file from the root.
+    pub scripts: Vec<(ScriptPath, String)>,
+    /// Files that are meant as scripts, but cannot be pushed.
+    pub problems: Vec<String>,
+    /// Folders that were passed over because they are roots of their own.
+    pub other_roots: Vec<String>,
+}
+
+impl Folder {
+    pub(super) fn scan(&self) -> Scan {
+        let mut scan = Scan::default();
+        let walk = WalkDir::new(self.root.folder.join(&self.inner)).min_depth(1).follow_links(true).sort_by_file_name();
+        let mut entries = walk.into_iter().filter_entry(|entry| !is_hidden(entry.path()));
+        while let Some(entry) = entries.next() {
+            match entry {
+                Ok(entry) if self.visit(&entry, &mut scan) || !entry.file_type().is_dir() => {}
+                Ok(_) => entries.skip_current_dir(),
+                Err(error) => scan.problems.extend(self.unreadable(&error)),
+            }
+        }
+        let mut first_files = HashMap::new();
+        for (script, file) in &scan.scripts {
+            let first = *first_files.entry(script.key()).or_insert(file);
+            scan.problems.extend((first != file).then(|| case_twins(first, file)));
+        }
+        scan
+    }
+
+    /// Gives `false` if nothing below the entry is to be visited.
+    fn visit(&self, entry: &DirEntry, scan: &mut Scan) -> bool {
+        let file = self.name(entry.path());
+        let mut refuse = |reason: &str| scan.problems.push(format!("{file}: error: {reason}"));
+        if entry.path_is_symlink() && !self.contains(entry.path()) {
+            let mut outside = WalkDir::new(entry.path()).into_iter().flatten().take(MAX_OUTSIDE_ENTRIES);
+            if outside.any(|entry| is_script(entry.path())) {
+                refuse("this symbolic link leaves the root; put a copy here, or remove the link");
+            }
+            return false;
+        }
+        if entry.file_type().is_dir() {
+            let is_root = entry.path().join(ROOT_MARKER).is_file();
+            scan.other_roots.extend(is_root.then_some(file));
+            return !is_root;
+        }
+        match strip_extension(&file).map(ScriptPath::parse) {
+            None => {}
+            Some(_) if !entry.file_type().is_file() => refuse("this is not a plain file; remove it"),
+            Some(_) if self.root.folder.join(&file) != entry.path() => refuse("this name is not UTF-8; rename it"),
+            Some(Err(error)) => refuse(&format!("{error}; rename it")),
+            Some(Ok(script)) => scan.scripts.push((script, file)),
+        }
+        true
+    }
+
+    /// A link that dangles or loops hides no script, unless it is named as one.
+    fn unreadable(&self, error: &walkdir::Error) -> Option<String> {
+        let path = error.path().unwrap_or(&self.root.folder);
+        let matters = !is_hidden(path) && (is_script(path) || !path.is_symlink());
+        let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
+        matters.then(|| format!("{}: error: cannot read it: {cause}", self.name(path)))
+    }
+
+    fn name(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root.folder).unwrap_or(path).to_string_lossy().into_owned()
+    }
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn is_script(path: &Path) -> bool {
+    strip_extension(&path.to_string_lossy()).is_some()
+}

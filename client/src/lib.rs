@@ -1,0 +1,35 @@
+//! The library that workers embed, and that the `argot` command is built on.
+//!
+//! A [`Client`] talks to a server. [`Client::load`] gives a [`Program`], from which each thread makes its own [`Vm`].
+//! A [`Folder`] is a developer's working copy. Every call blocks until it is done; none needs an async runtime.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/price.rs")]
+//! ```
+
+mod cache;
+mod connection;
+mod error;
+mod files;
+mod folder;
+mod limits;
+mod local;
+mod program;
+mod requests;
+mod root;
+mod settings;
+mod target;
+mod worker;
+
+/// The messages of the protocol, which requests give back as they came.
+pub use argot_proto::v1 as messages;
+pub use argot_vm::{Data, Engine, Options, RunError, ScriptPath, Vm, escape_controls};
+
+pub use cache::Cache;
+pub use connection::{Client, Progress};
+pub use error::Error;
+pub use folder::{Folder, Pulled, PushOptions, Pushed};
+pub use program::{ImageSize, Program};
+pub use requests::ShownReview;
+pub use settings::Settings;
+pub use target::{Database, Selection, Target, parse_path};

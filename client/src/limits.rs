@@ -1,0 +1,23 @@
+//! The client's limits and deadlines.
+
+use std::time::Duration;
+
+pub const DEFAULT_CACHE_BYTES: u64 = 2 << 30;
+
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// A server that is silent for this long is pinged, and given as long again to answer. So a frozen server is given up,
+/// while a request that is merely slow may take any time.
+pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(4);
+/// Nothing tends a connection between calls, so one that has lain idle for longer is made anew.
+pub const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// How much of an answer may be in flight.
+pub const WINDOW_BYTES: u32 = 8 << 20;
+pub const FRAME_BYTES: u32 = 1 << 20;
+/// A push sends a message once it holds this much source.
+pub const PUSH_BATCH_BYTES: usize = 1 << 20;
+/// How many scripts one fetch asks for.
+pub const FETCH_BATCH_SCRIPTS: usize = 4096;
+
+/// How far a push looks for scripts behind a symbolic link that leaves the folder.
+pub const MAX_OUTSIDE_ENTRIES: usize = 10_000;

@@ -1,0 +1,124 @@
+//! Follows a script's links through a folder, breadth first, compiling each level in parallel. Then checks the links.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use argot_image::{Entry, Layers};
+use argot_vm::{Diagnostic, Interface, ScriptPath, Unit};
+use rayon::prelude::*;
+
+use crate::root::{Root, strip_extension};
+use crate::{Error, files};
+
+/// The script that is run.
+pub struct EntryFile {
+    pub script: ScriptPath,
+    /// What running code calls it.
+    pub path: String,
+    /// What compile errors call it.
+    pub file: String,
+    pub source: String,
+}
+
+pub struct Compiled {
+    pub key: String,
+    pub file: String,
+    pub entry: Entry,
+    pub was_cached: bool,
+    interface: Interface,
+}
+
+/// The entry and all that it links, or every problem in them.
+pub fn link(root: &mut Root, entry: &EntryFile, cached: &Layers) -> Result<Vec<Compiled>, Error> {
+    let mut scripts = vec![compile_unless_cached(&entry.script, &entry.path, &entry.file, &entry.source, cached)?];
+    let mut seen = HashSet::from([entry.script.key().to_owned()]);
+    let (mut broken, mut problems, mut followed) = (HashSet::new(), Vec::new(), 0);
+    while followed < scripts.len() {
+        let links = scripts[followed..].iter().flat_map(|script| &script.interface.links);
+        let unseen = links.map(|link| &link.path).filter(|path| seen.insert(path.key().to_owned()));
+        let level: Vec<_> = unseen.filter_map(|path| Some((path.clone(), root.find(path).transpose()?))).collect();
+        followed = scripts.len();
+
+        let load = |(path, file): (ScriptPath, Result<String, Error>)| {
+            file.and_then(|file| load(&root.folder, &path, &file, cached)).map_err(|error| (path, error))
+        };
+        // Starting the pool's threads costs more than a few scripts do.
+        let outcomes: Vec<_> = if level.len() <= 4 {
+            level.into_iter().map(load).collect()
+        } else {
+            level.into_par_iter().map(load).collect()
+        };
+        for outcome in outcomes {
+            match outcome {
+                Ok(script) => scripts.push(script),
+                Err((path, error)) => {
+                    broken.insert(path.key().to_owned());
+                    problems.push(error.to_string());
+                }
+            }
+        }
+    }
+    problems.extend(check_links(&root.folder, entry, &scripts, &broken));
+    if problems.is_empty() { Ok(scripts) } else { Err(Error::Problems(problems)) }
+}
+
+pub fn compile(file: &str, source: &str) -> Result<Unit, Error> {
+    argot_vm::compile(source).map_err(|errors| Error::Problems(render(&errors, file, Some(source))))
+}
+
+pub fn decode(file: &str, bytes: Vec<u8>) -> Result<String, Error> {
+    String::from_utf8(bytes).map_err(|error| {
+        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        Error::Problems(vec![format!("{file}:{line}: error: this file is not UTF-8 text; save it as UTF-8")])
+    })
+}
+
+fn load(root: &Path, script: &ScriptPath, file: &str, cached: &Layers) -> Result<Compiled, Error> {
+    compile_unless_cached(script, strip_extension(file).unwrap_or(file), file, &read(root, file)?, cached)
+}
+
+fn read(root: &Path, file: &str) -> Result<String, Error> {
+    decode(file, files::read_script(&root.join(file))?)
+}
+
+fn compile_unless_cached(
+    script: &ScriptPath,
+    path: &str,
+    file: &str,
+    source: &str,
+    cached: &Layers,
+) -> Result<Compiled, Error> {
+    let source_hash = blake3::hash(source.as_bytes()).into();
+    let old = cached.get(script.key()).ok().flatten().filter(|old| old.source_hash == source_hash && old.path == path);
+    let (unit, interface, was_cached) = match old.map(|old| (old.unit.interface(), old.unit)) {
+        Some((Ok(interface), unit)) => (unit, interface, true),
+        _ => {
+            let unit = compile(file, source)?;
+            let interface = unit.interface().map_err(|damage| Error::Load(format!("{file}: {damage}")))?;
+            (unit, interface, false)
+        }
+    };
+    let entry = Entry { path: path.to_owned(), source_hash, unit };
+    Ok(Compiled { key: script.key().to_owned(), file: file.to_owned(), entry, was_cached, interface })
+}
+
+/// Links to `broken` scripts are passed over, as those have been reported already.
+fn check_links(root: &Path, entry: &EntryFile, scripts: &[Compiled], broken: &HashSet<String>) -> Vec<String> {
+    let interfaces: HashMap<_, _> = scripts.iter().map(|script| (script.key.as_str(), &script.interface)).collect();
+    let mut problems = Vec::new();
+    for script in scripts {
+        let links = script.interface.links.iter().filter(|link| !broken.contains(link.path.key()));
+        let errors: Vec<_> = links.flat_map(|link| link.check(interfaces.get(link.path.key()).copied())).collect();
+        if !errors.is_empty() {
+            let is_entry = script.key == entry.script.key();
+            let source = if is_entry { Some(entry.source.clone()) } else { read(root, &script.file).ok() };
+            problems.extend(render(&errors, &script.file, source.as_deref()));
+        }
+    }
+    problems
+}
+
+fn render(errors: &[Diagnostic], file: &str, source: Option<&str>) -> Vec<String> {
+    errors.iter().map(|error| error.render(file, source)).collect()
+}

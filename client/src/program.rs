@@ -1,0 +1,76 @@
+//! A program that is ready to run, wherever it came from.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use argot_image::{Image, ImageError, ImageWriter, Linked};
+use argot_vm::{Options, RunError, ScriptPath, Vm};
+use bytes::Bytes;
+
+use crate::Error;
+use crate::files::{self, Keeping};
+
+/// An entry script and all that it links. It never changes, and clones are cheap and can go to other threads.
+#[derive(Clone)]
+pub struct Program {
+    scripts: Arc<Linked>,
+    revision: Option<u64>,
+}
+
+/// What [`Program::write_executable`] wrote.
+#[derive(Clone, Copy, Debug)]
+pub struct ImageSize {
+    pub scripts: u64,
+    /// All but the line tables, so the index too.
+    pub code_bytes: u64,
+    pub lines_bytes: u64,
+}
+
+impl Program {
+    /// Reads an `.argotc` file, and checks all of it.
+    pub fn from_executable(path: &Path) -> Result<Self, Error> {
+        let bytes = std::fs::read(path).map_err(Error::file("read", path))?;
+        let checked = Linked::from_executable(bytes.into());
+        Ok(Self::new(checked.map_err(|cause| Error::Executable { path: path.to_owned(), cause })?, None))
+    }
+
+    /// The script that was asked for.
+    pub fn entry(&self) -> &ScriptPath {
+        self.scripts.entry()
+    }
+
+    /// The revision of prod that a served program is from, or lies over.
+    pub fn revision(&self) -> Option<u64> {
+        self.revision
+    }
+
+    /// A new VM for this thread.
+    pub fn vm(&self, options: Options) -> Result<Vm, RunError> {
+        Vm::new(self.scripts.clone(), options)
+    }
+
+    /// Writes the program as one `.argotc` file. The same program always gives the same bytes.
+    pub fn write_executable(&self, path: &Path) -> Result<ImageSize, Error> {
+        let mut writer = ImageWriter::new(Vec::new()).map_err(ImageError::from)?;
+        for (key, entry) in self.scripts.scripts()? {
+            writer.add(&key, &entry).map_err(ImageError::from)?;
+        }
+        let bytes = Bytes::from(writer.finish().map_err(ImageError::from)?);
+        files::replace(&std::path::absolute(path).map_err(Error::file("write", path))?, &bytes, Keeping::Ordinary)?;
+        let image = Image::from_bytes(bytes)?;
+        let lines_bytes = image.lines_bytes();
+        Ok(ImageSize { scripts: image.record_count(), code_bytes: image.size_bytes() - lines_bytes, lines_bytes })
+    }
+
+    /// Each script's path and the listing of its bytecode, the entry first.
+    pub fn disassemble(&self) -> Result<impl Iterator<Item = Result<(String, String), Error>>, Error> {
+        Ok(self.scripts.scripts()?.into_iter().map(|(_, entry)| match entry.unit.disassemble() {
+            Ok(listing) => Ok((entry.path, listing)),
+            Err(damage) => Err(Error::Load(format!("{}: {damage}", entry.path))),
+        }))
+    }
+
+    pub(crate) fn new(scripts: Linked, revision: Option<u64>) -> Self {
+        Program { scripts: Arc::new(scripts), revision }
+    }
+}
