@@ -1,0 +1,258 @@
+//! The grammar of the command line. Its comments are the text of `--help`.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use argot_client::{Engine, Selection, Target};
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const ENVIRONMENT: &str = "\
+Environment, which overrides what `argot login` saved:
+  ARGOT_SERVER  The server, or several of one cluster with commas between [default: http://127.0.0.1:7420]
+  ARGOT_TOKEN   Your token
+  ARGOT_CACHE   The folder for cached images
+
+New here? `argot demo` shows the whole way from a folder to a worker.";
+
+/// Argot is a database for code: push scripts, review them, promote them, and run them anywhere.
+#[derive(Parser)]
+#[command(name = "argot", version, after_help = ENVIRONMENT)]
+pub enum Command {
+    /// Run a script from a file, an image or a server
+    Run(Run),
+    /// Write a script and all that it links as one image
+    Build(Build),
+    /// Show the bytecode of a script and all that it links
+    Disasm(Program),
+    /// Run a server
+    Serve(Serve),
+    /// Check a token, and save it with the server's address
+    Login(Login),
+    /// Manage users, as an admin
+    #[command(subcommand)]
+    User(User),
+    /// Store a folder's new and edited scripts in your database
+    Push(Push),
+    /// Write scripts into a folder, but never over edits that were not pushed
+    Pull(Pull),
+    /// List scripts
+    Ls(List),
+    /// Print scripts
+    Cat(Cat),
+    /// Propose, inspect, approve and promote changes to prod
+    #[command(subcommand)]
+    Review(Review),
+    /// Take an example library from push to a worker's run, on a temporary server
+    Demo,
+}
+
+#[derive(Args)]
+pub struct Program {
+    /// FILE.argot, FILE.argotc, prod:PATH, prod@42:PATH, dev:PATH, dev/alice:PATH or review/7:PATH
+    #[arg(value_name = "SCRIPT", value_parser = PathBufValueParser::new().try_map(source))]
+    pub source: Source,
+    /// Use the cached image, without asking the server whether it is current
+    #[arg(long)]
+    pub offline: bool,
+}
+
+/// Where a program comes from.
+#[derive(Clone)]
+pub enum Source {
+    File(PathBuf),
+    Executable(PathBuf),
+    Served(Target),
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub program: Program,
+    /// tree, bytecode, or native: bytecode with its hot code compiled [default: native]
+    #[arg(long)]
+    pub engine: Option<Engine>,
+    /// What the script's Arguments() gives
+    #[arg(last = true, value_name = "ARGS")]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub program: Program,
+    /// The image to write
+    #[arg(short, long, value_name = "FILE.argotc", value_parser = PathBufValueParser::new().try_map(executable))]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The folder that holds the database; the first start writes admin.token there
+    #[arg(long, value_name = "DIR")]
+    pub data: PathBuf,
+    /// Port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = argot_server::DEFAULT_ADDRESS, value_parser = address)]
+    pub listen: SocketAddr,
+}
+
+#[derive(Args)]
+pub struct Login {
+    /// The server, or several of one cluster with commas between
+    pub server: Option<String>,
+    /// Without this or ARGOT_TOKEN, the token is read from standard input, which keeps it out of the shell's history
+    #[arg(long)]
+    pub token: Option<String>,
+    /// The folder for cached images
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum User {
+    /// Add a user, and print their token
+    Add {
+        name: String,
+        #[arg(long, ignore_case = true)]
+        role: Role,
+    },
+    /// List users
+    List(Format),
+    /// End a user's access
+    Disable { name: String },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Role {
+    /// Pushes scripts and opens reviews
+    Developer,
+    /// A developer who can also approve
+    Reviewer,
+    /// Reads prod and nothing else
+    Worker,
+    /// Manages users, and can neither contribute nor approve
+    Admin,
+}
+
+#[derive(Args)]
+pub struct Push {
+    /// Script paths count from the nearest argot.toml at or above it, else from this folder
+    #[arg(value_name = "DIR", default_value = ".")]
+    pub folder: PathBuf,
+    /// One of your named databases
+    #[arg(long, value_name = "NAME")]
+    pub db: Option<String>,
+    /// Also delete the scripts whose files you removed from this folder
+    #[arg(long)]
+    pub delete: bool,
+}
+
+#[derive(Args)]
+pub struct Pull {
+    /// Scripts or folders, as in lib, prod:lib/curves or review/7 [default: all of your database, over prod]
+    #[arg(value_name = "PATH")]
+    pub selections: Vec<Selection>,
+    /// The folder to write in
+    #[arg(short = 'C', long = "dir", value_name = "DIR", default_value = ".")]
+    pub folder: PathBuf,
+    /// One of your named databases
+    #[arg(long, value_name = "NAME")]
+    pub db: Option<String>,
+}
+
+#[derive(Args)]
+pub struct List {
+    /// A database, a folder or both, as in dev, lib or prod@42:lib [default: prod]
+    #[arg(value_name = "PATH")]
+    pub selection: Option<Selection>,
+    /// List only what a user's database or a review lays over prod
+    #[arg(long)]
+    pub changes: bool,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub struct Cat {
+    /// As in prod:lib/curves
+    #[arg(value_name = "DATABASE:PATH", required = true)]
+    pub targets: Vec<Target>,
+}
+
+#[derive(Subcommand)]
+pub enum Review {
+    /// Propose the changes that you pushed, and print the review's number
+    Open {
+        #[arg(short = 'm', long = "message", value_name = "TITLE")]
+        title: String,
+        /// Scripts or folders [default: every change]
+        #[arg(value_name = "PATH", value_parser = argot_client::parse_path)]
+        paths: Vec<argot_client::ScriptPath>,
+        /// One of your named databases
+        #[arg(long, value_name = "NAME")]
+        db: Option<String>,
+    },
+    /// Put what you have pushed since into a review, which voids its approvals
+    Update {
+        number: u64,
+        /// A new title
+        #[arg(short = 'm', long = "message", value_name = "TITLE")]
+        title: Option<String>,
+        /// Scripts or folders [default: those that the review names]
+        #[arg(value_name = "PATH", value_parser = argot_client::parse_path)]
+        paths: Vec<argot_client::ScriptPath>,
+    },
+    /// Show a review and its diff
+    Show {
+        number: u64,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// List open reviews
+    List {
+        /// List promoted and closed ones too
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Approve the version that you were last shown
+    Approve {
+        number: u64,
+        /// Approve the version with this digest, which `review show` prints
+        #[arg(long, value_parser = digest)]
+        digest: Option<[u8; 32]>,
+    },
+    /// Make an approved review the next revision of prod, and print that revision
+    Promote { number: u64 },
+    /// Give a review up
+    Close { number: u64 },
+}
+
+#[derive(Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn source(path: PathBuf) -> Result<Source, argot_client::Error> {
+    Ok(match path.to_str() {
+        Some(text) if Target::is_meant_by(text) => Source::Served(text.parse()?),
+        _ => executable(path.clone()).map_or(Source::File(path), Source::Executable),
+    })
+}
+
+fn executable(path: PathBuf) -> Result<PathBuf, &'static str> {
+    let is_image = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("argotc"));
+    if is_image { Ok(path) } else { Err("an image's name ends in .argotc") }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let resolved = text.trim_start_matches("http://").to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
+    resolved.ok_or_else(|| format!("write it as HOST:PORT, as in {}", argot_server::DEFAULT_ADDRESS))
+}
+
+fn digest(text: &str) -> Result<[u8; 32], &'static str> {
+    hex::FromHex::from_hex(text).map_err(|_| "a digest is 64 hexadecimal digits, as `argot review show` prints it")
+}

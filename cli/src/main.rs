@@ -1,0 +1,45 @@
+//! The `argot` command: it reads arguments, calls the client or the server, and prints.
+//!
+//! Results go to standard output and all else to standard error. The exit status is 0 when done, 1 when the script or
+//! the request failed, and 2 for wrong usage.
+
+mod arguments;
+mod demo;
+mod failure;
+mod review;
+mod run;
+mod scripts;
+mod serve;
+mod terminal;
+mod users;
+
+use std::process::ExitCode;
+
+use argot_client::{Client, Settings};
+use clap::Parser;
+
+use arguments::Command;
+use failure::Outcome;
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Build(arguments) => run::build(arguments),
+        Command::Disasm(arguments) => run::disassemble(&arguments),
+        Command::Serve(arguments) => serve::serve(&arguments),
+        Command::Login(arguments) => users::login(arguments),
+        Command::User(command) => users::manage(command),
+        Command::Push(arguments) => scripts::push(arguments),
+        Command::Pull(arguments) => scripts::pull(arguments),
+        Command::Ls(arguments) => scripts::list(arguments),
+        Command::Cat(arguments) => scripts::cat(&arguments),
+        Command::Review(command) => review::review(command),
+        Command::Demo => demo::demo(),
+    };
+    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}
+
+/// A client with the user's settings, whose transfers show on the terminal.
+fn client() -> Outcome<Client> {
+    Ok(Client::new(Settings::load()?)?.with_progress(terminal::show_progress))
+}

@@ -1,0 +1,69 @@
+//! `run`, `build` and `disasm`: the commands that take a whole program.
+
+use std::io::ErrorKind;
+use std::mem::ManuallyDrop;
+
+use argot_client::{Cache, Database, Error, Options, Program, Settings, Target};
+
+use crate::arguments::{self, Source};
+use crate::failure::{Failure, Outcome};
+use crate::terminal::{note, print, scripts};
+
+pub fn run(arguments: arguments::Run) -> Outcome {
+    // The process ends with the script, and the system frees its memory faster than destructors would.
+    let program = ManuallyDrop::new(load(&arguments.program)?);
+    let options =
+        Options { engine: arguments.engine.unwrap_or_default(), arguments: arguments.arguments, ..Options::default() };
+    let mut vm = ManuallyDrop::new(program.vm(options)?);
+    Ok(vm.run(program.entry())?)
+}
+
+pub fn build(arguments: arguments::Build) -> Outcome {
+    let size = load(&arguments.program)?.write_executable(&arguments.output)?;
+    note(format_args!(
+        "Wrote {}: {}, {} bytes of code and {} of line tables",
+        arguments.output.display(),
+        scripts(size.scripts),
+        size.code_bytes,
+        size.lines_bytes,
+    ));
+    Ok(())
+}
+
+pub fn disassemble(arguments: &arguments::Program) -> Outcome {
+    for (index, script) in load(arguments)?.disassemble()?.enumerate() {
+        let (path, listing) = script?;
+        print(format_args!("{}script {path}\n{}", if index > 0 { "\n" } else { "" }, listing.trim_end()))?;
+    }
+    Ok(())
+}
+
+fn load(arguments: &arguments::Program) -> Outcome<Program> {
+    match &arguments.source {
+        Source::Served(target) if arguments.offline => load_offline(target),
+        Source::Served(target) => Ok(crate::client()?.load(target)?),
+        Source::Executable(path) => Ok(Program::from_executable(path)?),
+        Source::File(path) => {
+            // A local script needs nothing from the saved settings that it cannot do without.
+            let cache = Settings::load().map_or_else(|_| Cache::none(), |settings| settings.open_cache());
+            Program::from_file(path, &cache).map_err(|error| match &error {
+                Error::File { cause, .. } if cause.kind() == ErrorKind::NotFound && path.extension().is_none() => {
+                    Failure::Request(format!(
+                        "{error}; name a file with its extension, or a stored script as prod:PATH"
+                    ))
+                }
+                _ => error.into(),
+            })
+        }
+    }
+}
+
+fn load_offline(target: &Target) -> Outcome<Program> {
+    let program = crate::client()?.load_offline(target)?;
+    let relation = if matches!(target.database, Database::Prod | Database::ProdAt(_)) { "at" } else { "over prod" };
+    note(format_args!(
+        "Offline: using {target} as cached {relation} revision {}",
+        program.revision().unwrap_or_default()
+    ));
+    Ok(program)
+}

@@ -1,0 +1,89 @@
+//! All printing. Text that users wrote passes through here, and loses the power to control a terminal.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Mutex, PoisonError};
+
+use argot_client::{Progress, escape_controls};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::failure::{Failure, Outcome};
+
+/// A smaller transfer is over before a bar could be read.
+const MIN_SCRIPTS_FOR_BAR: u64 = 50;
+
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Prints a result, and a newline.
+pub fn print(text: impl Display) -> Outcome {
+    write(&escape_controls(&format!("{text}\n")))
+}
+
+pub fn print_lines(lines: impl IntoIterator<Item = impl Display>) -> Outcome {
+    write(&escape_controls(&lines.into_iter().map(|line| format!("{line}\n")).collect::<String>()))
+}
+
+/// Prints a script: exactly, for a file or a pipe.
+pub fn print_source(source: &str) -> Outcome {
+    if io::stdout().is_terminal() { write(&escape_controls(&source.replace("\r\n", "\n"))) } else { write(source) }
+}
+
+pub fn print_json(value: &serde_json::Value) -> Outcome {
+    // JSON escapes only the ASCII control characters by itself.
+    let mut text = String::new();
+    for character in format!("{value:#}\n").chars() {
+        match escape_controls(character.encode_utf8(&mut [0; 4])) {
+            std::borrow::Cow::Borrowed(_) => text.push(character),
+            std::borrow::Cow::Owned(_) => text += &format!("\\u{:04x}", character as u32),
+        }
+    }
+    write(&text)
+}
+
+/// Prints rows in columns.
+pub fn print_table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) -> Outcome {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; COLUMNS] = std::array::from_fn(width);
+    print_lines(rows.iter().map(|row| {
+        let padded: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+        padded.trim_end().to_owned()
+    }))
+}
+
+/// Tells the user something that is no result. If standard error is closed, there is nobody left to tell.
+pub fn note(text: impl Display) {
+    clear_progress();
+    io::stderr().write_all(escape_controls(&format!("{text}\n")).as_bytes()).ok();
+}
+
+/// As in "1 script" and "2 scripts".
+pub fn scripts(count: u64) -> String {
+    format!("{count} script{}", if count == 1 { "" } else { "s" })
+}
+
+/// Draws a bar, if standard error is a terminal.
+pub fn show_progress(progress: Progress) {
+    if progress.total < MIN_SCRIPTS_FOR_BAR || progress.done >= progress.total {
+        return clear_progress();
+    }
+    let mut bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
+    let bar = bar.get_or_insert_with(|| {
+        let style =
+            ProgressStyle::with_template("{prefix} [{bar:40}] {pos}/{len} scripts").expect("the template is valid");
+        ProgressBar::new(progress.total).with_style(style.progress_chars("=> ")).with_prefix(progress.task)
+    });
+    bar.set_position(progress.done);
+}
+
+fn clear_progress() {
+    if let Some(bar) = BAR.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        bar.finish_and_clear();
+    }
+}
+
+fn write(text: &str) -> Outcome {
+    clear_progress();
+    let mut output = io::stdout().lock();
+    output.write_all(text.as_bytes()).and_then(|()| output.flush()).map_err(Failure::of_output)
+}

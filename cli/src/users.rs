@@ -1,0 +1,63 @@
+//! `login` and `user`.
+
+use std::io::{self, IsTerminal};
+
+use argot_client::messages::{Role, User};
+use argot_client::{Client, Settings};
+use serde_json::json;
+
+use crate::arguments::{self, Login};
+use crate::failure::{Failure, Outcome};
+use crate::terminal::{note, print, print_json, print_table};
+
+pub fn login(arguments: Login) -> Outcome {
+    let given = Settings { server: arguments.server, token: arguments.token, cache: arguments.cache, cache_mib: None };
+    let mut settings = given.or(Settings::from_environment()?);
+    if settings.token.is_none() {
+        settings.token = Some(read_token().map_err(Failure::to("read the token"))?);
+    }
+    // Logging in is how damaged settings are mended, so they are no obstacle.
+    let mut settings = settings.or(Settings::saved().unwrap_or_default());
+    settings.cache = settings.cache.map(std::path::absolute).transpose().map_err(Failure::to("find the cache"))?;
+
+    let user = Client::new(settings.clone())?.who_am_i()?.user.unwrap_or_default();
+    let file = settings.save()?;
+    let server = settings.servers().join(",");
+    note(format_args!("Logged in to {server} as {} ({}); saved in {}", user.name, role(&user), file.display()));
+    Ok(())
+}
+
+pub fn manage(command: arguments::User) -> Outcome {
+    let client = crate::client()?;
+    match command {
+        arguments::User::Add { name, role } => print(client.add_user(&name, role.into())?),
+        arguments::User::List(format) if format.json => {
+            let describe = |user: &User| json!({"name": user.name, "role": role(user), "disabled": user.disabled});
+            print_json(&client.users()?.iter().map(describe).collect())
+        }
+        arguments::User::List(_) => print_table(
+            (client.users()?.iter())
+                .map(|user| [user.name.clone(), role(user), if user.disabled { "disabled" } else { "" }.to_owned()]),
+        ),
+        arguments::User::Disable { name } => print(format_args!("Disabled {}", client.disable_user(&name)?.name)),
+    }
+}
+
+fn read_token() -> io::Result<String> {
+    if io::stdin().is_terminal() { rpassword::prompt_password("Token: ") } else { io::read_to_string(io::stdin()) }
+}
+
+fn role(user: &User) -> String {
+    user.role().as_str_name().trim_start_matches("ROLE_").to_lowercase()
+}
+
+impl From<arguments::Role> for Role {
+    fn from(role: arguments::Role) -> Self {
+        match role {
+            arguments::Role::Developer => Role::Developer,
+            arguments::Role::Reviewer => Role::Reviewer,
+            arguments::Role::Worker => Role::Worker,
+            arguments::Role::Admin => Role::Admin,
+        }
+    }
+}
