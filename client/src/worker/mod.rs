@@ -44,7 +44,7 @@ impl Client {
     pub fn load_offline(&self, target: &Target) -> Result<Program, Error> {
         let shelf = self.shelf(target);
         // Damage that came to light in mid-run could not be mended, so it is looked for now.
-        let cached = shelf.open().filter(|cached| cached.layers.0.iter().all(|image| image.check_whole().is_ok()));
+        let cached = shelf.open().filter(|cached| cached.layers.check().is_ok());
         Ok(self.program(target, shelf, cached.ok_or_else(|| Error::NotCached(target.to_string()))?, false))
     }
 

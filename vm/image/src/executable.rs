@@ -14,9 +14,7 @@ impl Linked {
         let image = Image::from_bytes(bytes)?;
         image.check_whole()?;
         let records = image.records()?;
-        for script in records.iter().filter_map(|record| record.entry.as_ref()) {
-            script.unit.verify().map_err(|damage| ImageError::Damaged(format!("{}: {damage}", script.path)))?;
-        }
+        records.iter().filter_map(|record| record.entry.as_ref()).try_for_each(Entry::verify)?;
         let entry = records.first().and_then(|record| ScriptPath::parse(record.key).ok());
         let entry = entry.ok_or_else(|| ImageError::Damaged("no script to run".into()))?;
         Ok(Linked::new(entry, Layers(vec![image]), NoOrigin))
@@ -31,6 +29,8 @@ impl Origin for NoOrigin {
     }
 
     fn source(&self, _key: &str, _entry: &Entry) -> Result<String, LoadError> {
-        Err(LoadError("an image holds no source for the tree engine; use --engine bytecode or native".into()))
+        Err(LoadError(
+            "this needs source, and an image holds only optimised bytecode; name the script's own file".into(),
+        ))
     }
 }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::io::Write;
 
-use crate::{Entry, Image, ImageError, ImageWriter};
+use crate::{Entry, Image, ImageError, ImageWriter, Record};
 
 /// A layer stays apart only while it is this many times larger than the one above it.
 const LAYER_RATIO: u64 = 4;
@@ -33,6 +33,15 @@ impl Layers {
             }
         }
         Ok(None)
+    }
+
+    /// Reads all of the program, to find now any damage that a run could meet.
+    pub fn check(&self) -> Result<(), ImageError> {
+        if self.0.iter().all(|image| image.check_whole().is_ok()) {
+            return Ok(());
+        }
+        // A unit that has been mended is still damaged in its own layer, where it does no harm.
+        self.keys()?.into_iter().try_for_each(|key| self.get(key)?.as_ref().map_or(Ok(()), Entry::verify))
     }
 
     /// The keys of all the program's scripts.
@@ -76,12 +85,7 @@ impl<W: Write> LayerWriter<W> {
             image.size_bytes() <= self.writer.size_bytes() * LAYER_RATIO
                 || image.record_count() <= self.removed.len() as u64 * LAYER_RATIO
         }) {
-            for record in image.records()? {
-                match &record.entry {
-                    Some(entry) => self.add(record.key, entry)?,
-                    None => self.remove(record.key),
-                }
-            }
+            self.swallow(&image)?;
         }
         for key in &self.removed {
             if self.below.get(key)?.is_some() {
@@ -89,5 +93,19 @@ impl<W: Write> LayerWriter<W> {
             }
         }
         Ok((self.below, self.writer.finish()?))
+    }
+
+    fn swallow(&mut self, image: &Image) -> Result<(), ImageError> {
+        // The new image's checksum must not vouch for damage that was copied into it.
+        let is_intact = image.check_whole().is_ok();
+        for Record { key, entry } in image.records()? {
+            match entry {
+                _ if self.added.contains(key) || self.removed.contains(key) => {}
+                Some(entry) if is_intact => self.add(key, &entry)?,
+                Some(entry) => entry.verify().and_then(|()| self.add(key, &entry))?,
+                None => self.remove(key),
+            }
+        }
+        Ok(())
     }
 }

@@ -41,6 +41,12 @@ pub enum ImageError {
     Io(#[from] std::io::Error),
 }
 
+impl Entry {
+    fn verify(&self) -> Result<(), ImageError> {
+        self.unit.verify().map_err(|damage| ImageError::Damaged(format!("{}: {damage}", self.path)))
+    }
+}
+
 impl From<Entry> for Script {
     fn from(entry: Entry) -> Self {
         Script { path: entry.path, unit: entry.unit }

@@ -110,6 +110,33 @@ fn no_flipped_bit_outside_a_unit_gives_a_wrong_answer() {
     }
 }
 
+#[test]
+fn damage_is_neither_held_against_a_mended_program_nor_copied_to_a_new_layer() {
+    let script = |key: &str, text: &str| {
+        let unit = compile(&format!("Print(\"{text}\");")).unwrap();
+        (key.to_owned(), Some(Entry { unit, ..entry(key, 0, 0) }))
+    };
+    let mut writer = ImageWriter::new(Vec::new()).unwrap();
+    for (key, entry) in [script("a", "needle"), script("b", &"b".repeat(5000))] {
+        writer.add(&key, &entry.unwrap()).unwrap();
+    }
+    let mut bytes = writer.finish().unwrap();
+    let needle = bytes.windows(6).position(|window| window == b"needle").unwrap();
+    bytes[needle] ^= 1;
+    let mut layers = Layers(vec![Image::from_bytes(bytes.into()).unwrap()]);
+    assert!(layers.check().is_err());
+
+    let (key, large) = script("c", &"c".repeat(5000));
+    let mut merging = LayerWriter::new(layers.clone(), Vec::new()).unwrap();
+    merging.add(&key, large.as_ref().unwrap()).unwrap();
+    assert!(matches!(merging.finish(), Err(ImageError::Damaged(_))));
+
+    change(&mut layers, [script("a", "needle")]);
+    assert_eq!((layers.0.len(), layers.check().is_ok()), (2, true));
+    change(&mut layers, [(key, large)]);
+    assert_eq!((layers.0.len(), layers.check().is_ok()), (1, true));
+}
+
 fn executable(unit: Unit) -> Vec<u8> {
     let mut writer = ImageWriter::new(Vec::new()).unwrap();
     writer.add("main", &Entry { unit, ..entry("main", 0, 0) }).unwrap();
