@@ -23,8 +23,8 @@ pub enum Command {
     Run(Run),
     /// Write a script and all that it links as one image
     Build(Build),
-    /// Show the bytecode of a script and all that it links
-    Disasm(Program),
+    /// Show a program's bytecode as a control-flow graph, or the native tier's IR
+    Disasm(Disassemble),
     /// Run a server
     Serve(Serve),
     /// Check a token, and save it with the server's address
@@ -74,6 +74,24 @@ pub struct Run {
     pub engine: Option<Engine>,
     /// What the script's Arguments() gives
     #[arg(last = true, value_name = "ARGS")]
+    pub arguments: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Disassemble {
+    #[command(flatten)]
+    pub program: Program,
+    /// Show the bytecode as it is before optimisation
+    #[arg(long, alias = "unoptimized", conflicts_with = "native")]
+    pub unoptimised: bool,
+    /// Run the script, and show the IR of what is compiled. The script's own output goes to standard error
+    #[arg(long)]
+    pub native: bool,
+    /// With --native: compile code after a few executions, not only once it is hot
+    #[arg(long, requires = "native")]
+    pub eager: bool,
+    /// With --native: what the script's Arguments() gives
+    #[arg(last = true, value_name = "ARGS", requires = "native")]
     pub arguments: Vec<String>,
 }
 

@@ -53,6 +53,10 @@ impl From<Error> for Failure {
 
 impl From<RunError> for Failure {
     fn from(error: RunError) -> Self {
-        Failure::Located(error.to_string())
+        match error.kind.as_str() {
+            "Output" if error.message.contains("Broken pipe") => Failure::OutputClosed,
+            _ if error.script.is_empty() => Failure::Request(error.message),
+            _ => Failure::Located(error.to_string()),
+        }
     }
 }

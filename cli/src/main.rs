@@ -25,7 +25,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(arguments) => run::run(arguments),
         Command::Build(arguments) => run::build(arguments),
-        Command::Disasm(arguments) => run::disassemble(&arguments),
+        Command::Disasm(arguments) => run::disassemble(arguments),
         Command::Serve(arguments) => serve::serve(&arguments),
         Command::Login(arguments) => users::login(arguments),
         Command::User(command) => users::manage(command),

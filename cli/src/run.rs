@@ -1,13 +1,13 @@
 //! `run`, `build` and `disasm`: the commands that take a whole program.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, LineWriter};
 use std::mem::ManuallyDrop;
 
-use argot_client::{Cache, Database, Error, Options, Program, Settings, Target};
+use argot_client::{Cache, Database, Error, Options, Program, Settings, Stage, Target};
 
 use crate::arguments::{self, Source};
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{note, print, scripts};
+use crate::terminal::{Escaped, note, print, scripts};
 
 pub fn run(arguments: arguments::Run) -> Outcome {
     // The process ends with the script, and the system frees its memory faster than destructors would.
@@ -30,10 +30,29 @@ pub fn build(arguments: arguments::Build) -> Outcome {
     Ok(())
 }
 
-pub fn disassemble(arguments: &arguments::Program) -> Outcome {
-    for (index, script) in load(arguments)?.disassemble()?.enumerate() {
+pub fn disassemble(arguments: arguments::Disassemble) -> Outcome {
+    let program = load(&arguments.program)?;
+    if arguments.native {
+        let mut options = Options { arguments: arguments.arguments, ..Options::default() };
+        options.stress.compile_at_once = arguments.eager;
+        return show_native(&program, options);
+    }
+    let stage = if arguments.unoptimised { Stage::Unoptimised } else { Stage::Optimised };
+    for (index, script) in program.disassemble(stage)?.enumerate() {
         let (path, listing) = script?;
         print(format_args!("{}script {path}\n{}", if index > 0 { "\n" } else { "" }, listing.trim_end()))?;
+    }
+    Ok(())
+}
+
+/// The native tier compiles for the types that it has seen, so there is no IR without a run.
+fn show_native(program: &Program, options: Options) -> Outcome {
+    let mut vm = program.vm(options)?;
+    vm.set_output(Box::new(LineWriter::new(io::stderr())));
+    vm.log_native(Box::new(Escaped));
+    vm.run(program.entry())?;
+    if vm.statistics().compiled == 0 {
+        note("Nothing was compiled in this run. With --eager, code that runs only a few times is compiled too.");
     }
     Ok(())
 }

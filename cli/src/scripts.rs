@@ -52,7 +52,13 @@ pub fn pull(arguments: Pull) -> Outcome {
     let pulled = Folder::open(&arguments.folder)?.pull(&client, databases.first(), &paths.unwrap_or_default())?;
 
     print_lines(pulled.removed.iter().map(|file| format!("Removed {file}")))?;
-    print(format_args!("Pulled {} from {}", scripts(pulled.written.len() as u64), pulled.database))?;
+    match pulled.written.len() {
+        0 if pulled.removed.is_empty() && pulled.problems.is_empty() => {
+            print(format_args!("Nothing to pull from {}", pulled.database))?
+        }
+        0 => {}
+        written => print(format_args!("Pulled {} from {}", scripts(written as u64), pulled.database))?,
+    }
     if pulled.problems.is_empty() { Ok(()) } else { Err(Error::Problems(pulled.problems).into()) }
 }
 

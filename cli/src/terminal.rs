@@ -14,6 +14,19 @@ const MIN_SCRIPTS_FOR_BAR: u64 = 50;
 
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
+/// Standard output, for a writer of text that may quote a script.
+pub struct Escaped;
+
+impl Write for Escaped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        io::stdout().write_all(escape_controls(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
+
 /// Prints a result, and a newline.
 pub fn print(text: impl Display) -> Outcome {
     write(&escape_controls(&format!("{text}\n")))

@@ -29,7 +29,7 @@ pub use cache::Cache;
 pub use connection::{Client, Progress};
 pub use error::Error;
 pub use folder::{Folder, Pulled, PushOptions, Pushed};
-pub use program::{ImageSize, Program};
+pub use program::{ImageSize, Program, Stage};
 pub use requests::ShownReview;
 pub use settings::Settings;
 pub use target::{Database, Selection, Target, parse_path};

@@ -4,11 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use argot_image::{Image, ImageError, ImageWriter, Linked};
-use argot_vm::{Options, RunError, ScriptPath, Vm};
+use argot_vm::{Options, RunError, ScriptPath, Scripts, Vm, compile_unoptimised};
 use bytes::Bytes;
 
 use crate::Error;
 use crate::files::{self, Keeping};
+use crate::local::compile_with;
 
 /// An entry script and all that it links. It never changes, and clones are cheap and can go to other threads.
 #[derive(Clone)]
@@ -24,6 +25,15 @@ pub struct ImageSize {
     /// All but the line tables, so the index too.
     pub code_bytes: u64,
     pub lines_bytes: u64,
+}
+
+/// Which bytecode [`Program::disassemble`] shows.
+#[derive(Clone, Copy, Debug)]
+pub enum Stage {
+    /// What is stored, and runs.
+    Optimised,
+    /// What the optimiser starts from. It is compiled anew, so it needs the source.
+    Unoptimised,
 }
 
 impl Program {
@@ -63,10 +73,14 @@ impl Program {
     }
 
     /// Each script's path and the listing of its bytecode, the entry first.
-    pub fn disassemble(&self) -> Result<impl Iterator<Item = Result<(String, String), Error>>, Error> {
-        Ok(self.scripts.scripts()?.into_iter().map(|(_, entry)| match entry.unit.disassemble() {
-            Ok(listing) => Ok((entry.path, listing)),
-            Err(damage) => Err(Error::Load(format!("{}: {damage}", entry.path))),
+    pub fn disassemble(&self, stage: Stage) -> Result<impl Iterator<Item = Result<(String, String), Error>>, Error> {
+        Ok(self.scripts.scripts()?.into_iter().map(move |(key, entry)| {
+            let unit = match stage {
+                Stage::Optimised => entry.unit,
+                Stage::Unoptimised => compile_with(compile_unoptimised, &entry.path, &self.scripts.source(&key)?)?,
+            };
+            let listing = unit.disassemble().map_err(|damage| Error::Load(format!("{}: {damage}", entry.path)))?;
+            Ok((entry.path, listing))
         }))
     }
 

@@ -63,7 +63,15 @@ pub fn link(root: &mut Root, entry: &EntryFile, cached: &Layers) -> Result<Vec<C
 }
 
 pub fn compile(file: &str, source: &str) -> Result<Unit, Error> {
-    argot_vm::compile(source).map_err(|errors| Error::Problems(render(&errors, file, Some(source))))
+    compile_with(argot_vm::compile, file, source)
+}
+
+pub fn compile_with(
+    compiler: fn(&str) -> Result<Unit, Vec<Diagnostic>>,
+    file: &str,
+    source: &str,
+) -> Result<Unit, Error> {
+    compiler(source).map_err(|errors| Error::Problems(render(&errors, file, Some(source))))
 }
 
 pub fn decode(file: &str, bytes: Vec<u8>) -> Result<String, Error> {
@@ -109,7 +117,8 @@ fn check_links(root: &Path, entry: &EntryFile, scripts: &[Compiled], broken: &Ha
     let mut problems = Vec::new();
     for script in scripts {
         let links = script.interface.links.iter().filter(|link| !broken.contains(link.path.key()));
-        let errors: Vec<_> = links.flat_map(|link| link.check(interfaces.get(link.path.key()).copied())).collect();
+        let mut errors: Vec<_> = links.flat_map(|link| link.check(interfaces.get(link.path.key()).copied())).collect();
+        errors.sort_by_key(|error| (error.line, error.column));
         if !errors.is_empty() {
             let is_entry = script.key == entry.script.key();
             let source = if is_entry { Some(entry.source.clone()) } else { read(root, &script.file).ok() };

@@ -1,0 +1,9 @@
+//! Tests of the `argot` binary against real servers, as one executable, so that they are linked once.
+
+mod cache;
+mod crash;
+mod embedding;
+mod local;
+mod relay;
+mod site;
+mod transcripts;
