@@ -45,7 +45,7 @@ pub(crate) struct Tokens {
 }
 
 /// The text without its byte-order mark, and with `\n` ending each line.
-pub(crate) fn normalise(source: &str) -> Cow<'_, str> {
+pub fn normalise(source: &str) -> Cow<'_, str> {
     let source = source.strip_prefix('\u{FEFF}').unwrap_or(source);
     if source.contains('\r') { source.replace("\r\n", "\n").replace('\r', "\n").into() } else { source.into() }
 }

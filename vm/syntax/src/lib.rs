@@ -12,6 +12,7 @@ mod path;
 mod resolver;
 
 pub use diagnostic::{Diagnostic, Span, escape_controls};
+pub use lexer::normalise;
 pub use path::{PathError, ScriptPath};
 pub use resolver::Builtins;
 
