@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use argot_vm::{Engine, Options, RunError, ScriptPath, Scripts, Sources, Stress, Vm, live_values};
+use argot_vm::{Engine, Options, RunError, ScriptPath, Scripts, Sources, Statistics, Stress, Vm, live_values};
 
 /// A generated program takes milliseconds, but shrinking can take away what made it stop.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -26,11 +26,12 @@ pub struct Outcome {
     pub output: String,
     pub error: Option<RunError>,
     pub leaked_values: usize,
+    pub statistics: Statistics,
 }
 
 #[derive(Debug)]
 pub enum Verdict {
-    /// Every mode gave this outcome.
+    /// Every mode gave this outcome. Its statistics are their total.
     Agreed(Outcome),
     /// The program does not compile, or met a limit that may differ between engines.
     Skipped(String),
@@ -67,7 +68,7 @@ pub fn compare(program: &str, seed: u64) -> Verdict {
         Outcome::of(scripts.clone(), &entry(), options)
     };
     let [reference, others @ ..] = Mode::all(seed);
-    let expected = run(reference);
+    let mut expected = run(reference);
     if expected.leaked_values != 0 {
         return Verdict::Disagreed(format!("{reference:?} leaked {} values", expected.leaked_values));
     }
@@ -75,7 +76,10 @@ pub fn compare(program: &str, seed: u64) -> Verdict {
         return Verdict::Skipped(error.to_string());
     }
     for mode in others {
-        if let Some(difference) = run(mode).difference_from(&expected) {
+        let outcome = run(mode);
+        expected.statistics.compiled += outcome.statistics.compiled;
+        expected.statistics.exits += outcome.statistics.exits;
+        if let Some(difference) = outcome.difference_from(&expected) {
             return Verdict::Disagreed(format!("{mode:?} differs from the tree-walker: {difference}"));
         }
     }
@@ -107,11 +111,15 @@ impl Outcome {
     /// Runs a script's main body on a new VM, and drops the VM.
     pub fn of(scripts: Arc<dyn Scripts>, script: &ScriptPath, options: Options) -> Outcome {
         let (values_before, output) = (live_values(), Captured::default());
+        let mut statistics = Statistics::default();
         let result = Vm::new(scripts, options).and_then(|mut vm| {
             vm.set_output(Box::new(output.clone()));
-            vm.run(script)
+            let result = vm.run(script);
+            statistics = vm.statistics();
+            result
         });
-        Outcome { output: output.text(), error: result.err(), leaked_values: live_values().abs_diff(values_before) }
+        let leaked_values = live_values().abs_diff(values_before);
+        Outcome { output: output.text(), error: result.err(), leaked_values, statistics }
     }
 
     /// Describes the first thing in which this differs from what was expected.

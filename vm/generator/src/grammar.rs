@@ -27,6 +27,12 @@ pub enum Kind {
     Text,
     Ints,
     Floats,
+    Flags,
+    Texts,
+    /// An Array of `Any`, whose storage changes with what it holds.
+    List,
+    /// A linked list of Structures with the fields `N` (its length), `X` and `Next`.
+    Chain,
     /// An Array of `Floats`.
     Grid,
     /// A Structure with the fields `N`, `X` and `Items`, in any shape.
@@ -48,14 +54,20 @@ pub enum Kind {
     Index,
     Divisor,
     Key,
+    /// An Int at the end of some range, which may move with a counter.
+    Edge,
 }
 
-pub const STORED_KINDS: [Kind; 16] = {
+#[rustfmt::skip]
+pub const STORED_KINDS: [Kind; 20] = {
     use Kind::*;
-    [Int, Float, Bool, Number, Text, Ints, Floats, Grid, Record, Records, Object, Objects, Table, Book, Callback, Any]
+    [
+        Int, Float, Bool, Number, Text, Ints, Floats, Flags, Texts, List, Chain, Grid, Record, Records, Object, Objects,
+        Table, Book, Callback, Any,
+    ]
 };
 
-pub const HELPER_KINDS: [Kind; 4] = [Kind::Counter, Kind::Index, Kind::Divisor, Kind::Key];
+pub const HELPER_KINDS: [Kind; 5] = [Kind::Counter, Kind::Index, Kind::Divisor, Kind::Key, Kind::Edge];
 
 #[rustfmt::skip]
 pub const STATEMENTS: &[Rule] = &[
@@ -87,6 +99,41 @@ pub const STATEMENTS: &[Rule] = &[
     (6, "#Any1 = $Key;\nIf(!Contains(@Book1, #Any1)) { @Book1[#Any1] = $Record; }\n@Book1[#Any1].X += $Float;"),
     (3, "@Record.Extra = $Int;"), (2, "@Record[\"Field \" + String($Index)] = $Float;"),
     (3, "@Record1.N = Remove(&@Record1, \"N\");"),
+    (4, "@Flags = $Flags;"), (4, "@Texts = $Texts;"), (4, "@List = $List;"), (4, "@Chain = $Chain;"),
+    (4, "Append(&@Flags1, $Bool);\n@Bool = Remove(&@Flags1, $Index);"), (4, "Append(&@Texts1, $Text);\n@Text = Pop(&@Texts1);"),
+    (4, "Append(&@List1, $Any);\n@Any = Remove(&@List1, $Index);"), (3, "If(Size(@Ints1) < 48) { @Ints1 += [$Int % 1000]; }"),
+    (3, "#List1 = [];\nFor Each(#Any1, $List) { Append(&#List1, #Any1); }"), (3, "@Ints1 = Lib.Touched(@Ints1, $Index);"),
+    (8, "If(@Chain1.N < 20) { @Chain1 = {N: @Chain1.N + 1, X: $Float, Next: @Chain1}; }"),
+    (5, "If(@Chain1.Next != Null) { @Chain1 = @Chain1.Next; }"), (4, "If(@Chain1.N > 1) { @Chain1.Next.X += $Float; }"),
+    (5, "For(~Chain1 = $Chain; ~Chain1 != Null; ~Chain1 = ~Chain1.Next) { @Float += ~Chain1.X % 9.5; }"),
+    (3, "Lib.Scale(&@Chain, $Float);"), (3, "For Each(#Int1, @Ints1) { @Ints1[$Index] += #Int1 % 3; }"),
+    (3, "For Each(~Key1, #Int1, @Table1) { @Table1[~Key1] = #Int1 % 7 + 1; @Table1[$Int % 5] = 1; }"),
+    // Small values that could stay out of the heap, until a rare path lets them escape.
+    (5, "#Record1 = {N: $Int % 1000, X: $Float, Items: ^Ints};\n#Record1.N++;\nIf(^Counter == $Late) { @Record = #Record1; }"),
+    (4, "~List1 = [$Int, $Float];\nIf(^Counter % 97 == 5) { Print(~List1); }\n@Float += (~List1[0] + ~List1[1]) % 9.5;"),
+    (4, "~List1 = [$Int % 99, $Int % 99];\n~List1[$Int % 2] += 1;\n@Int += ~List1[0] - ~List1[1];"),
+    (4, "~Int1 = 0;\n~List1 = {A: 0, B: {C: 0.5}};\nWhile(~Int1++ < 3) { ~List1 = {A: ~List1.A + $Int % 99, B: ~List1.B}; }\n@Int += ~List1.A;"),
+    (3, "~List1 = {A: $Int % 99, B: {C: $Float}};\n~List2 = ~List1;\n~List1.B.C += 1;\nLib.Swap(&~List1.A, &@Int);\n@Float = ~List2.B.C - ~List1.B.C;"),
+    (3, "~List1 = $Bool ? {A: $Int, B: 1} : {B: $Float, A: 2};\n@Int += ~List1.A % 99;"),
+    // Errors that hot code survives: at the edges of ranges, and between taking a place and storing it back.
+    (6, "Try { @Int = ($Edge + $Int) % 1009; } Catch(E) { @Int += E.Line; }"),
+    (4, "Try { @Int = ($Edge - $Edge) % 1009; } Catch(E) { @Int += E.Line; }"),
+    (4, "Try { @Int = $Edge * $Edge % 1009; } Catch(E) { @Int += E.Line; }"),
+    (3, "Try { @Int = (Div($Edge, $Divisor) + Abs($Edge) % 3 - (-$Edge) % 5) % 1009; } Catch(E) { @Int += E.Line; }"),
+    (3, "Try { @Int += Int($Edge * 1.0) % 7 + $Edge % $Edge % 7 + ($Edge < $Edge * 1.0 ? 1 : 0); } Catch(E) { @Int += E.Line; }"),
+    (3, "Try { @Int += Shift Right(Shift Left($Edge, $Int % 66), $Int % 64) % 7; } Catch(E) { @Int += E.Line; }"),
+    (3, "Try { For(~Int1 = $Edge; ~Int1 % 8 != 3; ~Int1++) { @Int++; } } Catch(E) { @Int += E.Line; }"),
+    (3, "Try { ~Int1 = $Edge; For(~Index1 = 0; ~Index1 < $Length; ~Index1++) { ~Int1 += ^Ints[~Index1]; @Int++; } } Catch(E) { @Int--; }"),
+    (4, "Try { @Ints[$Int % 40 - 1] += 1; } Catch(E) { @Int += Size(E.Message); }"),
+    (3, "Try { @Float += ^Floats[$Edge]; } Catch(E) { @Int += Size(E.Message); }"),
+    (4, "Try { For(~Int1 = $Int % 3 - 1; ~Int1 < $Length + $Int % 2; ~Int1++) { @Floats[~Int1] += 0.5; } } Catch(E) { @Int++; }"),
+    (3, "Try { For(~Int1 = Size(@Ints1) - $Int % 2; ~Int1 >= 0; ~Int1--) { @Int += @Ints1[~Int1 - $Int % 2] % 9; } } Catch(E) { @Int++; }"),
+    (3, "Try { For(~Int1 = 0; ~Int1 < $Length; ~Int1++) { @Grid[~Int1][~Int1 + $Int % 2] -= 1; } } Catch(E) { @Int++; }"),
+    (3, "Try { @Table[$Key] += 1; } Catch(E) { @Int += Size(E.Message); }"),
+    (4, "Try { Lib.Spoil(&@Ints, &@Int, $Int % 9 == 0); } Catch(E) { @Int += Size(E.Trace); }"),
+    (3, "Try { Lib.Spoil(&@Record1.Items, &@Record1.Items[$Index], $Bool); } Catch(E) { @Int++; }"),
+    (3, "If($Int % 7 > 0) { ~Int1 = $Int; }\n@Int += Try { $Bool ? ~Int1 % 9 : Func() { ~Int1 % 7 }() } Catch(E) { E.Line };"),
+    (3, "Try { @Number = ($Any + $Number) % 99; } Catch(E) { @Int += Size(E.Message); }"),
     // Control.
     (16, "If($Bool) {\n$Block}"), (12, "If($Bool) {\n$Block} Else {\n$Block}"),
     (4, "If($Bool) {\n$Block} Else If($Bool) {\n$Block} Else {\n$Block}"), (14, "If(^Counter == $Late) {\n$Block}"),
@@ -116,9 +163,19 @@ pub const STATEMENTS: &[Rule] = &[
     (RISKY, "Assert(^Counter != $Late);"), (RISKY, "If(^Counter == $Late) { @Callback = Sqrt; }"),
 ];
 
+/// Statements that fold a value into a checksum at the end of a loop's turn.
+#[rustfmt::skip]
+pub const WITNESSES: &[Rule] = &[
+    (8, "@Int1 = (@Int1 % 65521 * 31 + ^Int % 65521) % 65521;\n"), (6, "@Float1 = @Float1 % 1e3 + ^Float % 1e3;\n"),
+    (3, "If(^Counter % 64 == 0) { Print(^Int, ^Float, ^Bool); }\n"), (8, ""),
+];
+
+/// Every program may use this loop, so that each has hot code.
+pub const HOT_LOOP: &str = "For(~Counter1 = 0; ~Counter1 < $Trips; ~Counter1++) {\n$Body}";
+
 #[rustfmt::skip]
 pub const LOOPS: &[Rule] = &[
-    (30, "For(~Counter1 = 0; ~Counter1 < $Trips; ~Counter1++) {\n$Body}"),
+    (30, HOT_LOOP),
     (6, "For(~Counter1 = $Trips; ~Counter1 >= -3; ~Counter1--) {\n$Body}"),
     (4, "For(~Counter1 = -7; ~Counter1 <= $Trips; ~Counter1 += 3) {\n$Body}"),
     (4, "For(~Counter1 = $Int % 5; ~Counter1 < $Trips + $Int % 3; ~Counter1++) {\n$Body}"),
@@ -130,6 +187,7 @@ pub const LOOPS: &[Rule] = &[
     (5, "For(~Index1 = $Length - 1; ~Index1 >= 0; ~Index1--) {\n$Body}"),
     (5, "For(~Index1 = ^Index; ~Index1 < Min(Size(^Ints), $Length); ~Index1++) {\n$Body}"),
     (5, "For Each(#Int, $Ints) {\n$Body}"), (4, "For Each(~Int, #Float, $Floats) {\n$Body}"),
+    (3, "For Each(#Any, $List) {\n$Body}"), (3, "For Each(#Bool, $Flags) {\n$Body}"), (3, "For Each(#Text, $Texts) {\n$Body}"),
     (4, "For Each(#Record, $Records) {\n$Body}"), (4, "For Each(#Object, $Objects) {\n$Body}"),
     (3, "For Each(#Floats, $Grid) {\n$Body}"), (3, "For Each(~Int, #Text, $Text) {\n$Body}"),
     (3, "For Each(~Key, #Int, $Table) {\n$Body}"), (3, "For Each(~Key, #Record, $Book) {\n$Body}"),
@@ -145,6 +203,11 @@ pub const METHOD_CALLS: &[(Option<Kind>, Rule)] = &[
     (Some(Kind::Object), (4, "(-$Object)")), (None, (10, "&@Object.Step($Int);")), (None, (6, "@Object += $Object;")),
     (None, (4, "If(^Counter == $Late) { Set Method(Lib.Left, \"Value\", Lib.Spare Value); }")),
     (None, (3, "If(^Counter == $Late) { Set Method(Lib.Right, \"Step\", Lib.Spare Step); }")),
+    (Some(Kind::Object), (5, "($Object - $Object)")), (Some(Kind::Object), (3, "($Object / $Divisor)")),
+    (Some(Kind::Object), (3, "Fold($Objects, $Object, Func(~Object1, ~Object2) { ~Object1 + ~Object2 })")),
+    (Some(Kind::Float), (3, "(Lib.Rebind($Int % 53 == 0) + $Object.Value($Int))")),
+    (Some(Kind::Float), (3, "$Object.Value(Lib.Rebind(^Counter == $Late))")),
+    (Some(Kind::Float), (3, "($Bool ? $Object : {Value: Float}).Value($Int)")),
     (None, (3, "If($Int % 101 == 0) { Set Method(Lib.Left, \"Add\", Lib.Spare Add); }")),
 ];
 
@@ -168,6 +231,14 @@ impl Kind {
             Kind::Text => &[(2, "\"\""), (4, "\"a\""), (4, "\"ab,c\""), (3, "\"é😀\""), (2, "\" a longer text, to split \"")],
             Kind::Ints => &[(4, "Array($Length, $Int)"), (6, "Range(-2, $Length - 2)")],
             Kind::Floats => &[(4, "Array($Length, $Float)"), (6, "Transform(Range(0, $Length), Sqrt)")],
+            Kind::Flags => &[(2, "Array($Length, $Bool)")],
+            Kind::Texts => &[(2, "Array($Length, $Text)"), (2, "Transform(Range(0, $Length), String)")],
+            Kind::List => &[(2, "Array($Length, $Any)"), (2, "Range(0, $Length)")],
+            Kind::Chain => &[(2, "{N: 1, X: $Float, Next: Null}")],
+            Kind::Edge => &[
+                (6, "9223372036854775807"), (6, "(-9223372036854775807 - 1)"), (2, "2147483647"), (2, "(-2147483648)"),
+                (2, "4294967296"), (3, "3037000500"), (2, "9007199254740993"), (3, "4611686018427387904"), (3, "(-1)"),
+            ],
             Kind::Grid => &[(2, "Array($Length, $Floats)")],
             Kind::Record => &[
                 (12, "{N: $Int % 1000, X: $Float, Items: $Ints}"), (3, "{Items: $Ints, x: $Float, n: $Int % 1000}"),
@@ -198,7 +269,10 @@ impl Kind {
                 (6, "@Object.N"), (3, "@Table[0]"), (RISKY, "@Ints[$Int]"), (RISKY, "@Table[$Key]"),
                 (RISKY, "@Record.Extra"), (RISKY, "@Ints[^Counter - $Late]"),
             ],
-            Kind::Float => &[(14, "@Floats[$Index]"), (8, "@Record.X"), (6, "@Object.X"), (RISKY, "@Floats[^Index + 1]")],
+            Kind::Float => &[(14, "@Floats[$Index]"), (8, "@Record.X"), (6, "@Object.X"), (4, "@Chain.X"), (RISKY, "@Floats[^Index + 1]")],
+            Kind::Bool => &[(4, "@Flags[$Index]")],
+            Kind::Text => &[(4, "@Texts[$Index]")],
+            Kind::Any => &[(4, "@List[$Index]")],
             Kind::Ints => &[(4, "@Record.Items")],
             Kind::Floats => &[(4, "@Grid[$Index]")],
             Kind::Record => &[(6, "@Records[$Index]"), (3, "@Book[0]"), (RISKY, "@Book[$Key]")],
@@ -225,6 +299,8 @@ impl Kind {
                 (4, "$Record.N"), (4, "$Object.N"), (3, "{A: $Int, B: $Float}.A"), (8, "Get($Table, $Key, $Int)"),
                 (2, "Sum(Values($Table))"), (2, "Size($Book)"), (2, "Get($Record, \"Extra\", 0)"), (5, "Size($Text)"),
                 (3, "Find($Text, $Text)"), (4, "Code($Text + \"xyz\", $Int % 3)"), (2, "Int(String($Int))"),
+                (3, "{Apply: $Callback}.Apply($Int % 1000)"), (2, "Size(Keys($Record))"), (2, "Size(Filter($Flags, Func(#Bool) {\n'Bool}))"),
+                (2, "Type(\"Own\", {N: $Int, Get: Func(~Object1) { ~Object1.N }})().Get()"), (2, "Lib.Count Down($Int % 30)"),
                 (2, "Size(Split($Text, \",\"))"), (RISKY, "($Int * $Int)"), (RISKY, "($Int ** $Int)"),
                 (RISKY, "Shift Left($Int, $Int)"), (RISKY, "Shift Left($Int, 62)"), (RISKY, "Int($Float)"),
                 (RISKY, "Round($Float)"), (RISKY, "$Callback()"), (RISKY, "Code($Text, $Int % 4)"),
@@ -246,6 +322,7 @@ impl Kind {
                 (3, "($Float == $Float)"), (3, "($Float != $Int)"), (4, "($Int <= $Float)"), (4, "($Number > $Number)"),
                 (6, "($Bool && $Bool)"), (6, "($Bool || $Bool)"), (5, "(!$Bool)"), (2, "($Bool == $Bool)"), (2, "Is NaN($Float)"),
                 (3, "($Text < $Text)"), (4, "($Text == $Text)"), (2, "Starts With($Text, $Text)"), (2, "Contains($Text, $Text)"),
+                (2, "Ends With($Text, $Text)"), (2, "Contains($List, $Any)"), (2, "($Chain == $Chain)"), (2, "($Table == $Table)"),
                 (2, "($Ints <= $Ints)"), (2, "($Floats == $Floats)"), (2, "Contains($Ints, $Int)"), (2, "($Record == $Record)"),
                 (3, "($Object < $Object)"), (2, "($Object >= $Object)"), (2, "($Object == $Object)"), (4, "($Any == $Any)"),
                 (3, "($Any != Null)"), (3, "(Type Name($Any) == \"Int\")"), (4, "Contains($Table, $Key)"), (RISKY, "($Any < $Any)"),
@@ -257,7 +334,8 @@ impl Kind {
             ],
             Kind::Text => &[
                 (10, "Lib.Clip($Text + $Text)"), (8, "String($Int)"), (3, "String($Number)"), (2, "Lib.Clip(Fixed($Float, 2))"),
-                (3, "Lib.Clip(String($Any))"), (3, "Upper($Text)"), (2, "Trim($Text)"), (4, "Char(97 + $Int % 300)"),
+                (3, "Lib.Clip(String($Any))"), (3, "Upper($Text)"), (2, "Lower($Text)"), (2, "Lib.Clip(Join($Texts, $Text))"),
+                (2, "Trim($Text)"), (4, "Char(97 + $Int % 300)"),
                 (5, "($Text + \"aé\")[$Int % 2]"), (2, "Lib.Clip(Replace($Text, \"a\", $Text))"), (3, "($Bool ? $Text : $Text)"),
                 (2, "Join(Reverse(Split($Text, \",\")), \",\")"), (2, "Slice($Text + \"..\", 1, 2)"), (RISKY, "$Text[$Int % 3]"),
             ],
@@ -272,7 +350,15 @@ impl Kind {
                 (3, "Lib.Clip($Floats + $Floats)"), (3, "($Bool ? $Floats : $Floats)"),
             ],
             Kind::Grid => &[(3, "Transform($Grid, Reverse)"), (3, "Lib.Clip([$Floats] + $Grid)")],
-            Kind::Record | Kind::Table | Kind::Book => &[],
+            Kind::Flags => &[(4, "Transform($Ints, Func(#Int) {\n'Bool})"), (2, "Reverse($Flags)")],
+            Kind::Texts => &[(4, "Sort($Texts)"), (3, "Sort($Texts, Size)"), (3, "Lib.Clip(Split($Text, \"a\") + $Texts)")],
+            Kind::List => &[(3, "$Ints"), (3, "$Floats"), (3, "Lib.Clip([$Any] + $List)"), (3, "Transform($List, Func(#Any) {\n'Any})")],
+            Kind::Record | Kind::Table | Kind::Book | Kind::Chain => &[],
+            Kind::Edge => &[
+                (6, "(9223372036854775807 - $Late + ^Counter)"), (6, "(-9223372036854775807 + $Late - ^Counter)"),
+                (4, "(9223372036854775807 - $Int % 9)"), (4, "(3037000500 - $Late + ^Counter)"), (4, "$Int"),
+                (4, "(^Counter > $Late ? $Edge : $Int % 2)"),
+            ],
             Kind::Records => &[
                 (5, "Transform($Ints, Func(#Int) {\n'Record})"), (4, "Sort($Records, Func(#Record) {\n'Int})"),
                 (3, "Lib.Clip(Values($Book) + $Records)"),

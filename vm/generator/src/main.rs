@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use argot_generator::{Verdict, compare, generate, link, shrink};
+use argot_generator::{Outcome, Verdict, compare, generate, shrink};
 use clap::Parser;
 
 /// A program that takes this long has not been stopped by its time limit.
@@ -69,20 +69,19 @@ fn supervise(arguments: &Arguments) -> io::Result<bool> {
 
 fn search(arguments: &Arguments) -> bool {
     let started = Instant::now();
-    let (mut tried, mut skipped, mut invalid) = (0, 0, 0);
+    let (mut agreed, mut skipped, mut compiled, mut exits) = (0, 0, 0, 0);
     for seed in (arguments.seed..).take_while(|_| started.elapsed().as_secs() < arguments.seconds) {
         println!("{seed}");
-        let program = generate(seed);
-        let verdict = judge(&program, seed);
-        if !passes(&verdict) {
-            return false;
-        }
-        tried += 1;
-        if let Verdict::Skipped(_) = verdict {
-            *if link(&program).is_ok() { &mut skipped } else { &mut invalid } += 1;
+        match judge(&generate(seed), seed) {
+            Verdict::Agreed(Outcome { statistics, .. }) => {
+                (agreed, compiled, exits) = (agreed + 1, compiled + statistics.compiled, exits + statistics.exits);
+            }
+            Verdict::Skipped(_) => skipped += 1,
+            verdict => return passes(&verdict),
         }
     }
-    eprintln!("No disagreement in {tried} programs, of which {invalid} did not compile and {skipped} met a limit.");
+    eprintln!("The engines agree on {agreed} programs, with {compiled} native compilations and {exits} exits.");
+    eprintln!("{skipped} more met a limit or did not compile.");
     true
 }
 

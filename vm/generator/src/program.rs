@@ -2,13 +2,17 @@
 //!
 //! A definition uses only those before it, or itself with a falling count, so every program ends.
 
-use crate::grammar::{Kind, METHOD_CALLS};
+use crate::grammar::{HOT_LOOP, Kind, METHOD_CALLS};
 use crate::writer::{Call, Scope, Writer};
 
 const PRELUDE: &str = "\
 Clip = Func(X) { Size(X) > 48 ? Slice(X, 0, 48) : X };
 Swap = Func(&A, &B) { T = A; A = B; B = T; };
 Adder = Func(N) { Func(X) { X + N } };
+Touched = Func(A, I) { A[I] += 1; A };
+Scale = Func(&C, X) { If(C != Null) { C.X = X; Scale(&C.Next, X * 0.5); } };
+Spoil = Func(&A, &N, Fails) { A[0] += 1; N += 2; If(Fails) { Throw(\"Own\", \"spoiled\"); } A[0] -= 3; };
+Count Down = Func(N, Total = 0) { N <= 0 ? Total : Count Down(N - 1, Total + N) };
 ";
 
 /// How often the innermost statement may run in one call of a function, and in one run of a section.
@@ -16,11 +20,13 @@ const FUNCTION_REPEATS: u64 = 40;
 const SECTION_REPEATS: u64 = 3_000;
 
 /// The methods that are written afresh for each type: name, parameters and result.
-const METHODS: [(&str, &[Parameter], Kind); 5] = [
+const METHODS: [(&str, &[Parameter], Kind); 7] = [
     ("Value", &[(Kind::Object, false), (Kind::Int, false)], Kind::Float),
     ("Step", &[(Kind::Object, true), (Kind::Int, false)], Kind::Int),
     ("Add", &[(Kind::Object, false), (Kind::Object, false)], Kind::Object),
     ("Multiply", &[(Kind::Object, false), (Kind::Float, false)], Kind::Object),
+    ("Subtract", &[(Kind::Object, false), (Kind::Object, false)], Kind::Object),
+    ("Divide", &[(Kind::Object, false), (Kind::Int, false)], Kind::Object),
     ("Negate", &[(Kind::Object, false)], Kind::Object),
 ];
 
@@ -64,6 +70,7 @@ fn types(writer: &mut Writer) -> String {
     for (method, parameters, result) in &METHODS[..3] {
         text += &format!("Spare {method} = {};\n", method_body(writer, parameters, *result));
     }
+    text += "Rebind = Func(Now) { If(Now) { Set Method(Right, \"Value\", Spare Value); } 1 };\n";
     let calls =
         METHOD_CALLS.iter().map(|&(kind, (weight, text))| Call { kind, weight, template: text.into(), steps: 15 });
     writer.calls.extend(calls);
@@ -142,7 +149,8 @@ fn section(writer: &mut Writer, number: u32, may_fail: bool) -> String {
     let names: Vec<_> = writer.scope.variables.iter().map(|variable| variable.name.as_str()).collect();
     let report = format!("Print({});\n", names.join(", "));
     for _ in 0..writer.random.u32(1..=3) {
-        let a_loop = writer.a_loop().unwrap_or_else(|| writer.statements(3)) + "\n";
+        let hot = if writer.chance(50) { writer.expand(HOT_LOOP, false) } else { None };
+        let a_loop = hot.or_else(|| writer.a_loop()).unwrap_or_else(|| writer.statements(3)) + "\n";
         text += &(if writer.chance(50) { guard(a_loop) } else { a_loop } + &report);
     }
     let mut definition = String::new();

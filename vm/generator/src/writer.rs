@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 
-use crate::grammar::{HELPER_KINDS, Kind, LOOPS, RISKY, Rule, STATEMENTS, STORED_KINDS};
+use crate::grammar::{HELPER_KINDS, Kind, LOOPS, RISKY, Rule, STATEMENTS, STORED_KINDS, WITNESSES};
 
 /// The most steps that one call may cost, counting the loops around it.
 const CALL_BUDGET_STEPS: u64 = 60_000;
@@ -231,7 +231,8 @@ impl Writer {
                 self.inside(expansion, trips, |writer| {
                     writer.scope.in_loop = true;
                     writer.scope.longest_loop = writer.scope.longest_loop.max(trips);
-                    writer.some_statements(4)
+                    // A total of what each turn computed, since a later turn may overwrite a wrong value.
+                    writer.some_statements(4) + &writer.choose(WITNESSES, false).unwrap_or_default()
                 })
             }
             _ => panic!("a template has the unknown hole `{name}`"),

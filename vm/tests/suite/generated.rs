@@ -10,7 +10,9 @@ const SEEDS: u64 = 120;
 fn the_engines_agree_on_generated_programs() {
     let mut finished = 0;
     for seed in 0..SEEDS {
-        match compare(&generate(seed), seed) {
+        let program = generate(seed);
+        assert_eq!(link(&program).err(), None, "seed {seed}");
+        match compare(&program, seed) {
             Verdict::Agreed(outcome) => finished += u64::from(outcome.error.is_none()),
             Verdict::Skipped(_) => {}
             Verdict::Disagreed(how) => panic!("{how}\nTo shrink it: cargo run -p argot-generator -- --seed {seed}"),
