@@ -78,10 +78,18 @@ impl Listing {
         let (mut root, mut has_loop) = (0, false);
         for (index, (line, (reads, writes))) in self.lines.iter().zip(&mut effects).enumerate() {
             let instruction = &line.instruction;
-            instruction.for_each_register(|register, is_read, is_written| {
-                reads.set(register, is_read);
-                writes.set(register, is_written);
-            });
+            instruction.specialised(
+                #[inline(always)]
+                |instruction| {
+                    instruction.for_each_register(
+                        #[inline(always)]
+                        |register, is_read, is_written| {
+                            reads.set(register, is_read);
+                            writes.set(register, is_written);
+                        },
+                    );
+                },
+            );
             // The root of a place is in use until the chain ends.
             root = if instruction.op == Op::Place { instruction.operands[0] } else { root };
             reads.set(root, instruction.op.needs_place());

@@ -80,7 +80,7 @@ impl Instruction {
     }
 
     /// The operator and operands of arithmetic, or of a comparing jump.
-    #[inline]
+    #[inline(always)]
     pub fn binary(&self) -> Option<(Operator, Register, Right)> {
         let (op, [a, b, c, d, ..]) = (self.op, self.operands);
         let (left, right) = match op {
@@ -113,7 +113,19 @@ impl Instruction {
         })
     }
 
-    #[inline]
+    /// Gives the instruction to a copy of an inlined `body` in which its opcode is constant. The loops over operands
+    /// then unroll, which spares a pass most of its unpredictable branches.
+    #[inline(always)]
+    pub fn specialised<T>(&self, body: impl FnOnce(Instruction) -> T) -> T {
+        let result = Op::specialise(
+            self.op as u8,
+            #[inline(always)]
+            |op| body(Instruction { op, ..*self }),
+        );
+        result.expect("every opcode has a copy")
+    }
+
+    #[inline(always)]
     pub fn kinds(&self) -> impl Iterator<Item = (Operand, u32)> {
         self.op.operands().iter().copied().zip(self.operands)
     }
@@ -122,7 +134,7 @@ impl Instruction {
         self.kinds().find(|(other, _)| *other == kind).map(|(_, value)| value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn target(&self) -> Option<u32> {
         (Op::Jump..=Op::JumpEqualSmall).contains(&self.op).then(|| self.operands[self.op.operands().len() - 1])
     }
@@ -132,7 +144,7 @@ impl Instruction {
     }
 
     /// Calls `visit` with each register that is touched: whether it is read, and whether it is written or cleared.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_register(&self, mut visit: impl FnMut(Register, bool, bool)) {
         for (index, (kind, register)) in self.kinds().enumerate() {
             match kind {
@@ -155,34 +167,56 @@ impl Instruction {
         }
     }
 
+    /// Calls `visit` with each register that is written or cleared.
+    #[inline(always)]
+    pub fn for_each_written(&self, mut visit: impl FnMut(Register)) {
+        self.for_each_register(
+            #[inline(always)]
+            |register, _, is_written| is_written.then(|| visit(register)).unwrap_or(()),
+        );
+    }
+
     /// Whether some operand other than a target needs the wide encoding.
+    #[inline(always)]
     pub fn is_wide(&self) -> bool {
-        self.kinds().any(|(kind, value)| match (kind, kind.width(false)) {
-            (Operand::Target | Operand::Small, _) | (_, 4) => false,
-            (_, width) => value >> (8 * width) != 0,
-        })
+        let mut excess = 0;
+        for (kind, value) in self.kinds() {
+            if !kind.is_signed() {
+                excess |= u64::from(value) >> (8 * kind.width(false));
+            }
+        }
+        excess != 0
     }
 
     /// Appends the instruction. Its target must be an offset in `bytes`.
+    #[inline(always)]
     pub fn encode(&self, wide: bool, bytes: &mut Vec<u8>) {
-        let start = bytes.len() as u32;
-        bytes.extend(wide.then_some(Op::Wide as u8).into_iter().chain([self.op as u8]));
+        let (start, mut buffer, mut end) = (bytes.len(), [Op::Wide as u8; 32], usize::from(wide) + 1);
+        buffer[end - 1] = self.op as u8;
         for (kind, value) in self.kinds() {
-            let value = if kind == Operand::Target { value.wrapping_sub(start) } else { value };
-            bytes.extend(value.to_le_bytes());
-            bytes.truncate(bytes.len() - 4 + kind.width(wide));
+            let value = if kind == Operand::Target { value.wrapping_sub(start as u32) } else { value };
+            buffer[end..end + 4].copy_from_slice(&value.to_le_bytes());
+            end += kind.width(wide);
         }
+        bytes.extend_from_slice(&buffer);
+        bytes.truncate(start + end);
     }
 
     /// The instruction at an offset, and the offset of the next.
-    #[inline]
     pub fn decode(bytes: &[u8], start: usize) -> Option<(Instruction, usize)> {
         let wide = *bytes.get(start)? == Op::Wide as u8;
-        let mut at = start + usize::from(wide) + 1;
-        let op = *Op::ALL.get(*bytes.get(at - 1)? as usize).filter(|op| **op != Op::Wide)?;
+        let op = *Op::ALL.get(*bytes.get(start + usize::from(wide))? as usize).filter(|op| **op != Op::Wide)?;
+        Instruction::decode_as(op, wide, bytes, start)
+    }
+
+    /// As [`Instruction::decode`], once the opcode has been read.
+    #[inline(always)]
+    pub fn decode_as(op: Op, wide: bool, bytes: &[u8], start: usize) -> Option<(Instruction, usize)> {
+        let end = start + usize::from(wide) + op.size(wide);
+        let mut rest = bytes.get(start + usize::from(wide) + 1..end)?;
         let mut operands = [0; Op::MAX_OPERANDS];
         for (operand, kind) in operands.iter_mut().zip(op.operands()) {
-            *operand = match *bytes.get(at..at + kind.width(wide))? {
+            *operand = match *rest.split_off(..kind.width(wide))? {
                 [byte] => byte.into(),
                 [low, high] if kind.is_signed() => i16::from_le_bytes([low, high]) as u32,
                 [low, high] => u16::from_le_bytes([low, high]).into(),
@@ -191,9 +225,8 @@ impl Instruction {
             if *kind == Operand::Target {
                 *operand = operand.wrapping_add(start as u32);
             }
-            at += kind.width(wide);
         }
-        Some((Instruction { op, operands }, at))
+        Some((Instruction { op, operands }, end))
     }
 }
 

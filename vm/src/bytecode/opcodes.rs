@@ -65,6 +65,15 @@ macro_rules! opcodes {
         impl Op {
             pub const ALL: &[Op] = &[$(Op::$name),*];
             const OPERANDS: &[&[Operand]] = &[$(&[$(Operand::$operand),*]),*];
+
+            /// Gives each opcode its own copy of an inlined `body`, in which all that depends on it is constant.
+            #[inline(always)]
+            pub fn specialise<T>(byte: u8, body: impl FnOnce(Op) -> T) -> Option<T> {
+                match byte {
+                    $(byte if byte == Op::$name as u8 => Some(body(Op::$name)),)*
+                    _ => None,
+                }
+            }
         }
     };
 }
@@ -188,8 +197,18 @@ impl Op {
     }
 
     /// The size in bytes, without a `Wide` before it.
+    #[inline(always)]
     pub const fn size(self, wide: bool) -> usize {
-        self.offset(self.operands().len(), wide)
+        const SIZES: [[u8; 2]; Op::ALL.len()] = {
+            let (mut sizes, mut index) = ([[0; 2]; Op::ALL.len()], 0);
+            while index < sizes.len() {
+                let (op, end) = (Op::ALL[index], Op::OPERANDS[index].len());
+                sizes[index] = [op.offset(end, false) as u8, op.offset(end, true) as u8];
+                index += 1;
+            }
+            sizes
+        };
+        SIZES[self as usize][wide as usize] as usize
     }
 
     pub const fn falls_through(self) -> bool {

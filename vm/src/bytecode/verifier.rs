@@ -23,57 +23,101 @@ pub fn verify(code: &Code<'_>) -> Result<(), Damage> {
     if is_sound { Ok(()) } else { Err(Damage::Malformed) }
 }
 
-fn has_sound_instructions(code: &Code<'_>) -> Option<()> {
-    // One bit for each offset: where control may arrive, and where it does.
-    let mut entries: SmallVec<[u64; 32]> = smallvec![0; code.bytes.len() / 64 + 1];
-    let mut targets = entries.clone();
-    let mark = |bits: &mut [u64], offset: usize| bits.get_mut(offset / 64).map(|word| *word |= 1 << (offset % 64));
-    let (mut at, mut last, mut root) = (0, Op::Wide, None);
-    while at < code.bytes.len() {
-        let (instruction, next) = Instruction::decode(code.bytes, at)?;
-        let op = instruction.op;
-        if op.needs_place() != last.gives_place() || !has_sound_operands(code, &instruction) {
-            return None;
-        } else if !op.needs_place() {
-            mark(&mut entries, at)?;
-            root = None;
-        }
-        if root.is_some() || op.operands().first() == Some(&Operand::Change) {
-            root = keeps_root_apart(&instruction, root)?;
-        }
-        if let Some(target) = instruction.target() {
-            mark(&mut targets, target as usize)?;
-        }
-        (at, last) = (next, op);
-    }
-    code.handler_entries().try_for_each(|[.., handler]| mark(&mut targets, handler as usize))?;
-    (!last.falls_through() && targets.iter().zip(&entries).all(|(targets, entries)| targets & !entries == 0))
-        .then_some(())
+/// A bit for each offset in a function.
+struct Offsets<'a>(&'a mut [u64]);
+
+/// The walk over a function's instructions.
+struct Walk<'a> {
+    code: &'a Code<'a>,
+    /// Where control may arrive, and where it does.
+    entries: Offsets<'a>,
+    targets: Offsets<'a>,
+    /// The root of the place that the last instruction passed on.
+    root: Option<Register>,
+    falls_through: bool,
 }
 
-#[inline]
+fn has_sound_instructions(code: &Code<'_>) -> Option<()> {
+    let words = code.bytes.len() / 64 + 1;
+    let mut bits: SmallVec<[u64; 32]> = smallvec![0; 2 * words];
+    let (entries, targets) = bits.split_at_mut(words);
+    let mut walk = Walk { code, entries: Offsets(entries), targets: Offsets(targets), root: None, falls_through: true };
+    let mut at = 0;
+    while let Some(&byte) = code.bytes.get(at) {
+        // A worker verifies each function that it starts, so each opcode has code with only the checks that it needs.
+        at = Op::specialise(
+            byte,
+            #[inline(always)]
+            |op| match op {
+                Op::Wide => walk.step(at, Instruction::decode(code.bytes, at)?),
+                _ => walk.step(at, Instruction::decode_as(op, false, code.bytes, at)?),
+            },
+        )??;
+    }
+    code.handler_entries().try_for_each(|[.., handler]| walk.targets.add(handler as usize))?;
+    let lands_on_entries =
+        walk.targets.0.iter().zip(&*walk.entries.0).all(|(targets, entries)| targets & !entries == 0);
+    (lands_on_entries && !walk.falls_through).then_some(())
+}
+
+impl Walk<'_> {
+    /// Checks the instruction at an offset, and gives the offset of the next.
+    #[inline(always)]
+    fn step(&mut self, at: usize, (instruction, next): (Instruction, usize)) -> Option<usize> {
+        let op = instruction.op;
+        if op.needs_place() != self.root.is_some() || !has_sound_operands(self.code, &instruction) {
+            return None;
+        } else if !op.needs_place() {
+            self.entries.add(at)?;
+        }
+        if op.needs_place() || op.operands().first() == Some(&Operand::Change) {
+            self.root = Some(keeps_root_apart(&instruction, self.root)?).filter(|_| op.gives_place());
+        }
+        if let Some(target) = instruction.target() {
+            self.targets.add(target as usize)?;
+        }
+        self.falls_through = op.falls_through();
+        Some(next)
+    }
+}
+
+impl Offsets<'_> {
+    #[inline(always)]
+    fn add(&mut self, offset: usize) -> Option<()> {
+        self.0.get_mut(offset / 64).map(|word| *word |= 1 << (offset % 64))
+    }
+}
+
+#[inline(always)]
 fn has_sound_operands(code: &Code<'_>, instruction: &Instruction) -> bool {
     let fits = |first: u32, count: u32| u64::from(first) + u64::from(count) <= u64::from(code.registers);
     let [_, _, count, in_out, ..] = instruction.operands;
-    instruction.kinds().all(|(kind, value)| match kind {
-        Operand::Read | Operand::Write | Operand::Take | Operand::Change => value < code.registers,
-        Operand::Pair => fits(value, 2),
-        Operand::Range => fits(value, count),
-        Operand::Arguments => {
-            let has_receiver = count > 0 || instruction.op != Op::CallMethod;
-            value > code.first_temporary
-                && fits(value, count)
-                && has_receiver
-                && u64::from(in_out) >> count.min(32) == 0
-        }
-        Operand::Flag => value <= 1,
-        Operand::Operator => value < Operator::Less as u32,
-        Operand::Site => value < code.sites,
-        Operand::Builtin => builtins::ALL.get(value as usize).is_some_and(|builtin| suits(builtin, instruction)),
-        Operand::Count | Operand::Text | Operand::Function | Operand::Small | Operand::Word | Operand::Target => true,
-    })
+    let mut is_sound = true;
+    for (kind, value) in instruction.kinds() {
+        is_sound &= match kind {
+            Operand::Read | Operand::Write | Operand::Take | Operand::Change => value < code.registers,
+            Operand::Pair => fits(value, 2),
+            Operand::Range => fits(value, count),
+            Operand::Arguments => {
+                let has_receiver = count > 0 || instruction.op != Op::CallMethod;
+                value > code.first_temporary
+                    && fits(value, count)
+                    && has_receiver
+                    && u64::from(in_out) >> count.min(32) == 0
+            }
+            Operand::Flag => value <= 1,
+            Operand::Operator => value < Operator::Less as u32,
+            Operand::Site => value < code.sites,
+            Operand::Builtin => builtins::ALL.get(value as usize).is_some_and(|builtin| suits(builtin, instruction)),
+            Operand::Count | Operand::Text | Operand::Function | Operand::Small | Operand::Word | Operand::Target => {
+                true
+            }
+        };
+    }
+    is_sound
 }
 
+#[inline(always)]
 fn suits(builtin: &builtins::Builtin, instruction: &Instruction) -> bool {
     match instruction.op {
         Op::Builtin1 | Op::Builtin2 | Op::Builtin3 => builtin.signature.accepts(instruction.op.operands().len() - 3, 0),
@@ -83,8 +127,9 @@ fn suits(builtin: &builtins::Builtin, instruction: &Instruction) -> bool {
 }
 
 /// Gives the root of the place, unless the instruction also reads it, which could store a value inside itself.
-fn keeps_root_apart(instruction: &Instruction, root: Option<Register>) -> Option<Option<Register>> {
+#[inline(always)]
+fn keeps_root_apart(instruction: &Instruction, root: Option<Register>) -> Option<Register> {
     let (mut reads, changed) = (u32::from(root.is_some()), root.unwrap_or(instruction.operands[0]));
     instruction.for_each_register(|register, is_read, _| reads += u32::from(is_read && register == changed));
-    (reads == 1).then_some(Some(changed))
+    (reads == 1).then_some(changed)
 }

@@ -3,35 +3,49 @@
 use argot_syntax::Span;
 
 use super::lower::Lowered;
+use crate::bytecode::flow::Listing;
 use crate::bytecode::unit::UnitWriter;
 use crate::bytecode::{Code, Op, Operand};
 
 pub fn encode(function: Lowered, name: &str, writer: &mut UnitWriter) {
     let Lowered { mut header, mut listing, spans, texts } = function;
+    let mut wide = Vec::with_capacity(listing.lines.len());
     for line in &mut listing.lines {
-        let kinds = line.instruction.op.operands();
-        if kinds.last() == Some(&Operand::Site) {
-            line.instruction.operands[kinds.len() - 1] = header.sites;
-            header.sites += 1;
+        let is_wide = line.instruction.clone().specialised(
+            #[inline(always)]
+            |mut instruction| {
+                if let [others @ .., Operand::Site] = instruction.op.operands() {
+                    instruction.operands[others.len()] = header.sites;
+                    line.instruction.operands[others.len()] = header.sites;
+                    header.sites += 1;
+                }
+                instruction.is_wide()
+            },
+        );
+        wide.push(is_wide);
+    }
+    let mut starts = offsets(&listing, |index| wide[index]);
+    if starts[wide.len()] > i16::MAX as u32 {
+        // A jump that fits when all jumps are wide still fits when some are not, so one pass settles their widths.
+        let target = |index: usize| listing.lines[index].instruction.target();
+        let longest = offsets(&listing, |index| wide[index] || target(index).is_some());
+        for (index, wide) in wide.iter_mut().enumerate() {
+            *wide |= target(index).is_some_and(|it| longest[index].abs_diff(longest[it as usize]) > i16::MAX as u32);
         }
+        starts = offsets(&listing, |index| wide[index]);
     }
-    // A jump that fits when all jumps are wide still fits when some are not, so one pass settles their widths.
-    let lines = &listing.lines;
-    let mut wide: Vec<bool> = lines.iter().map(|line| line.instruction.is_wide()).collect();
-    let longest = offsets(
-        lines.iter().zip(&wide).map(|(line, wide)| (line.instruction.op, *wide || line.instruction.target().is_some())),
-    );
-    for (index, line) in lines.iter().enumerate() {
-        wide[index] |=
-            line.instruction.target().is_some_and(|it| longest[index].abs_diff(longest[it as usize]) > i16::MAX as u32);
-    }
-    let starts = offsets(lines.iter().zip(&wide).map(|(line, wide)| (line.instruction.op, *wide)));
     listing.retarget(|index| starts[index as usize]);
 
-    let (mut bytes, mut handlers) = (Vec::with_capacity(starts[wide.len()] as usize + 4), Vec::<[u32; 3]>::new());
+    let (mut bytes, mut handlers) = (Vec::with_capacity(starts[wide.len()] as usize + 32), Vec::<[u32; 3]>::new());
     let mut places: Vec<(u32, Span)> = Vec::with_capacity(wide.len());
     for ((line, wide), stretch) in listing.lines.iter().zip(wide).zip(starts.windows(2)) {
-        line.instruction.encode(wide, &mut bytes);
+        match wide {
+            true => line.instruction.encode(true, &mut bytes),
+            false => line.instruction.specialised(
+                #[inline(always)]
+                |it| it.encode(false, &mut bytes),
+            ),
+        }
         let span = spans[line.origin as usize];
         let is_new =
             |(_, last): &(u32, Span)| last.line != span.line || (*last != span && !line.instruction.op.is_plain_load());
@@ -48,10 +62,10 @@ pub fn encode(function: Lowered, name: &str, writer: &mut UnitWriter) {
 }
 
 /// Where each instruction starts, and where the last ends.
-fn offsets(instructions: impl Iterator<Item = (Op, bool)>) -> Vec<u32> {
-    let ends = instructions.scan(0, |end, (op, wide)| {
-        *end += op.size(wide) as u32 + u32::from(wide);
-        Some(*end)
-    });
-    [0].into_iter().chain(ends).collect()
+fn offsets(listing: &Listing, is_wide: impl Fn(usize) -> bool) -> Vec<u32> {
+    let mut starts = vec![0; listing.lines.len() + 1];
+    for (index, line) in listing.lines.iter().enumerate() {
+        starts[index + 1] = starts[index] + line.instruction.op.size(is_wide(index)) as u32 + u32::from(is_wide(index));
+    }
+    starts
 }

@@ -23,30 +23,35 @@ fn propagate_constants(listing: &mut Listing, header: &Code<'_>) {
     let mut stores = vec![0u32; header.registers as usize];
     stores[..=header.signature.parameters as usize].fill(1);
     for line in &listing.lines {
-        line.instruction
-            .for_each_register(|register, _, is_written| stores[register as usize] += u32::from(is_written));
+        line.instruction.specialised(
+            #[inline(always)]
+            |it| it.for_each_written(|register| stores[register as usize] += 1),
+        );
     }
     // Each constant comes with the number of the last block in which it holds.
     let mut known: Vec<(Value, u32)> = vec![(Value::UNSET, 0); stores.len()];
     let mut block = 1;
     for (is_join, line) in listing.joins().into_iter().zip(&mut listing.lines) {
         block += u32::from(is_join);
-        let constant =
-            |register: u32| known.get(register as usize).filter(|(_, until)| *until >= block).map(|(it, _)| it);
-        let instruction = fold(&line.instruction, constant).unwrap_or(line.instruction);
-        line.instruction = instruction;
-        instruction.for_each_register(|register, _, is_written| {
-            if is_written {
-                known[register as usize].1 = 0;
-            }
-        });
-        if let Some(value) = instruction.loaded() {
-            let register = instruction.operands[0] as usize;
-            known[register] = (value, if stores[register] == 1 { u32::MAX } else { block });
-        }
+        line.instruction = line.instruction.specialised(
+            #[inline(always)]
+            |instruction| {
+                let constant =
+                    |register: u32| known.get(register as usize).filter(|(_, until)| *until >= block).map(|(it, _)| it);
+                let folded = fold(&instruction, constant);
+                instruction.for_each_written(|register| known[register as usize].1 = 0);
+                let result = folded.unwrap_or(instruction);
+                if let Some(value) = result.loaded() {
+                    let register = result.operands[0] as usize;
+                    known[register] = (value, if stores[register] == 1 { u32::MAX } else { block });
+                }
+                result
+            },
+        );
     }
 }
 
+#[inline(always)]
 fn fold<'a>(instruction: &Instruction, constant: impl Fn(u32) -> Option<&'a Value>) -> Option<Instruction> {
     let [first, second, ..] = instruction.operands;
     let jump = |result: bool| {
@@ -95,9 +100,12 @@ fn thread_jumps(listing: &mut Listing) {
 
 fn remove_unreachable(listing: &mut Listing) {
     let (mut reached, mut pending) = (vec![false; listing.lines.len()], vec![0]);
-    while let Some(index) = pending.pop() {
-        if !std::mem::replace(&mut reached[index], true) {
-            pending.extend(listing.successors(index).chain(listing.lines[index].handler.map(|it| it as usize)));
+    while let Some(mut index) = pending.pop() {
+        while !std::mem::replace(&mut reached[index as usize], true) {
+            let Line { instruction, handler, .. } = &listing.lines[index as usize];
+            pending.extend(instruction.target());
+            pending.extend(*handler);
+            index += u32::from(instruction.op.falls_through());
         }
     }
     let mut next_kept = listing.lines.len() as u32;
@@ -118,24 +126,31 @@ fn remove_unreachable(listing: &mut Listing) {
 /// A dead store to a variable that can hold a reference stays, as releasing that reference may save a copy.
 fn use_liveness(listing: &mut Listing, header: &Code<'_>) {
     let live = listing.liveness(header.signature.in_out);
-    let mut may_refer = vec![false; header.registers as usize];
-    may_refer[..=header.signature.parameters as usize].fill(true);
-    for line in listing.lines.iter().filter(|line| line.instruction.loaded().is_none()) {
-        line.instruction.for_each_register(|register, _, is_written| may_refer[register as usize] |= is_written);
-    }
+    let mut may_refer = None;
     for index in 0..listing.lines.len() {
         let instruction = listing.lines[index].instruction;
         if !instruction.op.is_plain_load() {
             continue;
         }
         let ([to, from, ..], after) = (instruction.operands, live[index + 1]);
-        let is_idle = to >= header.first_temporary || !may_refer[to as usize];
-        if is_idle && !after.has(to) && !matches!(instruction.op, Op::Move | Op::Clear) {
+        let is_dead = !after.has(to) && !matches!(instruction.op, Op::Move | Op::Clear);
+        let mut may_refer = || may_refer.get_or_insert_with(|| referring_registers(listing, header))[to as usize];
+        if is_dead && (to >= header.first_temporary || !may_refer()) {
             listing.lines[index].instruction = Instruction::REMOVED;
         } else if instruction.op == Op::Copy && !after.has(from) {
             listing.lines[index].instruction.op = Op::Move;
         }
     }
+}
+
+/// For each register, whether it can ever hold a reference.
+fn referring_registers(listing: &Listing, header: &Code<'_>) -> Vec<bool> {
+    let mut may_refer = vec![false; header.registers as usize];
+    may_refer[..=header.signature.parameters as usize].fill(true);
+    for line in listing.lines.iter().filter(|line| line.instruction.loaded().is_none()) {
+        line.instruction.for_each_written(|register| may_refer[register as usize] = true);
+    }
+    may_refer
 }
 
 /// Drops removed lines. What led to one leads to the next that stays.

@@ -81,10 +81,18 @@ impl FieldSite {
         if let Some(Case::Field(_, slot)) = shape.and_then(|shape| runtime.caches.recall(self.site, shape.address())) {
             return Ok(Ok(slot));
         }
-        let name = runtime.shapes.name(self.window.text(self.name)?)?;
-        let Some((shape, slot)) = shape.and_then(|shape| Some((shape, shape.slot_of(name.key)?))) else {
-            self.site.note_irregular();
-            return Ok(Err(Field::named(name)));
+        let spelling = self.window.text(self.name)?;
+        // A field is usually spelled as it was when it was added, and then its name need not be looked up.
+        let (shape, slot) = match shape.and_then(|shape| Some((shape, shape.slot_spelled(spelling)?))) {
+            Some(found) => found,
+            None => {
+                let name = runtime.shapes.name(spelling)?;
+                let Some(found) = shape.and_then(|shape| Some((shape, shape.slot_of(name.key)?))) else {
+                    self.site.note_irregular();
+                    return Ok(Err(Field::named(name)));
+                };
+                found
+            }
         };
         runtime.caches.remember(self.site, Case::Field(shape, slot));
         Ok(Ok(slot))

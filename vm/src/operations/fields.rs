@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use argot_syntax::names::{fold, is_name, nearest, tidy};
+use argot_syntax::names::{fold, is_name, is_tidy, nearest, tidy};
 
 use crate::runtime::{Fault, Kind, Method, Outcome, Runtime};
 use crate::value::shape::{Name, NameKey};
@@ -30,7 +30,7 @@ impl<'a> Field<'a> {
 
     /// Gives `use_it` the field that a String names.
     pub fn with_text<T>(runtime: &Runtime, text: &str, use_it: impl FnOnce(Field<'_>) -> T) -> T {
-        let is_untidy = (text.contains('\t') || text.contains("  ")) && is_name(text);
+        let is_untidy = !is_tidy(text) && is_name(text);
         let spelling = if is_untidy { Cow::Owned(tidy(text)) } else { Cow::Borrowed(text) };
         use_it(Field { spelling: &spelling, key: runtime.shapes.known_key(&spelling) })
     }

@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 use super::{Tag, Value};
 use crate::runtime::{Function, Type};
 
+const MAX_SEARCHED_FIELDS: usize = 24;
+
 /// One spelling of the name of a field or method.
 pub struct Name {
     pub spelling: Value,
@@ -55,8 +57,13 @@ impl Shape {
         Shape { slots, kind, fields: Fields::new(), index: OnceCell::new() }
     }
 
+    /// The slot of an early field with exactly this spelling.
+    pub fn slot_spelled(&self, spelling: &str) -> Option<usize> {
+        self.fields.iter().take(MAX_SEARCHED_FIELDS).position(|name| name.as_str() == spelling)
+    }
+
     pub fn slot_of(&self, key: NameKey) -> Option<usize> {
-        if self.fields.len() <= 24 {
+        if self.fields.len() <= MAX_SEARCHED_FIELDS {
             return self.fields.iter().position(|name| name.key == key);
         }
         let index = self.index.get_or_init(|| Box::new(self.fields.iter().map(|name| name.key).zip(0..).collect()));

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::ast::Operator;
 use crate::diagnostic::is_hidden_control;
 use crate::limits::MAX_BRACKET_DEPTH;
-use crate::names::{Names, Symbol, continues_word, starts_name};
+use crate::names::{Names, Symbol, continues_name, continues_word, starts_name};
 use crate::{Diagnostic, Span};
 
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
@@ -51,9 +51,12 @@ pub fn normalise(source: &str) -> Cow<'_, str> {
 }
 
 pub(crate) fn tokenise(text: &str) -> Parsed<Tokens> {
-    let tokens = Tokens { list: Vec::with_capacity(text.len() / 4), strings: Vec::new(), names: Names::new() };
-    let mut lexer =
-        Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols: HashMap::default(), open: Vec::new() };
+    // A guess at the number of names, which saves growing their tables.
+    let room = (text.len() / 48).min(4096);
+    let tokens =
+        Tokens { list: Vec::with_capacity(text.len() / 4), strings: Vec::new(), names: Names::with_room(room) };
+    let symbols = HashMap::with_capacity_and_hasher(room, Default::default());
+    let mut lexer = Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols, open: Vec::new() };
     lexer.run()?;
     Ok(lexer.tokens)
 }
@@ -72,9 +75,8 @@ struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     fn run(&mut self) -> Parsed<()> {
-        if !self.text.is_ascii()
-            && let Some((at, c)) = self.text.char_indices().find(|(_, c)| is_hidden_control(*c))
-        {
+        let is_ascii = self.text.is_ascii();
+        if !is_ascii && let Some((at, c)) = self.text.char_indices().find(|(_, c)| is_hidden_control(*c)) {
             let message = format!("the bidirectional control character U+{:04X} can disguise code", c as u32);
             return self.fail(at, message, format!("remove it, or write `\\u{{{:X}}}` in a string", c as u32));
         }
@@ -84,10 +86,14 @@ impl<'a> Lexer<'a> {
         loop {
             self.skip_space()?;
             let start = self.at;
+            let (line, column) = (self.line, self.column);
             let kind = if start == self.text.len() { Kind::End } else { self.token()? };
-            let mut span = self.span_at(start);
-            let end = self.span_at(self.at);
-            span.length = if end.line == span.line { (end.column - span.column).max(1) } else { 1 };
+            if is_ascii && !matches!(kind, Kind::String(_)) {
+                self.pass_plain_text();
+            } else {
+                self.span_at(self.at);
+            }
+            let span = Span { line, column, length: if self.line == line { (self.column - column).max(1) } else { 1 } };
             self.tokens.list.push(Token { kind, span, partner: None });
             match kind {
                 Kind::End => return Ok(()),
@@ -134,6 +140,11 @@ impl<'a> Lexer<'a> {
         Span { line: self.line, column: self.column, length: 1 }
     }
 
+    /// Counts up to the cursor, over text that is known to be ASCII and on one line.
+    fn pass_plain_text(&mut self) {
+        self.column += (self.at - std::mem::replace(&mut self.counted, self.at)) as u32;
+    }
+
     fn fail<T>(&mut self, offset: usize, message: impl Into<String>, help: impl Into<String>) -> Parsed<T> {
         Err(self.span_at(offset).error(message).with_help(help).into())
     }
@@ -148,21 +159,33 @@ impl<'a> Lexer<'a> {
 
     fn skip_line(&mut self) {
         self.at += self.rest().find('\n').unwrap_or(self.rest().len());
+        self.span_at(self.at);
     }
 
+    #[inline(always)]
     fn skip_while(&mut self, test: impl Fn(char) -> bool) {
-        self.at += self.rest().find(|c| !test(c)).unwrap_or(self.rest().len());
+        let ascii =
+            self.text.as_bytes()[self.at..].iter().take_while(|byte| byte.is_ascii() && test(char::from(**byte)));
+        self.at += ascii.count();
+        if !self.byte(0).is_ascii() {
+            self.at += self.rest().find(|c| !test(c)).unwrap_or(self.rest().len());
+        }
     }
 
     fn skip_space(&mut self) -> Parsed<()> {
         loop {
-            match (self.byte(0), self.byte(1)) {
-                (b' ' | b'\t' | b'\n', _) => self.at += 1,
-                (b'/', b'/') => self.skip_line(),
-                (b'/', b'*') => match self.rest()[2..].find("*/") {
-                    Some(length) => self.at += length + 4,
-                    None => return self.fail(self.at, "this comment never ends", "close it with `*/`"),
-                },
+            self.skip_while(|c| c == ' ' || c == '\t');
+            self.pass_plain_text();
+            match self.byte(0) {
+                b'\n' => (self.at, self.counted, self.line, self.column) = (self.at + 1, self.at + 1, self.line + 1, 1),
+                b'/' if self.byte(1) == b'/' => self.skip_line(),
+                b'/' if self.byte(1) == b'*' => {
+                    let Some(length) = self.rest()[2..].find("*/") else {
+                        return self.fail(self.at, "this comment never ends", "close it with `*/`");
+                    };
+                    self.at += length + 4;
+                    self.span_at(self.at);
+                }
                 _ => return Ok(()),
             }
         }
@@ -217,7 +240,7 @@ impl<'a> Lexer<'a> {
 
     fn name(&mut self) -> Kind {
         let start = self.at;
-        self.skip_while(|c| c == ' ' || continues_word(c) || c == '\t');
+        self.skip_while(continues_name);
         let text = self.text[start..self.at].trim_ascii_end();
         self.at = start + text.len();
         Kind::Name(*self.symbols.entry(text).or_insert_with(|| self.tokens.names.add(text)))
@@ -240,7 +263,8 @@ impl<'a> Lexer<'a> {
         }
         self.skip_while(continues_word);
         let text = &self.text[start..self.at];
-        let digits = if text.contains('_') { Cow::Owned(text.replace('_', "")) } else { Cow::Borrowed(text) };
+        let digits =
+            if text.bytes().any(|byte| byte == b'_') { Cow::Owned(text.replace('_', "")) } else { Cow::Borrowed(text) };
         let number = match (is_float, is_hex) {
             (true, _) => digits.parse().map(Kind::Float).map_err(|_| None),
             (_, true) => i64::from_str_radix(&digits[2..], 16).map(Kind::Int).map_err(Some),

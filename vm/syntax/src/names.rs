@@ -1,6 +1,11 @@
 //! Names: what they may hold, when two are the same, and a script's table of them.
 
-use foldhash::HashMap;
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
 
 /// One spelling of a name in a script.
@@ -53,14 +58,17 @@ const FORMS: [(Form, &str); 15] = [
 /// The names of one script.
 #[derive(Debug)]
 pub struct Names {
-    symbols: Vec<(Box<str>, Key)>,
-    keys: HashMap<Box<str>, Key>,
+    /// The spellings and the folded names, one after another.
+    text: String,
+    symbols: Vec<(Range<usize>, Key)>,
+    keys: HashTable<(Range<usize>, Key)>,
+    hasher: RandomState,
 }
 
 impl Names {
     /// The name as it was written, with one space between words.
     pub fn spelling(&self, symbol: Symbol) -> &str {
-        &self.symbols[symbol.0 as usize].0
+        &self.text[self.symbols[symbol.0 as usize].0.clone()]
     }
 
     pub fn key(&self, symbol: Symbol) -> Key {
@@ -71,17 +79,32 @@ impl Names {
         self.symbols.len()
     }
 
-    pub(crate) fn new() -> Self {
-        let keys = FORMS.iter().zip(0..).map(|((_, text), key)| ((*text).into(), Key(key))).collect();
-        Self { symbols: Vec::new(), keys }
+    pub(crate) fn with_room(names: usize) -> Self {
+        let (text, symbols) = (String::with_capacity(32 * names), Vec::with_capacity(names));
+        let mut names = Self { text, symbols, keys: HashTable::with_capacity(names), hasher: RandomState::default() };
+        FORMS.iter().for_each(|(_, text)| _ = names.key_of(text));
+        names
     }
 
     pub(crate) fn add(&mut self, text: &str) -> Symbol {
-        let spelling = tidy(text);
-        let next = Key(self.keys.len() as u32);
-        let key = *self.keys.entry(fold(&spelling).into()).or_insert(next);
-        self.symbols.push((spelling.into(), key));
+        let spelling = if is_tidy(text) { Cow::Borrowed(text) } else { Cow::Owned(tidy(text)) };
+        let (key, start) = (self.key_of(&spelling), self.text.len());
+        self.text += &spelling;
+        self.symbols.push((start..self.text.len(), key));
         Symbol(self.symbols.len() as u32 - 1)
+    }
+
+    fn key_of(&mut self, spelling: &str) -> Key {
+        let (start, next) = (self.text.len(), Key(self.keys.len() as u32));
+        if spelling.is_ascii() {
+            self.text += spelling;
+            self.text[start..].make_ascii_lowercase();
+        } else {
+            self.text += &fold(spelling);
+        }
+        let folded = |(range, _): &(Range<usize>, Key)| &self.text[range.clone()];
+        let (new, hash) = ((start..self.text.len(), next), |entry: &_| self.hasher.hash_one(folded(entry)));
+        self.keys.entry(hash(&new), |entry| folded(entry) == folded(&new), hash).or_insert(new).get().1
     }
 
     pub(crate) fn form(&self, symbol: Symbol) -> Option<Form> {
@@ -100,17 +123,21 @@ pub fn fold(text: &str) -> String {
 
 /// The words of a name, with one space between them.
 pub fn tidy(text: &str) -> String {
-    if !text.contains('\t') && !text.contains("  ") {
+    if is_tidy(text) {
         return text.trim_matches(' ').to_owned();
     }
     text.split([' ', '\t']).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// Whether no more than one space stands between words.
+pub fn is_tidy(text: &str) -> bool {
+    let pairs = text.bytes().zip(text.bytes().skip(1));
+    !pairs.fold(text.ends_with('\t'), |found, (a, b)| found | (a == b'\t') | ((a == b' ') & (b == b' ')))
+}
+
 /// Whether `text` could be written in a script as one name.
 pub fn is_name(text: &str) -> bool {
-    text.starts_with(starts_name)
-        && text.ends_with(continues_word)
-        && text.chars().all(|c| continues_word(c) || c == ' ' || c == '\t')
+    text.starts_with(starts_name) && text.ends_with(continues_word) && text.chars().all(continues_name)
 }
 
 /// The candidate that `name` is most likely a slip for.
@@ -138,6 +165,21 @@ pub(crate) fn starts_name(c: char) -> bool {
     )
 }
 
+#[inline(always)]
+pub(crate) fn continues_name(c: char) -> bool {
+    // One load, as the tests for each kind of character would each be a branch that is hard to predict.
+    const ASCII: [bool; 128] = {
+        let (mut table, mut byte) = ([false; 128], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b' ' | b'\t');
+            byte += 1;
+        }
+        table
+    };
+    ASCII.get(c as usize).copied().unwrap_or_else(|| continues_word(c))
+}
+
+#[inline]
 pub(crate) fn continues_word(c: char) -> bool {
     use Category::{DecimalNumber, EnclosingMark, NonspacingMark, SpacingMark};
     if c.is_ascii() {
