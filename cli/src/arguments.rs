@@ -17,7 +17,7 @@ New here? `argot demo` shows the whole way from a folder to a worker.";
 
 /// Argot is a database for code: push scripts, review them, promote them, and run them anywhere.
 #[derive(Parser)]
-#[command(name = "argot", version, after_help = ENVIRONMENT)]
+#[command(name = "argot", version, after_help = ENVIRONMENT, defer = true)]
 pub enum Command {
     /// Run a script from a file, an image or a server
     Run(Run),

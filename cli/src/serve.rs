@@ -2,6 +2,7 @@
 
 use argot_server::Server;
 use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::filter::LevelFilter;
 
 use crate::arguments::Serve;
 use crate::failure::{Failure, Outcome};
@@ -11,7 +12,7 @@ use crate::terminal::{note, print};
 pub const READY: &str = "Listening on ";
 
 pub fn serve(arguments: &Serve) -> Outcome {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
+    tracing_subscriber::fmt().with_max_level(LevelFilter::WARN).with_writer(std::io::stderr).init();
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::to("start the server's threads"))?;
     runtime.block_on(async {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::to("watch for signals"))?;

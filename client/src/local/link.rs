@@ -7,7 +7,7 @@ use argot_image::{Entry, Layers};
 use argot_vm::{Diagnostic, Interface, ScriptPath, Unit};
 use rayon::prelude::*;
 
-use crate::root::{Root, strip_extension};
+use crate::root::{ROOT_MARKER, Root, strip_extension};
 use crate::{Error, files};
 
 /// The script that is run.
@@ -59,6 +59,10 @@ pub fn link(root: &mut Root, entry: &EntryFile, cached: &Layers) -> Result<Vec<C
         }
     }
     problems.extend(check_links(&root.folder, entry, &scripts, &broken));
+    if seen.len() > scripts.len() + broken.len() && !root.folder.join(ROOT_MARKER).is_file() {
+        let folder = root.folder.display();
+        problems.push(format!("note: the root is {folder}; an empty {ROOT_MARKER} in a folder above makes that the root"));
+    }
     if problems.is_empty() { Ok(scripts) } else { Err(Error::Problems(problems)) }
 }
 
