@@ -10,7 +10,9 @@ use argot_vm::{Data, Options};
 use crate::engines::{modes, new_vm};
 
 /// Each runs for ever, or as good as, in its own way.
-const ENDLESS: [&str; 7] = [
+const ENDLESS: [&str; 9] = [
+    "X = [1]; For(I = 0; I < 60; I++) { X = [X, X] } X == X",
+    "X = [1]; For(I = 0; I < 60; I++) { X = [X, X] } Map([[X, 1]])",
     "While(True) {}",
     "X = 0.0; For(I = 0; I < 9223372036854775807; I++) { X += 1.0 }",
     "While(True) { Continue() }",

@@ -3,12 +3,14 @@
 mod benchmarks;
 mod compile_errors;
 mod conformance;
+mod copies;
 mod damage;
 mod embedding;
 mod engines;
 mod generated;
 mod large_programs;
 mod limits;
+mod models;
 mod operators;
 mod run_errors;
 mod source_text;
