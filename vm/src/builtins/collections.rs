@@ -7,23 +7,29 @@ use crate::operations::fields::{self, Field};
 use crate::operations::{arithmetic, compare, condition, items};
 use crate::runtime::{Fault, Kind, Outcome};
 use crate::value::array::ItemsMut;
-use crate::value::{Items, Tag, Value, View};
+use crate::value::{Items, Map, Tag, Text, Value, View};
 
 const COLLECTION: &str = "an Array, a String, a Map or a Structure";
 const KEYED: &str = "a Map or a Structure";
 
+#[inline(always)]
 pub fn size(call: Call<'_>) -> Outcome {
-    let size = |value: &Value| match value.view() {
-        View::Array(items) => Some(items.len()),
-        View::String(text) => Some(text.size()),
-        View::Map(map) => Some(map.len()),
-        View::Record(record) => Some(fields::size(record)),
-        _ => None,
+    let size = |value: &Value| {
+        let plain = value.array_length().or_else(|| value.as_text().map(Text::size));
+        plain.or_else(|| value.as_map().map(Map::len)).or_else(|| value.as_record().map(fields::size))
     };
     call.expect(0, COLLECTION, size).map(Value::size)
 }
 
 pub fn contains(call: Call<'_>) -> Outcome {
+    match call.arguments[0].as_map() {
+        Some(map) => Ok(Value::bool(map.get(&call.arguments[1])?.is_some())),
+        None => search(call),
+    }
+}
+
+#[inline(never)]
+fn search(call: Call<'_>) -> Outcome {
     let wanted = &call.arguments[1];
     Ok(Value::bool(match (call.arguments[0].view(), wanted.as_int()) {
         (View::Array(Items::Ints(items)), Some(int)) => items.contains(&int),
@@ -32,12 +38,14 @@ pub fn contains(call: Call<'_>) -> Outcome {
             tests.find(|equal| !matches!(equal, Ok(false))).unwrap_or(Ok(false))?
         }
         (View::String(text), _) => text.as_str().contains(call.str(1)?),
-        _ => look_up(call, COLLECTION)?.is_some(),
+        _ => find_field(call, COLLECTION)?.is_some(),
     }))
 }
 
 pub fn get(call: Call<'_>) -> Outcome {
-    Ok(look_up(call, KEYED)?.unwrap_or(&call.arguments[2]).clone())
+    let found =
+        call.arguments[0].as_map().map_or_else(|| find_field(call, KEYED), |map| map.get(&call.arguments[1]))?;
+    Ok(found.unwrap_or(&call.arguments[2]).clone())
 }
 
 pub fn array(call: Call<'_>) -> Outcome {
@@ -177,13 +185,10 @@ pub fn entries(call: Call<'_>, part: for<'a> fn(&'a Value, &'a Value) -> &'a Val
     }
 }
 
-#[inline(always)]
-fn look_up<'a>(call: Call<'a>, wanted: &str) -> Outcome<Option<&'a Value>> {
-    let key = &call.arguments[1];
-    match call.arguments[0].as_map() {
-        Some(map) => map.get(key),
-        None => Ok(fields::find_text(call.runtime, call.expect(0, wanted, Value::as_record)?, items::field_text(key)?)),
-    }
+#[inline(never)]
+fn find_field<'a>(call: Call<'a>, wanted: &str) -> Outcome<Option<&'a Value>> {
+    let record = call.expect(0, wanted, Value::as_record)?;
+    Ok(fields::find_text(call.runtime, record, items::field_text(&call.arguments[1])?))
 }
 
 #[inline(always)]

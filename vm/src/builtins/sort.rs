@@ -9,7 +9,7 @@ use super::{Call, collections};
 use crate::operations::compare;
 use crate::runtime::{Fault, Kind, Outcome, Runtime};
 use crate::value::array::ItemsMut;
-use crate::value::{Items, Tag, Value, heap};
+use crate::value::{Items, Tag, Text, Value, heap};
 
 pub fn sort(call: Call<'_>) -> Outcome {
     if call.arguments.len() == 2 {
@@ -37,7 +37,7 @@ pub fn by_keys(runtime: &Runtime, items: Items<'_>, keys: Items<'_>) -> Outcome 
         Items::Ints(keys) => by_rank(keys.iter().map(|key| (*key as u64) ^ (1 << 63)), None),
         Items::Floats(keys) => by_rank(keys.iter().map(|key| float_rank(*key)), None),
         Items::Mixed(keys) if keys.iter().all(|key| key.tag() == Tag::String) => {
-            by_rank(keys.iter().map(|key| prefix_rank(key.as_str().unwrap_or_default())), Some(keys))
+            by_rank(keys.iter().map(|key| key.as_text().map_or(0, Text::prefix)), Some(keys))
         }
         Items::Mixed(keys) => merge_sort(keys.len(), |a, b| precedes(runtime, &keys[a], &keys[b]))?,
         Items::Bools(keys) => {
@@ -49,22 +49,21 @@ pub fn by_keys(runtime: &Runtime, items: Items<'_>, keys: Items<'_>) -> Outcome 
 
 /// The indexes in order of rank. Where a rank is only the start of a String, `texts` settle ties.
 fn by_rank(ranks: impl Iterator<Item = u64>, texts: Option<&[Value]>) -> Vec<usize> {
-    let mut ranked: Vec<(u64, usize)> = ranks.zip(0..).collect();
-    ranked.sort_by_key(|(rank, _)| *rank);
+    // With its index in the low half, no two are equal, so the quicker sort is stable too.
+    let mut ranked: Vec<u128> = ranks.zip(0..).map(|(rank, index)| u128::from(rank) << 64 | index).collect();
+    ranked.sort_unstable();
+    let index = |ranked: &u128| *ranked as u64 as usize;
     if let Some(texts) = texts {
-        ranked.chunk_by_mut(|a, b| a.0 == b.0).for_each(|ties| ties.sort_by_key(|(_, index)| texts[*index].as_str()));
+        let ties = ranked.chunk_by_mut(|a, b| a >> 64 == b >> 64);
+        ties.for_each(|ties| ties.sort_by_key(|ranked| texts[index(ranked)].as_str()));
     }
-    ranked.into_iter().map(|(_, index)| index).collect()
+    ranked.iter().map(index).collect()
 }
 
 fn float_rank(float: f64) -> u64 {
     // Adding zero makes -0.0 into 0.0, which it equals.
     let bits = (float + 0.0).to_bits();
     bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
-}
-
-fn prefix_rank(text: &str) -> u64 {
-    text.bytes().chain([0; 8]).take(8).fold(0, |rank, byte| rank << 8 | u64::from(byte))
 }
 
 fn precedes(runtime: &Runtime, a: &Value, b: &Value) -> Outcome<bool> {

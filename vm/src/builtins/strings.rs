@@ -3,13 +3,14 @@
 use super::{Call, wrong_argument};
 use crate::operations::{items, print};
 use crate::runtime::{Fault, Kind, Outcome};
-use crate::value::{Tag, Value, View, string};
+use crate::value::{Items, Tag, Value, View, string};
 
 pub fn string(call: Call<'_>) -> Outcome {
     let value = &call.arguments[0];
     match value.view() {
         View::String(_) => Ok(value.clone()),
         View::Int(int) => Value::string(itoa::Buffer::new().format(int)),
+        View::Float(float) => Value::string(print::float(&mut ryu::Buffer::new(), float)),
         _ => {
             let mut text = String::new();
             print::bare(call.runtime, &mut text, value)?;
@@ -22,7 +23,7 @@ pub fn split(call: Call<'_>) -> Outcome {
     let (text, separator) = (call.text(0)?, pattern(call)?);
     let (whole, mut from) = (text.as_str(), 0);
     let mut parts = Value::array_with_room(Tag::Mixed, 8)?;
-    let mut cut = |at: usize| parts.push(text.part(&whole[std::mem::replace(&mut from, at + separator.len())..at])?);
+    let mut cut = |at: usize| parts.push(text.part(std::mem::replace(&mut from, at + separator.len())..at)?);
     match separator.as_bytes() {
         [byte] => memchr::memchr_iter(*byte, whole.as_bytes()).try_for_each(&mut cut)?,
         _ => whole.match_indices(separator).try_for_each(|(at, _)| cut(at))?,
@@ -32,15 +33,12 @@ pub fn split(call: Call<'_>) -> Outcome {
 }
 
 pub fn join(call: Call<'_>) -> Outcome {
-    let (parts, separator, mut text) = (call.items(0)?, call.str(1)?, String::new());
-    for (index, part) in parts.iter().enumerate() {
-        print::push(&mut text, if index == 0 { "" } else { separator })?;
-        print::push(
-            &mut text,
-            part.as_str().ok_or_else(|| wrong_argument(call.name, "each item as a String", &part))?,
-        )?;
+    let (parts, separator) = (call.items(0)?, call.text(1)?);
+    match (parts.iter().find(|part| part.tag() != Tag::String), parts) {
+        (Some(other), _) => Err(wrong_argument(call.name, "each item as a String", &other)),
+        (_, Items::Mixed(parts)) => Value::joined_strings(parts, separator),
+        _ => Value::string(""),
     }
-    Value::string(&text)
 }
 
 /// `Upper` or `Lower`.
@@ -55,8 +53,9 @@ pub fn recased(call: Call<'_>, ascii: fn(&mut str), unicode: fn(&str) -> String)
 
 pub fn trim(call: Call<'_>) -> Outcome {
     let text = call.text(0)?;
-    let trimmed = text.as_str().trim();
-    if trimmed.len() == text.as_str().len() { Ok(call.arguments[0].clone()) } else { text.part(trimmed) }
+    let (whole, rest) = (text.as_str(), text.as_str().trim_start());
+    let (start, length) = (whole.len() - rest.len(), rest.trim_end().len());
+    if length == whole.len() { Ok(call.arguments[0].clone()) } else { text.part(start..start + length) }
 }
 
 pub fn replace(call: Call<'_>) -> Outcome {

@@ -172,7 +172,11 @@ impl Instruction {
     pub fn for_each_written(&self, mut visit: impl FnMut(Register)) {
         self.for_each_register(
             #[inline(always)]
-            |register, _, is_written| is_written.then(|| visit(register)).unwrap_or(()),
+            |register, _, is_written| {
+                if is_written {
+                    visit(register);
+                }
+            },
         );
     }
 

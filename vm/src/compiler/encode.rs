@@ -5,7 +5,7 @@ use argot_syntax::Span;
 use super::lower::Lowered;
 use crate::bytecode::flow::Listing;
 use crate::bytecode::unit::UnitWriter;
-use crate::bytecode::{Code, Op, Operand};
+use crate::bytecode::{Code, Operand};
 
 pub fn encode(function: Lowered, name: &str, writer: &mut UnitWriter) {
     let Lowered { mut header, mut listing, spans, texts } = function;

@@ -2,6 +2,8 @@
 //!
 //! `step` is compiled twice. The narrow form is inlined into the loop, and the wide one stands apart.
 
+use std::hint::cold_path;
+
 use argot_syntax::ast::{BuiltinId, Operator};
 
 use super::slow::{self, FieldSite};
@@ -89,7 +91,7 @@ impl Machine<'_> {
         dispatch! {
             Wide() => {
                 let step;
-                (*self, step) = wide_step(*self);
+                (*self, step) = seldom(wide_step(*self));
                 step?
             },
             Copy(to, from) => window.set(to, window.get(from).clone()),
@@ -122,7 +124,7 @@ impl Machine<'_> {
 
             Negate(to, from) => match arithmetic::quick_negate(window.get(from)) {
                 Some(result) => window.set(to, result),
-                None => window.set(to, slow::negate(runtime, self.next, window.own(from))?),
+                None => window.set(to, seldom(slow::negate(runtime, self.next, window.own(from)))?),
             },
             Add(to, a, b) => self.arithmetic(Add, to, a, Right::Register(b))?,
             Subtract(to, a, b) => self.arithmetic(Subtract, to, a, Right::Register(b))?,
@@ -161,7 +163,7 @@ impl Machine<'_> {
             JumpSet(register, flag, target) => self.jump(window.get(register).tag() != Tag::Unset, flag, target)?,
             JumpMore(pair, flag, target) => match window.get(pair).array_length() {
                 Some(length) => self.jump((window.get(pair + 1).bits() as usize) < length, flag, target)?,
-                None => self.jump(slow::seek(runtime, window, self.next, pair)?, flag, target)?,
+                None => self.jump(seldom(slow::seek(runtime, window, self.next, pair))?, flag, target)?,
             },
             JumpLess(a, b, flag, target) => self.compare(Less, a, Right::Register(b), flag, target)?,
             JumpLessOrEqual(a, b, flag, target) => self.compare(LessOrEqual, a, Right::Register(b), flag, target)?,
@@ -176,9 +178,10 @@ impl Machine<'_> {
             Item(to, pair, part, site) => {
                 let (walked, position) = (window.get(pair), window.get(pair + 1).bits() as usize);
                 window.site(site).note_operand(walked.tag());
-                let item = match walked.as_items().filter(|_| part != Part::Key as u32).and_then(|items| items.get(position)) {
-                    Some(item) => item,
-                    None => slow::item(runtime, walked, position, part)?,
+                let item = if part != Part::Key as u32 && let Some(item) = walked.item(position) {
+                    item
+                } else {
+                    seldom(slow::item(runtime, walked, position, part))?
                 };
                 window.set(pair + 1, Value::size(position.wrapping_add(usize::from(part != Part::Key as u32))));
                 self.result(to, item, site)
@@ -196,7 +199,7 @@ impl Machine<'_> {
                 let value = match field(name, site).cached(base).zip(base.as_record()) {
                     // SAFETY: the slot is one of the shape's.
                     Some((slot, record)) => unsafe { record.slots().get_unchecked(slot).clone() },
-                    None => field(name, site).get(runtime, base)?,
+                    None => seldom(field(name, site).get(runtime, base))?,
                 };
                 window.release(from);
                 self.result(to, value, site)
@@ -204,9 +207,9 @@ impl Machine<'_> {
             GetIndex(to, from, index, site) => {
                 let (base, position) = (window.get(from), window.get(index));
                 window.site(site).note_operand(base.tag());
-                let value = match base.as_items().zip(position.as_int()).and_then(|(items, at)| items.get(at as usize)) {
+                let value = match position.as_int().and_then(|at| base.item(at as usize)) {
                     Some(value) => value,
-                    None => slow::get_index(runtime, base, position)?,
+                    None => seldom(slow::get_index(runtime, base, position))?,
                 };
                 window.release(from);
                 self.result(to, value, site)
@@ -222,7 +225,10 @@ impl Machine<'_> {
             },
             EnterIndex(index, site) => {
                 window.site(site).note_change(place(self));
-                self.place = slow::enter_index(runtime, place(self), window.get(index))?;
+                self.place = match window.get(index).as_int().and_then(|at| place(self).own_item(at as usize)) {
+                    Some(item) => item,
+                    None => seldom(slow::enter_index(runtime, place(self), window.get(index)))?,
+                };
                 window.site(site).note_result(place(self).tag())
             },
             StoreField(name, from, site) => field(name, site).store(runtime, place(self), window.own(from))?,
@@ -232,7 +238,7 @@ impl Machine<'_> {
                 window.site(site).note_result(target.tag());
                 match arithmetic::quick(operator, target, window.get(from)) {
                     Some(result) => target.set(result),
-                    None => slow::update(runtime, operator, target, window.own(from))?,
+                    None => seldom(slow::update(runtime, operator, target, window.own(from)))?,
                 }
             },
             UpdateIndex(index, from, operator, site) => {
@@ -259,8 +265,9 @@ impl Machine<'_> {
             Call(to, first, count, in_out, site) => {
                 let callee = window.get(first - 1);
                 let function = match (window.site(site).case.get(), callee.as_function()) {
-                    (Case::Function(known), Some(function)) if std::ptr::eq(known, function) && known.is_bytecode() => Some(known),
-                    _ => slow::link_call(runtime, callee, count, in_out, window.site(site)),
+                    (Case::Function(known), Some(function)) if std::ptr::eq(known, function) => Some(known).filter(|it| it.is_bytecode()),
+                    (Case::Type(known), _) if callee.as_type().is_some_and(|of| std::ptr::eq(known, of)) => None,
+                    _ => seldom(slow::link_call(runtime, callee, count, in_out, window.site(site))),
                 };
                 self.call(function, [to, first, count, in_out, site])?
             },
@@ -268,7 +275,7 @@ impl Machine<'_> {
                 let function = match window.site(site).case.get() {
                     Case::Function(known) => Some(known),
                     _ => {
-                        window.set(first - 1, Value::function(slow::definition(window, id)?));
+                        window.set(first - 1, Value::function(seldom(slow::definition(window, id))?));
                         slow::link_call(runtime, window.get(first - 1), count, in_out, window.site(site))
                     }
                 };
@@ -278,7 +285,7 @@ impl Machine<'_> {
                 let receiver = window.get(first);
                 let method = match window.site(site).case.get() {
                     Case::Method(shape, method) if receiver.as_record().is_some_and(|it| it.shape() == shape) => Some(method.get()),
-                    _ => field(name, site).method(runtime, receiver)?,
+                    _ => seldom(field(name, site).method(runtime, receiver))?,
                 };
                 if let Some(method) = method {
                     let function = method.as_function().filter(|it| it.is_bytecode() && it.signature.accepts(count as usize, in_out));
@@ -331,7 +338,7 @@ impl Machine<'_> {
     #[inline(always)]
     fn cached(&self, to: Register, site: u32, load: impl FnOnce(&Site) -> Outcome) -> Outcome<()> {
         let site = self.window.site(site);
-        self.window.set(to, if let Case::Value(value) = site.case.get() { value.clone() } else { load(site)? });
+        self.window.set(to, if let Case::Value(value) = site.case.get() { value.clone() } else { seldom(load(site))? });
         Ok(())
     }
 
@@ -345,7 +352,7 @@ impl Machine<'_> {
         find: impl FnOnce(&Site) -> Outcome<&'static Shape>,
     ) -> Outcome<()> {
         let site = self.window.site(site);
-        let shape = if let Case::Shape(shape) = site.case.get() { shape } else { find(site)? };
+        let shape = if let Case::Shape(shape) = site.case.get() { shape } else { seldom(find(site))? };
         self.window.set(to, Value::record(shape, self.window.range(first, count).iter_mut().map(Value::take))?);
         Ok(())
     }
@@ -358,7 +365,9 @@ impl Machine<'_> {
                 window.set(to, result);
                 Ok(())
             }
-            None => slow::arithmetic(self.runtime, window, self.next, operator, [to, left], right.own(window, left)),
+            None => {
+                seldom(slow::arithmetic(self.runtime, window, self.next, operator, [to, left], right.own(window, left)))
+            }
         }
     }
 
@@ -368,6 +377,7 @@ impl Machine<'_> {
         match compare::quickest(operator, window.get(left), right.get(window)) {
             Some(result) => self.jump(result, flag, target),
             None => {
+                cold_path();
                 let right = right.own(window, left);
                 self.jump(slow::compare(self.runtime, self.next, operator, window.own(left), right)?, flag, target)
             }
@@ -385,6 +395,7 @@ impl Machine<'_> {
         if (target as i32) < 0 {
             heat.set(heat.get() - 1);
             if heat.get() < 0 {
+                cold_path();
                 self.save();
                 let outcome = native::at_loop(self.runtime, self.window, from);
                 self.load_top_frame();
@@ -401,7 +412,7 @@ impl Machine<'_> {
         site.note_change(base);
         match base.array_length().zip(index.as_int()) {
             Some((length, at)) if (at as usize) < length && base.can_hold(&value) => base.set_item(at as usize, value),
-            _ => slow::store_index(self.runtime, base, &index, value, site),
+            _ => seldom(slow::store_index(self.runtime, base, &index, value, site)),
         }
     }
 
@@ -464,6 +475,13 @@ impl Machine<'_> {
         self.load_top_frame();
         Ok(())
     }
+}
+
+/// Marks the result of a slow path, so that the fast one runs straight on and keeps the machine's registers.
+#[inline(always)]
+fn seldom<T>(result: T) -> T {
+    cold_path();
+    result
 }
 
 enum Right {

@@ -59,6 +59,7 @@ fn warm_call(runtime: &Runtime, window: Window) -> Option<Outcome> {
     if heat.get() >= 0 { None } else { hot_call(runtime, window) }
 }
 
+#[cold]
 #[inline(never)]
 fn hot_call(runtime: &Runtime, window: Window) -> Option<Outcome> {
     let result = native::at_call(runtime, window)?;

@@ -196,7 +196,9 @@ pub fn negate(runtime: &Runtime, end: *const u8, operand: Value) -> Outcome {
 
 #[inline(never)]
 pub fn compare(runtime: &Runtime, end: *const u8, operator: Operator, left: Value, right: Value) -> Outcome<bool> {
-    if operator != Operator::Equal && left.as_number().is_none() {
+    if let (Operator::Equal, Some(a), Some(b)) = (operator, left.as_text(), right.as_text()) {
+        return Ok(a.equals(b));
+    } else if operator != Operator::Equal && left.as_number().is_none() {
         note_operator(runtime, end, &left);
     }
     compare::test(runtime, operator, &left, &right)
@@ -218,6 +220,13 @@ pub fn update_index(
     site: &Site,
 ) -> Outcome<()> {
     let before = base.tag();
+    if let Some(at) = index.as_int().map(|at| at as usize)
+        && let Some(result) = base.item(at).and_then(|item| arithmetic::quick(operator, &item, &right))
+        && base.can_hold(&result)
+    {
+        site.note_result(result.tag());
+        return base.set_item(at, result);
+    }
     site.note_result(items::update(runtime, operator, base, index, &right)?);
     note_new_kind(site, before, base);
     Ok(())
@@ -227,6 +236,9 @@ pub fn update_index(
 pub fn get_index(runtime: &Runtime, base: &Value, index: &Value) -> Outcome {
     match base.as_map().map(|map| map.get(index)) {
         Some(Ok(Some(value))) => Ok(value.clone()),
+        None if let Some(c) = base.as_text().and_then(|text| text.char_at(index.as_int()? as usize)) => {
+            runtime.character(c)
+        }
         _ => items::get(runtime, base, index),
     }
 }
@@ -242,6 +254,11 @@ pub fn store_index(runtime: &Runtime, base: &mut Value, index: &Value, value: Va
 /// The address of an item, or of the stack's copy of an unboxed one.
 #[inline(never)]
 pub fn enter_index(runtime: &Runtime, base: &mut Value, index: &Value) -> Outcome<*mut Value> {
+    if base.tag() == Tag::Map
+        && let Some(value) = base.map_mut()?.get_mut(index)?
+    {
+        return Ok(value);
+    }
     let mut unboxed = Value::UNSET;
     let item = std::ptr::from_mut(items::enter(runtime, base, index, &mut unboxed)?);
     if unboxed.tag() == Tag::Unset {

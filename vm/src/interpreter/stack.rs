@@ -95,8 +95,11 @@ impl Stack {
     pub fn pop(&self, window: Window) {
         let (count, kept) = (window.function.code.registers, u64::from(window.function.signature.in_out) << 1);
         for register in 0..count {
-            if window.at(register).is_counted() && (register > 32 || kept >> register & 1 == 0) {
-                drop(window.at(register).take());
+            if window.at(register).is_counted() {
+                std::hint::cold_path();
+                if register > 32 || kept >> register & 1 == 0 {
+                    drop(window.at(register).take());
+                }
             }
         }
         self.top.set(self.top().wrapping_sub(1));

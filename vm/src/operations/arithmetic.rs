@@ -3,7 +3,7 @@
 use argot_syntax::ast::Operator;
 
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Special};
-use crate::value::{Tag, Value, View};
+use crate::value::{Tag, Value};
 
 /// The common cases, small enough to inline. `None` leaves the rest, errors included, to [`apply`].
 #[inline(always)]
@@ -18,7 +18,13 @@ pub fn quick(operator: Operator, left: &Value, right: &Value) -> Option<Value> {
             _ => None,
         };
     }
-    let (a, b) = (left.as_number()?, right.as_number()?);
+    let (a, b) = match (left.as_float(), right.as_float()) {
+        (Some(a), Some(b)) => (a, b),
+        _ => {
+            std::hint::cold_path();
+            (left.as_number()?, right.as_number()?)
+        }
+    };
     match operator {
         Operator::Add => Some(Value::float(a + b)),
         Operator::Subtract => Some(Value::float(a - b)),
@@ -42,27 +48,35 @@ pub fn on_numbers(operator: Operator, left: &Value, right: &Value) -> Option<Out
 }
 
 pub fn apply(runtime: &Runtime, operator: Operator, left: &Value, right: &Value) -> Outcome {
-    match (left.view(), right.view()) {
-        (View::String(a), View::String(b)) if operator == Operator::Add => a.joined(b),
-        (View::Array(a), View::Array(b)) if operator == Operator::Add => {
-            let mut joined = a.copy(b.len())?;
-            joined.extend(b)?;
-            Ok(joined)
-        }
-        _ => on_numbers(operator, left, right).unwrap_or_else(|| {
-            let method = special(operator).and_then(|special| special.of(left));
-            runtime.call(&method.ok_or_else(|| mismatch(operator, left, right))?, &mut [left.clone(), right.clone()], 0)
-        }),
+    let joins = operator == Operator::Add;
+    if let Some(result) = quick(operator, left, right) {
+        Ok(result)
+    } else if let (true, Some(a), Some(b)) = (joins, left.as_text(), right.as_text()) {
+        a.joined(b)
+    } else if let Some(method) = special(operator).and_then(|special| special.of(left)) {
+        runtime.call(&method, &mut [left.clone(), right.clone()], 0)
+    } else if let (true, Some(a), Some(b)) = (joins, left.as_items(), right.as_items()) {
+        let mut joined = a.copy(b.len())?;
+        joined.extend(b)?;
+        Ok(joined)
+    } else {
+        on_numbers(operator, left, right).unwrap_or_else(|| Err(mismatch(operator, left, right)))
     }
 }
 
 /// `target = target op right`, which appends in place to a String or an Array. An error leaves `target` as it was.
 #[inline]
 pub fn update(runtime: &Runtime, operator: Operator, target: &mut Value, right: &Value) -> Outcome<()> {
-    match (operator, right.as_text(), right.as_items()) {
-        (Operator::Add, Some(text), _) if target.tag() == Tag::String => target.push_text(text),
-        (Operator::Add, _, Some(items)) if target.tag().is_array() => target.extend(items),
-        _ => apply(runtime, operator, target, right).map(|result| target.set(result)),
+    let joins = operator == Operator::Add;
+    if let (true, Tag::String, Some(text)) = (joins, target.tag(), right.as_text()) {
+        target.push_text(text)
+    } else if joins
+        && target.tag().is_array()
+        && let Some(items) = right.as_items()
+    {
+        target.extend(items)
+    } else {
+        apply(runtime, operator, target, right).map(|result| target.set(result))
     }
 }
 

@@ -122,10 +122,18 @@ impl Type {
     /// Calls the Type, which makes an instance.
     pub fn construct(&'static self, runtime: &Runtime, arguments: &[Value], in_out: u32) -> Outcome {
         super::Signature { required: 0, parameters: 1, in_out: 0 }.check(|| &self.name, arguments.len(), in_out)?;
-        let mut instance = Value::record(self.shape(), self.defaults.iter().cloned())?;
-        let Some(given) = arguments.first() else { return Ok(instance) };
+        let Some(given) = arguments.first() else { return Value::record(self.shape(), self.defaults.iter().cloned()) };
         let wrong = || Fault::wrong_type(format_args!("`{}` takes a Structure of fields", self.name), given);
-        let (given, slots) = (given.as_record().ok_or_else(wrong)?, instance.slots_mut()?);
+        let given = given.as_record().ok_or_else(wrong)?;
+        // Usually the first fields are given, in their order.
+        let (names, own) = (&given.shape().fields, &self.shape().fields);
+        let is_prefix = names.len() <= own.len() && names.iter().zip(own).all(|(a, b)| a.key == b.key);
+        if is_prefix && !given.shape().is_dictionary() {
+            let value = |slot: usize| given.slots().get(slot).unwrap_or_else(|| &self.defaults[slot]).clone();
+            return Value::record(self.shape(), (0..own.len()).map(value));
+        }
+        let mut instance = Value::record(self.shape(), self.defaults.iter().cloned())?;
+        let slots = instance.slots_mut()?;
         for (index, (spelling, value)) in fields::entries(given).enumerate() {
             let spelling = spelling.as_str().unwrap_or_default();
             let key =

@@ -2,6 +2,7 @@
 //!
 //! An Array is changed only through the one value that refers to it, so it may move and change its tag as it grows.
 
+use std::hint::cold_path;
 use std::mem::offset_of;
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
@@ -162,6 +163,36 @@ impl Value {
         self.tag.is_array().then(|| unsafe { (*self.header()).length })
     }
 
+    /// An item, if this is an Array that has one there. It finds the kind by tests, which cost less than a jump table.
+    #[inline(always)]
+    pub fn item(&self, index: usize) -> Option<Value> {
+        if index >= self.array_length()? {
+            return None;
+        }
+        // SAFETY: the index is in range, and the items are of the kind that the tag says.
+        Some(unsafe {
+            if self.tag == Tag::Mixed {
+                (*self.first::<Value>().add(index)).clone()
+            } else if self.tag == Tag::Bools {
+                cold_path();
+                Value::bool(*self.first::<bool>().add(index))
+            } else {
+                Value::scalar(
+                    if self.tag == Tag::Ints { Tag::Int } else { Tag::Float },
+                    *self.first::<u64>().add(index),
+                )
+            }
+        })
+    }
+
+    /// An item that can be changed where it lies: one of an unshared Array of boxed items.
+    #[inline(always)]
+    pub fn own_item(&mut self, index: usize) -> Option<&mut Value> {
+        let is_own = self.tag == Tag::Mixed && !self.is_shared() && index < self.array_length()?;
+        // SAFETY: nothing else refers to the Array, and the index is in range.
+        is_own.then(|| unsafe { &mut *self.first::<Value>().add(index) })
+    }
+
     /// The items of an Array, which is first copied if it is shared.
     #[inline(always)]
     pub fn items_mut(&mut self) -> Outcome<ItemsMut<'_>> {
@@ -185,6 +216,7 @@ impl Value {
     pub fn set_item(&mut self, index: usize, item: Value) -> Outcome<()> {
         assert!(index < self.expect_length());
         if self.is_shared() || !self.can_hold(&item) {
+            cold_path();
             self.reserve(item.tag.array_tag(), 0)?;
         }
         // SAFETY: the Array is unshared and can hold the item, and the index is in range.
@@ -205,6 +237,7 @@ impl Value {
         unsafe {
             let needed = ITEMS_OFFSET as usize + ((length + 1) << self.tag.item_shift());
             if self.is_shared() || !self.can_hold(&item) || needed > (*self.header()).allocated {
+                cold_path();
                 self.reserve(item.tag.array_tag(), 1)?;
             }
             self.write_item(length, item);
@@ -301,7 +334,7 @@ impl Value {
 
     #[inline(always)]
     pub fn can_hold(&self, item: &Value) -> bool {
-        self.tag == Tag::Mixed || self.tag == item.tag.array_tag()
+        (self.tag == Tag::Mixed) | (self.tag == item.tag.array_tag())
     }
 
     #[inline(always)]

@@ -25,7 +25,7 @@ pub fn live_values() -> usize {
 /// The size that a request is really given.
 #[inline(always)]
 pub const fn rounded(bytes: usize) -> usize {
-    bytes.next_multiple_of(CELL_BYTES)
+    (bytes + (CELL_BYTES - 1)) & !(CELL_BYTES - 1)
 }
 
 /// Allocates an object of a rounded size, and sets its count to 1.
@@ -85,11 +85,15 @@ pub fn admit(bytes: usize) -> Outcome<()> {
 pub fn charge(bytes: usize) {
     HEAP.with(|heap| {
         heap.bytes.update(|total| total + bytes);
-        // SAFETY: `with_limit` keeps the pointer only while it borrows the signals.
-        if let Some(signals) = unsafe { heap.signals.get().as_ref() }.filter(|_| heap.exceeds(0)) {
+        if let Some(signals) = heap.signals().filter(|_| heap.exceeds(0)) {
             signals.raise(Signal::Memory);
         }
     });
+}
+
+/// Checks the signals of the script that is running on this thread.
+pub fn poll() -> Outcome<()> {
+    HEAP.with(|heap| heap.signals().map_or(Ok(()), Signals::poll))
 }
 
 pub fn refund(bytes: usize) {
@@ -186,6 +190,11 @@ impl Heap {
     #[inline(always)]
     fn list(&self, bytes: usize) -> &Cell<*mut u8> {
         &self.lists[bytes / CELL_BYTES]
+    }
+
+    fn signals(&self) -> Option<&Signals> {
+        // SAFETY: `with_limit` keeps the pointer only while it borrows the signals.
+        unsafe { self.signals.get().as_ref() }
     }
 
     fn exceeds(&self, more: usize) -> bool {

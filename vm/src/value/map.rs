@@ -26,13 +26,8 @@ pub struct Map {
     positions: HashTable<u32>,
     seed: u64,
     charged_bytes: usize,
-}
-
-/// A key that has been checked and hashed.
-#[derive(Clone, Copy)]
-pub struct Key<'a> {
-    value: &'a Value,
-    hash: u64,
+    /// Whether an Int may have to find the Float that equals it.
+    has_float_key: bool,
 }
 
 impl Map {
@@ -42,42 +37,28 @@ impl Map {
     }
 
     #[inline(always)]
-    pub fn key<'a>(&self, value: &'a Value) -> Outcome<Key<'a>> {
-        Ok(Key { value, hash: hash(self.seed, value)? })
-    }
-
-    #[inline(always)]
     pub fn get(&self, key: &Value) -> Outcome<Option<&Value>> {
-        Ok(self.position(self.key(key)?).map(|position| &self.entries[position].1))
+        Ok(self.find(key)?.1.map(|at| &self.entry(at).1))
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, key: &Value) -> Outcome<Option<&mut Value>> {
-        Ok(self.position(self.key(key)?).map(|position| &mut self.entries[position].1))
+        Ok(self.find(key)?.1.map(|at| &mut self.entries[at as usize].1))
     }
 
     #[inline(always)]
     pub fn insert(&mut self, key: &Value, value: Value) -> Outcome<()> {
-        let key = self.key(key)?;
-        if let Some(position) = self.position(key) {
-            self.entries[position].1.set(value);
-            return Ok(());
+        match self.find(key)? {
+            (_, Some(at)) => self.entries[at as usize].1.set(value),
+            (hash, None) => self.add(hash, key.clone(), value)?,
         }
-        if self.entries.len() == self.entries.capacity() {
-            self.make_room()?;
-        }
-        let (entries, seed) = (&self.entries, self.seed);
-        self.positions.insert_unique(key.hash, entries.len() as u32, |at| stored_hash(seed, &entries[*at as usize].0));
-        self.entries.push((key.value.clone(), value));
         Ok(())
     }
 
     pub fn remove(&mut self, key: &Value) -> Outcome<Option<Value>> {
-        let key = self.key(key)?;
-        let Ok(found) = self.positions.find_entry(key.hash, |at| same(&self.entries[*at as usize].0, key.value)) else {
-            return Ok(None);
-        };
-        let (_, value) = std::mem::take(&mut self.entries[found.remove().0 as usize]);
+        let (hash, Some(at)) = self.find(key)? else { return Ok(None) };
+        self.positions.find_entry(hash, |other| *other == at).map(|found| found.remove()).ok();
+        let (_, value) = std::mem::take(&mut self.entries[at as usize]);
         if self.entries.len() > 2 * self.len() + 8 {
             self.rebuild(self.len() * 2)?;
         }
@@ -95,19 +76,45 @@ impl Map {
         self.entries.iter().filter(|(key, _)| key.tag != Tag::Unset).map(|(key, value)| (key, value))
     }
 
-    /// Each kind of key gets a probe loop of its own.
+    /// The hash of a key, and its position. Ints and Strings each get a probe loop that calls nothing.
     #[inline(always)]
-    fn position(&self, Key { value, hash }: Key<'_>) -> Option<usize> {
-        // SAFETY: the table holds only positions of entries.
-        let stored = |at: &u32| unsafe { &self.entries.get_unchecked(*at as usize).0 };
-        let found = if let Some(int) = value.as_int() {
-            self.positions.find(hash, |at| stored(at).as_int().map_or_else(|| same(stored(at), value), |it| it == int))
-        } else if let Some(text) = value.as_text() {
-            self.positions.find(hash, |at| stored(at).as_text().is_some_and(|other| other.equals(text)))
+    fn find(&self, key: &Value) -> Outcome<(u64, Option<u32>)> {
+        if let Some(text) = key.as_text() {
+            Ok(self.probe(text_hash(text), |stored| stored.as_text().is_some_and(|stored| stored.equals(text))))
+        } else if let Some(int) = key.as_int().filter(|_| !self.has_float_key) {
+            Ok(self.probe(mix(self.seed, int as u64), |stored| stored.as_int() == Some(int)))
         } else {
-            self.positions.find(hash, |at| same(stored(at), value))
-        };
-        found.map(|at| *at as usize)
+            self.find_other(key)
+        }
+    }
+
+    #[inline(never)]
+    fn find_other(&self, key: &Value) -> Outcome<(u64, Option<u32>)> {
+        // Shared parts can make a key far longer to walk than it is large, so this first walk can be stopped.
+        Ok(self.probe(hash(self.seed, key, 0, heap::poll)?, |stored| same(stored, key)))
+    }
+
+    #[inline(always)]
+    fn probe(&self, hash: u64, is_wanted: impl Fn(&Value) -> bool) -> (u64, Option<u32>) {
+        (hash, self.positions.find(hash, |at| is_wanted(&self.entry(*at).0)).copied())
+    }
+
+    #[inline(always)]
+    fn entry(&self, at: u32) -> &(Value, Value) {
+        // SAFETY: the table holds only positions of entries.
+        unsafe { self.entries.get_unchecked(at as usize) }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, hash: u64, key: Value, value: Value) -> Outcome<()> {
+        if self.entries.len() == self.entries.capacity() {
+            self.make_room()?;
+        }
+        self.has_float_key |= key.tag == Tag::Float;
+        let (entries, seed) = (&self.entries, self.seed);
+        self.positions.insert_unique(hash, entries.len() as u32, |at| stored_hash(seed, &entries[*at as usize].0));
+        self.entries.push((key, value));
+        Ok(())
     }
 
     #[cold]
@@ -143,7 +150,8 @@ impl Map {
 
 impl Value {
     pub fn empty_map() -> Outcome {
-        Value::map(Map { entries: Vec::new(), positions: HashTable::new(), seed: HASHER.hash_one(0), charged_bytes: 0 })
+        let (entries, positions) = Default::default();
+        Value::map(Map { entries, positions, seed: HASHER.hash_one(0), charged_bytes: 0, has_float_key: false })
     }
 
     #[inline(always)]
@@ -190,29 +198,34 @@ fn mix(seed: u64, word: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// The table takes its tag from the top bits, and its index from the bottom ones.
 #[inline(always)]
-fn hash(seed: u64, key: &Value) -> Outcome<u64> {
-    match (key.as_int(), key.as_text().map(Text::hash)) {
-        (Some(int), _) => Ok(mix(seed, int as u64)),
-        (_, Some(hash)) => Ok(mix(seed, hash.into())),
-        _ => hash_other(seed, key, 0),
-    }
+fn text_hash(text: Text<'_>) -> u64 {
+    u64::from(text.hash()) << 32 | u64::from(text.hash())
 }
 
 #[inline(always)]
 fn stored_hash(seed: u64, key: &Value) -> u64 {
-    hash(seed, key).unwrap_or_default()
+    match key.as_int() {
+        Some(int) => mix(seed, int as u64),
+        None => hash(seed, key, 0, || Ok(())).unwrap_or_default(),
+    }
 }
 
-fn hash_other(seed: u64, key: &Value, depth: u32) -> Outcome<u64> {
+fn hash(seed: u64, key: &Value, depth: u32, poll: fn() -> Outcome<()>) -> Outcome<u64> {
     let word = match key.view() {
-        View::Int(_) | View::String(_) => return hash(seed, key),
+        View::Int(int) => int as u64,
+        View::String(text) if depth == 0 => return Ok(text_hash(text)),
+        View::String(text) => text.hash().into(),
         View::Null => 0x51,
         View::Bool(value) => 0x52 + u64::from(value),
         View::Float(value) if value.is_nan() => return Err(Fault::new(Kind::Value, "NaN cannot be a key")),
         View::Float(value) => exact_int(value).map_or(value.to_bits(), |int| int as u64),
         View::Array(_) if depth == MAX_DATA_DEPTH => return Err(Fault::data_too_deep()),
-        View::Array(items) => items.iter().try_fold(0x54, |word, item| hash_other(seed ^ word, &item, depth + 1))?,
+        View::Array(items) => {
+            poll()?;
+            items.iter().try_fold(0x54, |word, item| hash(seed ^ word, &item, depth + 1, poll))?
+        }
         _ => {
             let message =
                 format!("a key is Null, a Bool, a number, a String or an Array of keys, not {}", key.described());

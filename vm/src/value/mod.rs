@@ -206,9 +206,14 @@ impl Value {
     /// Stores first and releases afterwards, which keeps the common path short.
     #[inline(always)]
     pub fn set(&mut self, value: Value) {
-        let old = Value::scalar(self.tag, self.bits);
-        (self.tag, self.bits) = value.into_parts();
-        drop(old);
+        if self.is_counted() {
+            std::hint::cold_path();
+            let old = Value::scalar(self.tag, self.bits);
+            (self.tag, self.bits) = value.into_parts();
+            drop(old);
+        } else {
+            (self.tag, self.bits) = value.into_parts();
+        }
     }
 
     /// Gives up a reference, and says whether it was the last.
@@ -245,6 +250,7 @@ impl Drop for Value {
     #[inline(always)]
     fn drop(&mut self) {
         if self.release() {
+            std::hint::cold_path();
             // SAFETY: the last reference has just gone.
             unsafe { destroy(self.tag, self.bits) };
         }
@@ -257,6 +263,12 @@ impl Drop for Value {
 /// The parts must be those of a heap value to which no reference remains.
 #[inline(never)]
 pub unsafe extern "C" fn destroy(tag: Tag, object: u64) {
+    // SAFETY: the caller saw the last reference go.
+    unsafe { if tag == Tag::String { string::free(object) } else { destroy_holder(tag, object) } }
+}
+
+#[inline(never)]
+unsafe fn destroy_holder(tag: Tag, object: u64) {
     let mut later = Vec::new();
     let mut next = Some((tag, object));
     while let Some((tag, object)) = next {
@@ -269,6 +281,9 @@ pub unsafe extern "C" fn destroy(tag: Tag, object: u64) {
 unsafe fn destroy_within(tag: Tag, object: u64, depth: u32, later: &mut Vec<(Tag, u64)>) {
     let release = |child: &Value| {
         if !child.release() {
+        } else if child.tag == Tag::String {
+            // SAFETY: the last reference has just gone.
+            unsafe { string::free(child.bits) };
         } else if depth == 0 {
             later.push((child.tag, child.bits));
         } else {
@@ -280,7 +295,6 @@ unsafe fn destroy_within(tag: Tag, object: u64, depth: u32, later: &mut Vec<(Tag
     unsafe {
         match tag {
             Tag::Record | Tag::Closure => record::free(object, release),
-            Tag::String => string::free(object),
             Tag::Map => map::free(object, release),
             _ => array::free(tag, object, release),
         }

@@ -1,11 +1,15 @@
 //! Strings: UTF-8 with room to grow, a count of code points and a cached hash.
 //!
 //! ASCII text is indexed directly. Other text gets, at first need, the offset of every 32nd code point.
+//!
+//! The text is padded with zeros to a whole number of 16-byte blocks, and at least one. Most Strings fit the first
+//! block, so they are cut, hashed and compared as one word, without a branch on their length.
 
 use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::marker::PhantomData;
 use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::{Tag, Value, heap};
@@ -16,6 +20,7 @@ pub const LENGTH_OFFSET: i32 = offset_of!(Header, length) as i32;
 pub const SIZE_OFFSET: i32 = offset_of!(Header, size) as i32;
 pub const TEXT_OFFSET: i32 = size_of::<Header>() as i32;
 const MARK_STEP: usize = 32;
+const BLOCK_BYTES: usize = size_of::<u128>();
 
 /// Seeded once in each process, so that no input can be built to collide.
 pub static HASHER: LazyLock<foldhash::fast::RandomState> = LazyLock::new(Default::default);
@@ -60,16 +65,22 @@ impl<'a> Text<'a> {
 
     #[inline(always)]
     pub fn hash(self) -> u32 {
-        let hash = &self.header().hash;
-        if hash.get() == 0 {
-            hash.set((HASHER.hash_one(self.as_str()) as u32).max(1));
+        match self.header().hash.get() {
+            0 => self.first_hash(),
+            hash => hash,
         }
-        hash.get()
     }
 
     #[inline(always)]
     pub fn equals(self, other: Text<'_>) -> bool {
-        self.0 == other.0 || self.as_str() == other.as_str()
+        let length = self.as_str().len();
+        (length == other.as_str().len()) & (self.block(0) == other.block(0))
+            && (length <= BLOCK_BYTES || self.0 == other.0 || self.as_str() == other.as_str())
+    }
+
+    /// The first eight bytes, as a number that orders as they do.
+    pub fn prefix(self) -> u64 {
+        (self.block(0) as u64).swap_bytes()
     }
 
     #[inline]
@@ -84,23 +95,28 @@ impl<'a> Text<'a> {
     /// The code points `from..to`, which must be in range.
     #[inline]
     pub fn slice(self, from: usize, to: usize) -> Outcome {
-        let text = self.as_str();
-        Value::string_of(
-            &[if self.is_ascii() { &text[from..to] } else { &text[self.offset(from)..self.offset(to)] }],
-            to - from,
-            0,
-        )
+        self.part(if self.is_ascii() { from..to } else { self.offset(from)..self.offset(to) })
     }
 
-    /// A String of a part of this one's text.
-    #[inline]
-    pub fn part(self, part: &str) -> Outcome {
-        if self.is_ascii() { Value::string_of(&[part], part.len(), 0) } else { Value::string(part) }
+    /// A String of a range of this one's bytes.
+    #[inline(always)]
+    pub fn part(self, bytes: Range<usize>) -> Outcome {
+        if !self.is_ascii() || bytes.len() > BLOCK_BYTES {
+            return Value::string(&self.as_str()[bytes]);
+        }
+        assert!(bytes.start <= bytes.end && bytes.end <= self.as_str().len());
+        let start = bytes.start.min(padded(self.as_str().len()) - BLOCK_BYTES);
+        let mask = u128::MAX.unbounded_shr(8 * (BLOCK_BYTES - bytes.len()) as u32);
+        let block = self.block(start).unbounded_shr(8 * (bytes.start - start) as u32) & mask;
+        // SAFETY: the block holds a part of ASCII text, and then zeros.
+        unsafe {
+            Value::written(bytes.len(), bytes.len(), 0, |text| text.cast::<u128>().write_unaligned(block.to_le()))
+        }
     }
 
     /// A copy of ASCII text, changed in place.
     pub fn edited(self, edit: fn(&mut str)) -> Outcome {
-        let copy = self.part(self.as_str())?;
+        let copy = self.part(0..self.as_str().len())?;
         // SAFETY: nothing else refers to the new String, and its text has not been hashed or indexed.
         edit(unsafe {
             let text = (copy.bits as *mut Header).add(1).cast();
@@ -112,6 +128,22 @@ impl<'a> Text<'a> {
     #[inline]
     pub fn joined(self, other: Text<'_>) -> Outcome {
         Value::string_of(&[self.as_str(), other.as_str()], self.size() + other.size(), 0)
+    }
+
+    #[inline(never)]
+    fn first_hash(self) -> u32 {
+        let text = self.as_str();
+        let hash = if text.len() <= BLOCK_BYTES { HASHER.hash_one(self.block(0)) } else { HASHER.hash_one(text) };
+        self.header().hash.set(((hash >> 32 ^ hash) as u32).max(1));
+        self.header().hash.get()
+    }
+
+    /// Sixteen bytes of the padded text.
+    #[inline(always)]
+    fn block(self, start: usize) -> u128 {
+        assert!(start + BLOCK_BYTES <= padded(self.as_str().len()));
+        // SAFETY: the text and its padding are initialised, and follow the header.
+        u128::from_le(unsafe { self.0.add(1).cast::<u8>().add(start).cast::<u128>().read_unaligned() })
     }
 
     fn offset(self, index: usize) -> usize {
@@ -139,6 +171,22 @@ impl<'a> Text<'a> {
 impl Value {
     pub fn string(text: &str) -> Outcome {
         Value::string_of(&[text], if text.is_ascii() { text.len() } else { text.chars().count() }, 0)
+    }
+
+    /// The parts, with a separator between them. All must be Strings.
+    pub fn joined_strings(parts: &[Value], separator: Text<'_>) -> Outcome {
+        let texts = || parts.iter().filter_map(Value::as_text);
+        let total = |measure: fn(Text<'_>) -> usize| {
+            let separators = measure(separator).saturating_mul(texts().count().saturating_sub(1));
+            texts().map(measure).fold(separators, usize::saturating_add)
+        };
+        let pieces = texts().flat_map(|text| [separator.as_str(), text.as_str()]).skip(1);
+        // SAFETY: the pieces are UTF-8 of this length and size.
+        unsafe {
+            Value::written(total(|text| text.as_str().len()), total(|text| text.size()), 0, |text| {
+                copy_all(pieces, text)
+            })
+        }
     }
 
     #[inline(always)]
@@ -169,6 +217,10 @@ impl Value {
                 header = heap::grow(header.cast(), allocated, used, grown)?.cast();
                 (self.bits, (*header).allocated) = (header as u64, grown as u32);
             }
+            let end = padded((*header).length as usize + tail_text.len());
+            if end > padded((*header).length as usize) {
+                header.add(1).cast::<u8>().add(end - BLOCK_BYTES).write_bytes(0, BLOCK_BYTES);
+            }
             copy(tail_text, header.cast::<u8>().add(used));
             (*header).length += tail_text.len() as u32;
             (*header).size += tail.size() as u32;
@@ -180,16 +232,22 @@ impl Value {
     #[inline(always)]
     fn string_of(parts: &[&str], size: usize, spare: usize) -> Outcome {
         let length = parts.iter().map(|part| part.len()).sum();
-        let allocated = allocation(length, spare)?;
+        // SAFETY: the parts are UTF-8 of this length, and each caller gives their size.
+        unsafe { Value::written(length, size, spare, |text| copy_all(parts.iter().copied(), text)) }
+    }
+
+    /// # Safety
+    /// `write` must put `length` bytes of UTF-8, with `size` code points, at the address that it is given.
+    #[inline(always)]
+    unsafe fn written(length: usize, size: usize, spare: usize, write: impl FnOnce(*mut u8)) -> Outcome {
+        let (allocated, last_block) = (allocation(length, spare)?, padded(length) - BLOCK_BYTES);
         let header = heap::allocate(allocated)?.cast::<Header>();
         let (length, size, allocated) = (length as u32, size as u32, allocated as u32);
-        // SAFETY: the allocation has room for the header and all the parts.
+        // SAFETY: the allocation has room for the header and the padded text.
         unsafe {
             header.write(Header { count: 1, length, size, allocated, hash: Cell::new(0), marks: Cell::new(None) });
-            parts.iter().fold(header.add(1).cast::<u8>(), |end, part| {
-                copy(part, end);
-                end.add(part.len())
-            });
+            header.add(1).cast::<u8>().add(last_block).write_bytes(0, BLOCK_BYTES);
+            write(header.add(1).cast());
             Ok(Value::from_parts(Tag::String, header as u64))
         }
     }
@@ -205,7 +263,22 @@ fn allocation(length: usize, spare: usize) -> Outcome<usize> {
     if length > MAX_STRING_BYTES {
         return Err(Fault::new(Kind::Memory, "a String cannot be longer than 2 GiB"));
     }
-    Ok(heap::rounded(TEXT_OFFSET as usize + length + spare))
+    Ok(TEXT_OFFSET as usize + padded(length + spare))
+}
+
+#[inline(always)]
+fn padded(length: usize) -> usize {
+    const { assert!(BLOCK_BYTES == heap::CELL_BYTES && (TEXT_OFFSET as usize).is_multiple_of(BLOCK_BYTES)) };
+    heap::rounded(length.max(1))
+}
+
+#[inline(always)]
+unsafe fn copy_all<'a>(parts: impl Iterator<Item = &'a str>, to: *mut u8) {
+    // SAFETY: the caller gives room for all the parts.
+    parts.fold(to, |end, part| unsafe {
+        copy(part, end);
+        end.add(part.len())
+    });
 }
 
 /// Most strings are short, and for those two overlapping moves beat a call of `memcpy`.
