@@ -1,5 +1,6 @@
 //! The built-ins that reach beyond their arguments: output, errors, Types and the host.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use argot_syntax::names::tidy;
@@ -63,7 +64,10 @@ pub fn host(call: Call<'_>) -> Outcome {
     let function = functions.get(&crate::embed::host_key(name)).ok_or_else(missing)?;
     let arguments =
         call.arguments[1..].iter().map(|value| Data::export(runtime, value)).collect::<Outcome<Vec<_>>>()?;
-    function(&arguments).map_err(|message| Fault::new(Kind::Error, message))?.import(runtime)
+    // A panic cannot unwind through machine code, so it ends the run as an error.
+    let result = catch_unwind(AssertUnwindSafe(|| function(&arguments)))
+        .map_err(|_| Fault::new(Kind::Host, format!("the host function `{name}` panicked")))?;
+    result.map_err(|message| Fault::new(Kind::Error, message))?.import(runtime)
 }
 
 impl From<std::io::Error> for Fault {

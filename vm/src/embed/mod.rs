@@ -92,6 +92,7 @@ impl Vm {
     }
 
     /// Lets scripts call `function` as `Host("Name", ...)`. An `Err` is raised in the script, with the kind `Error`.
+    /// A panic ends the run, with the kind `Host`.
     pub fn register(&mut self, name: &str, function: impl Fn(&[Data]) -> Result<Data, String> + 'static) {
         self.runtime.host_functions.borrow_mut().insert(host_key(name), Box::new(function));
     }

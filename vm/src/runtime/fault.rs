@@ -33,6 +33,7 @@ pub enum Kind {
     Memory,
     Load,
     Output,
+    Host,
 }
 
 pub struct Fault(Box<Details>);

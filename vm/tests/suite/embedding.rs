@@ -92,6 +92,21 @@ fn scripts_call_the_host_s_functions() {
 }
 
 #[test]
+fn a_host_function_that_panics_ends_the_run_and_the_vm_lives_on() {
+    let program =
+        r#"One = Func() { 1 }; For(I = 0; I < 5_000; I++) { Try { Host("Check", [I]) } Catch(E) { Print(E) } }"#;
+    in_every_mode(program, |vm| {
+        vm.register("Check", |arguments| {
+            assert_ne!(arguments, [Data::Array(vec![4_000.into()])]);
+            Ok(Data::Null)
+        });
+        assert_eq!(vm.run(&entry()).unwrap_err().kind, "Host");
+        assert_eq!(vm.call(&entry(), "One", &[]).unwrap(), Data::Int(1));
+        ""
+    });
+}
+
+#[test]
 fn the_main_body_sees_its_arguments() {
     let (mut vm, output) = new_vm(LIBRARY, Options { arguments: vec!["a b".into(), "".into()], ..Options::default() });
     vm.run(&entry()).unwrap();
