@@ -390,14 +390,14 @@ impl Machine<'_> {
         if u32::from(test) != flag {
             return Ok(());
         }
-        let (from, heat) = (self.next, &self.window.function.heat);
-        self.next = from.wrapping_offset(target as i32 as isize);
+        let heat = &self.window.function.heat;
+        self.next = self.next.wrapping_offset(target as i32 as isize);
         if (target as i32) < 0 {
             heat.set(heat.get() - 1);
             if heat.get() < 0 {
                 cold_path();
                 self.save();
-                let outcome = native::at_loop(self.runtime, self.window, from);
+                let outcome = native::at_loop(self.runtime, self.window, self.next);
                 self.load_top_frame();
                 return outcome;
             }

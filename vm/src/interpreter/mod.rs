@@ -10,7 +10,7 @@ mod stack;
 
 use std::ptr::{null, null_mut};
 
-pub use self::sites::{Caches, Case, Cases, Site};
+pub use self::sites::{Caches, Case, Cases, Feedback, Site};
 pub use self::stack::{Stack, Window};
 use crate::native;
 use crate::runtime::{Fault, Function, Outcome, Runtime};

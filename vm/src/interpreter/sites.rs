@@ -35,6 +35,10 @@ pub enum Case {
     Type(&'static Type),
 }
 
+/// A summary of a site that changes whenever it sees something new.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Feedback(Tags, Tags, usize);
+
 pub type Cases = SmallVec<[Case; 4]>;
 
 #[derive(Default)]
@@ -96,6 +100,10 @@ impl Site {
 }
 
 impl Case {
+    pub fn shape(self) -> Option<&'static Shape> {
+        if let Case::Shape(shape) | Case::Field(shape, _) | Case::Method(shape, _) = self { Some(shape) } else { None }
+    }
+
     /// The shape, function or type that tells this case from others.
     pub fn key(self) -> usize {
         match self {
@@ -142,6 +150,10 @@ impl Caches {
             (0, case) => smallvec![case],
             (list, _) => self.lists.borrow()[list as usize - 1].clone(),
         }
+    }
+
+    pub fn feedback(&self, site: &Site) -> Feedback {
+        Feedback(site.results.get(), site.operands.get(), self.cases(site).len())
     }
 
     pub fn extra_site(&self, end: *const u8) -> &'static Site {

@@ -1,38 +1,274 @@
-//! The native tier.
+//! The native tier: it compiles hot functions and hot loops to machine code. This module decides what and when.
+//!
+//! | Part | Does |
+//! | --- | --- |
+//! | `translate` | turns bytecode and feedback into a graph, with inlining, and decides every count of references |
+//! | `passes` | removes repeated loads and needless checks |
+//! | `backend` | runs the passes and Cranelift on another thread |
+//! | `exits` | returns to the interpreter |
+//! | `services` | what machine code calls |
+//!
+//! Code whose guards fail stays in use, since it is still right, until a more general version replaces it. Each version
+//! must fail twice as often as the last to be replaced.
 
+mod backend;
+mod exits;
+mod ir;
+mod passes;
+mod profile;
+mod services;
+mod translate;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::VecDeque;
 use std::io::Write;
+use std::rc::Rc;
 
+use self::backend::{Backend, Job};
+use self::exits::Compiled;
+pub use self::profile::Profile;
+use self::profile::Start;
 use crate::interpreter::Window;
+use crate::limits::MAX_CODE_BYTES;
 use crate::runtime::{Outcome, Runtime};
-use crate::{Options, Statistics};
+use crate::value::{Tags, Value};
+use crate::{Engine, Options, Statistics};
+
+/// Calls and loop steps before a function is profiled, and between polls of one that will not be compiled.
+const WARM_HEAT: i32 = 400;
+/// How often the tags of registers are sampled at a start before it is compiled.
+const SAMPLES: u32 = 60;
+/// Failed guards before the first version of some code is replaced.
+const PATIENCE: u32 = 12;
+const MAX_COMPILATIONS: u32 = 24;
 
 pub struct Tier {
     pub first_heat: i32,
+    is_enabled: bool,
+    is_eager: bool,
+    /// The state of the generator that fails guards at random, if they are to fail.
+    dice: Option<Cell<u64>>,
+    backend: OnceCell<Option<Backend>>,
+    /// What the backend has been given, in order.
+    queue: RefCell<VecDeque<Rc<Compiled>>>,
+    /// Replaced code, which may still be running.
+    retired: RefCell<Vec<Rc<Compiled>>>,
+    code_bytes: Cell<usize>,
+    statistics: Cell<Statistics>,
+    log: RefCell<Option<Box<dyn Write>>>,
 }
 
-pub struct Tiering;
+/// Runs a call whose frame has been pushed, if its function has machine code.
+#[inline]
+pub fn at_call(runtime: &Runtime, window: Window) -> Option<Outcome> {
+    let code = runtime.native.visit(runtime, window, |profile| profile.starts.first());
+    code.map_or_else(
+        || runtime.signals.poll().err().map(Err),
+        |(address, profile, _)| Some(run(address, profile, window)),
+    )
+}
+
+/// Runs the loop at which the top frame resumes, if it has machine code. That may push frames.
+pub fn at_loop(runtime: &Runtime, window: Window, header: *const u8) -> Outcome<()> {
+    runtime.signals.poll()?;
+    let found = runtime.native.visit(runtime, window, |profile| profile.start_at(window.offset(header)));
+    let Some((address, profile, Start { of_loop: Some(index), .. })) = found else { return Ok(()) };
+    // A forgotten reference would make a change in the loop copy its value.
+    let dead = profile.loops[*index].written - profile.live[profile.loops[*index].first];
+    (0..window.function.code.registers)
+        .filter(|it| dead.has(*it))
+        .for_each(|register| drop(window.at(register).take()));
+    run(address, profile, window).map(drop)
+}
+
+#[allow(unsafe_code)]
+#[inline]
+fn run(address: usize, profile: &'static Profile, window: Window) -> Outcome {
+    // SAFETY: this is code for a start of this function, and the frame's registers are those that it expects there.
+    unsafe {
+        let code = std::mem::transmute::<usize, services::Entry>(address);
+        code(window.registers, profile).into_outcome(profile.runtime)
+    }
+}
+
+/// Notes the tags of the registers that code for a start would read.
+fn sample(profile: &Profile, start: &Start, window: Window) {
+    let code = &profile.function.code;
+    let mut tags = start.tags.borrow_mut();
+    tags.resize(
+        if start.of_loop.is_some() { code.registers } else { code.signature.parameters + 1 } as usize,
+        Tags::NONE,
+    );
+    // A native caller gives no callee, but for a closure.
+    let first = u32::from(code.captures == 0);
+    tags.iter_mut()
+        .zip(0..)
+        .skip(first as usize)
+        .for_each(|(tags, register)| *tags |= Value::tag(window.get(register)).set());
+}
 
 impl Tier {
-    pub fn new(_: &Options) -> Tier {
-        Tier { first_heat: 1000 }
+    pub fn new(options: &Options) -> Tier {
+        // Elsewhere the calling convention returns a value in memory, or new code needs the caches flushed.
+        let is_enabled = options.engine == Engine::Native && cfg!(all(unix, target_arch = "x86_64"));
+        let is_eager = is_enabled && options.stress.compile_at_once;
+        Tier {
+            first_heat: if is_eager { 1 } else { WARM_HEAT },
+            is_enabled,
+            is_eager,
+            dice: options.stress.fail_guards_seed.map(Cell::new),
+            backend: OnceCell::new(),
+            queue: RefCell::default(),
+            retired: RefCell::default(),
+            code_bytes: Cell::new(0),
+            statistics: Cell::default(),
+            log: RefCell::default(),
+        }
     }
+
     pub fn is_enabled(&self) -> bool {
-        false
+        self.is_enabled
     }
-    pub fn discard_all(&self) {}
-    pub fn rest(&self) {}
-    pub fn set_log(&self, _: Box<dyn Write>) {}
+
+    /// Frees replaced code. No script may be running.
+    pub fn rest(&self) {
+        for code in self.retired.take() {
+            self.code_bytes.update(|total| total - code.bytes());
+        }
+    }
+
+    pub fn set_log(&self, log: Box<dyn Write>) {
+        self.log.replace(Some(log));
+    }
+
     pub fn statistics(&self) -> Statistics {
-        Statistics::default()
+        self.statistics.get()
+    }
+
+    /// Counts an arrival at a start, and gives its code if that can run now.
+    #[inline]
+    fn visit(
+        &self,
+        runtime: &Runtime,
+        window: Window,
+        find: impl FnOnce(&'static Profile) -> Option<&'static Start>,
+    ) -> Option<(usize, &'static Profile, &'static Start)> {
+        let heat = &window.function.heat;
+        heat.set(WARM_HEAT);
+        let profile =
+            self.is_enabled.then(|| Profile::of(runtime.pinned(), window.function)).filter(|it| it.is_translatable)?;
+        let start = find(profile)?;
+        if start.code.borrow().is_none() {
+            self.warm(profile, start, window);
+        }
+        if profile.has_code.get() || !start.is_settled.get() {
+            heat.set(0);
+        }
+        let address = start.code.borrow().as_ref()?.address();
+        runtime.stack.has_room(translate::MAX_FRAMES + 1, translate::MAX_REGISTERS).then_some((address, profile, start))
+    }
+
+    #[inline(never)]
+    fn warm(&self, profile: &'static Profile, start: &'static Start, window: Window) {
+        if start.is_settled.get() {
+            return self.collect(false);
+        }
+        sample(profile, start, window);
+        start.visits.update(|count| count + 1);
+        if self.is_eager || start.visits.get() >= SAMPLES {
+            self.compile(profile, start);
+        }
+    }
+
+    fn compile(&self, profile: &'static Profile, start: &'static Start) {
+        start.is_settled.set(true);
+        start.compilations.update(|count| count + 1);
+        let is_allowed = self.code_bytes.get() < MAX_CODE_BYTES && start.compilations.get() <= MAX_COMPILATIONS;
+        let Some(backend) = self.backend.get_or_init(Backend::start).as_ref().filter(|_| is_allowed) else { return };
+        let Some((graph, code)) = translate::translate(profile, start) else {
+            return self.write_log(|| format!("{} is too large to compile\n", describe(profile, start)));
+        };
+        let (code, wants_text) = (Rc::new(code), self.log.borrow().is_some());
+        let leave = [exits::leave as *const () as usize, Rc::as_ptr(&code) as usize];
+        if backend.submit(Job { graph, leave, wants_text }) {
+            self.queue.borrow_mut().push_back(code);
+            self.collect(self.is_eager || wants_text);
+        }
+    }
+
+    /// Installs the code that the backend has finished.
+    fn collect(&self, waits: bool) {
+        let mut queue = self.queue.borrow_mut();
+        while let Some(product) = queue.front().and_then(|_| self.backend.get()?.as_ref()?.next(waits))
+            && let Some(code) = queue.pop_front()
+        {
+            let (profile, start) = (code.profile, code.start);
+            match product.code {
+                Ok(pages) => _ = code.pages.set(pages),
+                Err(why) => {
+                    self.write_log(|| format!("{} cannot be compiled: {why}\n", describe(profile, start)));
+                    continue;
+                }
+            }
+            self.write_log(|| format!("{}\n{}\n", describe(profile, start), product.text));
+            self.code_bytes.update(|total| total + code.bytes());
+            self.statistics.update(|it| Statistics { compiled: it.compiled + 1, ..it });
+            if start.of_loop.is_none() {
+                profile.entry.set(code.address());
+            }
+            profile.has_code.set(true);
+            start.is_settled.set(false);
+            self.retired.borrow_mut().extend(start.code.replace(Some(code)));
+        }
+    }
+
+    /// Counts an exit, and compiles again if guards have failed often enough.
+    fn note_exit(&self, code: &Compiled, id: ir::ExitId) {
+        let (exit, start) = (&code.exits[id], code.start);
+        if exit.blame.is_none() && !code.snapshots[exit.snapshot].frames.is_empty() {
+            return;
+        }
+        self.statistics.update(|it| Statistics { exits: it.exits + 1, ..it });
+        exit.count.update(|count| count.saturating_add(1));
+        code.failures.update(|count| count.saturating_add(1));
+        if exit.count.get() == 1 {
+            let place = || exit.blame.as_ref().map_or("its start".to_owned(), |it| place(it.profile, it.line));
+            self.write_log(|| format!("{} takes {id}, at {}\n", describe(code.profile, start), place()));
+        }
+        self.collect(false);
+        let patience = if self.is_eager { 1 } else { PATIENCE } << start.compilations.get();
+        let is_current = start.code.borrow().as_deref().is_some_and(|current| std::ptr::eq(current, code));
+        if code.failures.get() >= patience && is_current && !start.is_settled.get() {
+            code.learn_from_failures();
+            self.compile(code.profile, start);
+        }
+    }
+
+    /// True once in so many times, if guards are to fail at random.
+    fn roll(&self, odds: u64) -> bool {
+        self.dice.as_ref().is_some_and(|dice| {
+            dice.update(|state| state.wrapping_add(1));
+            xxhash_rust::xxh3::xxh3_64(&dice.get().to_le_bytes()).is_multiple_of(odds)
+        })
+    }
+
+    fn write_log(&self, text: impl FnOnce() -> String) {
+        if let Some(log) = &mut *self.log.borrow_mut() {
+            let _ = log.write_all(text().as_bytes());
+        }
     }
 }
 
-pub fn at_call(runtime: &Runtime, window: Window) -> Option<Outcome> {
-    window.function.heat.set(1000);
-    runtime.signals.poll().err().map(Err)
+fn describe(profile: &Profile, start: &Start) -> String {
+    match start.of_loop {
+        Some(index) => format!("the loop in {}", place(profile, profile.loops[index].first)),
+        None => place(profile, 0),
+    }
 }
 
-pub fn at_loop(runtime: &Runtime, window: Window, _: *const u8) -> Outcome<()> {
-    window.function.heat.set(1000);
-    runtime.signals.poll()
+fn place(profile: &Profile, line: usize) -> String {
+    let function = profile.function;
+    let notes = function.script().and_then(|script| script.notes(function.id));
+    let span = notes.map(|notes| notes.span_at(profile.offset(line))).unwrap_or_default();
+    format!("{} ({}:{}:{})", function.name(), function.script_path(), span.line, span.column)
 }

@@ -8,7 +8,7 @@ use super::{Fault, Kind, Outcome, Runtime, Script};
 use crate::builtins::Builtin;
 use crate::bytecode::Code;
 use crate::interpreter::Site;
-use crate::native::Tiering;
+use crate::native::Profile;
 use crate::value::Value;
 use crate::value::shape::{Shape, ShapeKind};
 
@@ -21,7 +21,7 @@ pub struct Function {
     pub sites: &'static [Site],
     pub body: Body,
     pub id: FuncId,
-    pub tiering: OnceCell<Box<Tiering>>,
+    pub profile: OnceCell<Box<Profile>>,
     value: RefCell<Option<Value>>,
     closure_shape: OnceCell<&'static Shape>,
 }
@@ -82,8 +82,8 @@ impl Function {
         sites: &'static [Site],
         heat: i32,
     ) -> Self {
-        let (tiering, value, closure_shape) = Default::default();
-        Function { signature, heat: Cell::new(heat), code, sites, body, id, tiering, value, closure_shape }
+        let (profile, value, closure_shape) = Default::default();
+        Function { signature, heat: Cell::new(heat), code, sites, body, id, profile, value, closure_shape }
     }
 
     pub fn script(&self) -> Option<&'static Script> {

@@ -146,7 +146,7 @@ impl Runtime {
     }
 
     #[allow(unsafe_code)]
-    fn pinned(&self) -> &'static Runtime {
+    pub fn pinned(&self) -> &'static Runtime {
         // SAFETY: a runtime exists only in the box that `new` made, and the result is kept only in its own arenas.
         unsafe { &*std::ptr::from_ref(self) }
     }

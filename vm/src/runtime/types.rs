@@ -24,10 +24,6 @@ pub struct Type {
     methods: RefCell<HashMap<NameKey, &'static Method>>,
     /// By [`Special`].
     specials: [Cell<Option<&'static Method>>; Special::NAMES.len()],
-    /// Whether native code assumes that the methods stay as they are.
-    pub is_relied_on: Cell<bool>,
-    /// How often a change of methods has discarded native code.
-    pub upsets: Cell<u32>,
 }
 
 /// A place in a table of methods. Inline caches point at it, so they see a replacement at once.
@@ -59,6 +55,11 @@ impl Method {
     pub fn get(&self) -> Value {
         self.0.borrow().clone()
     }
+
+    /// Where native code checks that the method is still the one that it inlined.
+    pub fn address(&self) -> *const Value {
+        self.0.as_ptr()
+    }
 }
 
 impl Type {
@@ -83,8 +84,6 @@ impl Type {
             shape: OnceCell::new(),
             methods: RefCell::default(),
             specials: Default::default(),
-            is_relied_on: Cell::new(false),
-            upsets: Cell::new(0),
         });
         made.shape.get_or_init(|| runtime.shapes.keep(Shape::with_fields(ShapeKind::Instance(made), names)));
         methods.into_iter().for_each(|(name, method)| made.set_method(runtime, name, method.clone()));
@@ -104,10 +103,6 @@ impl Type {
     }
 
     pub fn set_method(&self, runtime: &Runtime, name: &Name, function: Value) {
-        if self.is_relied_on.replace(false) {
-            self.upsets.update(|count| count + 1);
-            runtime.native.discard_all();
-        }
         if let Some(method) = self.method(name.key) {
             method.0.replace(function);
             return;

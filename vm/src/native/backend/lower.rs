@@ -1,0 +1,404 @@
+//! Translates a graph to Cranelift's form, node by node.
+//!
+//! Code takes the address of its arguments and that of its function's profile, and returns a tag and a payload.
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::{self, AbiParam, Block, BlockArg, InstBuilder, MemFlagsData, Signature, StackSlot, Value};
+use cranelift_codegen::isa::CallConv;
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+use crate::native::ir::{
+    BlockId, Effect, End, ExitId, FloatOp, Flow, Graph, Id, IntOp, Op, Repr, SnapshotId, Test, Width,
+};
+use crate::native::services;
+use crate::value::{COUNT_OFFSET, Tag, Tags};
+
+const TRUSTED: MemFlagsData = MemFlagsData::trusted();
+
+struct Lowering<'a> {
+    graph: &'a Graph,
+    at: FuncCursor<'a>,
+    convention: CallConv,
+    preserving_call: usize,
+    buffer: StackSlot,
+    arguments: Value,
+    values: SecondaryMap<Id, Option<Value>>,
+    payloads: HashMap<Id, Value>,
+    blocks: SecondaryMap<BlockId, Option<Block>>,
+    /// Each takes the number of an exit.
+    snapshots: SecondaryMap<SnapshotId, Option<Block>>,
+    signatures: HashMap<Signature, ir::SigRef>,
+    is_cold: bool,
+}
+
+pub fn lower(graph: &Graph, convention: CallConv, leave: [usize; 2], preserving_call: usize) -> ir::Function {
+    let (mut function, entry) = start(signature(convention, &[I64; 2], &[I64; 2]));
+    let snapshot_bytes = graph.snapshots.values().map(|words| words.len() as u32 * 8).max().unwrap_or(0);
+    let bytes = graph.buffer_bytes.max(snapshot_bytes);
+    let buffer = function.create_sized_stack_slot(ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, bytes, 4));
+    let arguments = function.dfg.block_params(entry)[0];
+    let at = FuncCursor::new(&mut function).at_bottom(entry);
+    let (values, payloads, blocks, snapshots, signatures) = Default::default();
+    let is_cold = false;
+    let mut lowering = Lowering {
+        graph,
+        at,
+        convention,
+        preserving_call,
+        buffer,
+        arguments,
+        values,
+        payloads,
+        blocks,
+        snapshots,
+        signatures,
+        is_cold,
+    };
+    lowering.all_blocks();
+    lowering.all_snapshots(leave);
+    function
+}
+
+/// A function that calls its first argument with the other two, and keeps every register. Rare calls go through it, so
+/// that the code around them need not keep its values in memory.
+pub fn preserving_call(convention: CallConv) -> ir::Function {
+    let (mut function, entry) = start(signature(CallConv::PreserveAll, &[I64; 3], &[]));
+    let (given, callee) = (function.dfg.block_params(entry).to_vec(), signature(convention, &[I64; 2], &[]));
+    let callee = function.import_signature(callee);
+    let mut at = FuncCursor::new(&mut function).at_bottom(entry);
+    at.ins().call_indirect(callee, given[0], &given[1..]);
+    at.ins().return_(&[]);
+    function
+}
+
+fn start(signature: Signature) -> (ir::Function, Block) {
+    let mut function = ir::Function::with_name_signature(Default::default(), signature.clone());
+    let entry = function.dfg.make_block();
+    signature.params.iter().for_each(|it| _ = function.dfg.append_block_param(entry, it.value_type));
+    function.layout.append_block(entry);
+    (function, entry)
+}
+
+fn signature(call_conv: CallConv, parameters: &[ir::Type], results: &[ir::Type]) -> Signature {
+    let list = |types: &[ir::Type]| types.iter().copied().map(AbiParam::new).collect();
+    Signature { params: list(parameters), returns: list(results), call_conv }
+}
+
+fn type_of(repr: Repr) -> ir::Type {
+    if repr == Repr::Float { F64 } else { I64 }
+}
+
+impl Lowering<'_> {
+    fn all_blocks(&mut self) {
+        let (graph, flow) = (self.graph, Flow::new(self.graph));
+        self.blocks[flow.order[0]] = self.at.current_block();
+        for &id in &flow.order {
+            let (block, start) = (&graph.blocks[id], self.block(id));
+            self.is_cold = block.is_cold;
+            if self.at.func.layout.is_block_inserted(start) {
+                self.at.goto_bottom(start)
+            } else {
+                self.begin(start, block.is_cold)
+            }
+            for &id in &block.body {
+                self.values[id] = self.node(id);
+            }
+            match &block.end {
+                // A block with one way in simply continues this one.
+                End::Jump(target, given) if given.is_empty() && flow.predecessors[*target].len() == 1 => {
+                    self.blocks[*target] = self.at.current_block();
+                }
+                End::Jump(target, given) => {
+                    let (given, target) = (self.all(given).into_iter().map(BlockArg::Value), self.block(*target));
+                    self.at.ins().jump(target, &given.collect::<Vec<_>>());
+                }
+                End::Branch(condition, targets) => {
+                    let (condition, [yes, no]) = (self.value(*condition), targets.map(|target| self.block(target)));
+                    self.at.ins().brif(condition, yes, &[], no, &[]);
+                }
+                End::Exit(exit) => self.leave(*exit),
+                End::Return(parts) => {
+                    let parts = self.all(parts);
+                    self.at.ins().return_(&parts);
+                }
+                End::Open => unreachable!("a block that can be reached has an end"),
+            }
+        }
+    }
+
+    fn all_snapshots(&mut self, [function, context]: [usize; 2]) {
+        let (graph, tail) = (self.graph, self.at.func.dfg.make_block());
+        for (id, words) in graph.snapshots.iter() {
+            let Some(block) = self.snapshots[id] else { continue };
+            self.begin(block, true);
+            let buffer = self.at.ins().stack_addr(I64, self.buffer, 0);
+            for (word, offset) in self.all(words).into_iter().zip((0..).step_by(8)) {
+                self.at.ins().store(TRUSTED, word, buffer, offset);
+            }
+            let number = self.at.func.dfg.block_params(block)[0];
+            self.at.ins().jump(tail, &[number.into()]);
+        }
+        let number = self.at.func.dfg.append_block_param(tail, I64);
+        self.begin(tail, true);
+        let (function, context) = (self.word(function as i64), self.word(context as i64));
+        let buffer = self.at.ins().stack_addr(I64, self.buffer, 0);
+        let results = self.call(self.convention, &[function, context, number, buffer, self.arguments], &[I64; 2]);
+        self.at.ins().return_(&results);
+    }
+
+    fn node(&mut self, id: Id) -> Option<Value> {
+        let node = &self.graph.nodes[id];
+        let (inputs, result_type) = (self.all(&node.inputs), type_of(node.repr));
+        let input = |index: usize| inputs[index];
+        Some(match node.op {
+            Op::Constant(_) | Op::Phi => unreachable!("these stand in no block's body"),
+            Op::Arguments => self.arguments,
+            Op::Buffer => self.at.ins().stack_addr(I64, self.buffer, 0),
+            Op::Int(op) => self.int(op, input(0), input(1), self.graph.value_of(node.inputs[1])),
+            Op::Checked(op, exit) => {
+                let (result, overflows) = match op {
+                    IntOp::Add => self.at.ins().sadd_overflow(input(0), input(1)),
+                    IntOp::Subtract => self.at.ins().ssub_overflow(input(0), input(1)),
+                    _ => self.at.ins().smul_overflow(input(0), input(1)),
+                };
+                self.leave_if(overflows, true, exit);
+                result
+            }
+            Op::Float(op) => self.float(op, &inputs),
+            Op::Compare(test) => self.compare(test, input(0), input(1)),
+            Op::Select => self.at.ins().select(input(0), input(1), input(2)),
+            Op::ToFloat => self.at.ins().fcvt_from_sint(F64, input(0)),
+            Op::ToInt => self.at.ins().fcvt_to_sint(I64, input(0)),
+            Op::Bitcast => self.at.ins().bitcast(result_type, MemFlagsData::new(), input(0)),
+            Op::Element(shift) => {
+                let offset = self.at.ins().ishl_imm_u(input(1), i64::from(shift));
+                self.at.ins().iadd(input(0), offset)
+            }
+            Op::Load(access) => self.load(input(0), access.offset, access.width, result_type),
+            Op::Unstage(offset, width) => {
+                let buffer = self.at.ins().stack_addr(I64, self.buffer, 0);
+                self.load(buffer, offset, width, result_type)
+            }
+            Op::Call(_, Effect::Rare) => {
+                self.call_rarely([input(0), input(1), input(2)]);
+                return None;
+            }
+            Op::Call(_, Effect::Scripts) => {
+                let results = self.call(self.convention, &inputs, &[I64; 2]);
+                self.payloads.insert(id, results[1]);
+                results[0]
+            }
+            Op::Call(..) => self.call(self.convention, &inputs, &[result_type])[0],
+            Op::Payload => self.payloads[&node.inputs[0]],
+            Op::Allocate(bytes) => self.allocate(input(0), bytes),
+            op => {
+                self.effect(op, &inputs);
+                return None;
+            }
+        })
+    }
+
+    fn effect(&mut self, op: Op, inputs: &[Value]) {
+        match op {
+            Op::Store(access) | Op::Initialise(access) if access.width == Width::Byte => {
+                self.at.ins().istore8(TRUSTED, inputs[1], inputs[0], access.offset);
+            }
+            Op::Store(access) | Op::Initialise(access) => {
+                _ = self.at.ins().store(TRUSTED, inputs[1], inputs[0], access.offset)
+            }
+            Op::Stage(offset) => _ = self.at.ins().stack_store(I64, inputs[0], self.buffer, offset),
+            Op::Guard(exit) => self.leave_if(inputs[0], false, exit),
+            Op::Poll(exit) | Op::CheckStack(exit) => {
+                let limit = self.at.ins().atomic_load(I64, TRUSTED, inputs[0]);
+                let stops = if op == Op::Poll(exit) {
+                    self.at.ins().icmp_imm_s(IntCC::SignedLessThan, limit, 0)
+                } else {
+                    let here = self.at.ins().get_stack_pointer(I64);
+                    self.at.ins().icmp(IntCC::UnsignedLessThan, here, limit)
+                };
+                self.leave_if(stops, true, exit);
+            }
+            Op::Retain(tags) => self.count(tags, inputs[0], inputs[1], 1),
+            Op::Release(tags) => self.count(tags, inputs[0], inputs[1], -1),
+            _ => unreachable!("{op:?} has a result"),
+        }
+    }
+
+    fn int(&mut self, op: IntOp, a: Value, b: Value, constant: Option<i64>) -> Value {
+        match (op, constant) {
+            // A dividend below 2^63 needs no correction after the multiplication, as one of 64 bits might.
+            (IntOp::Quotient, Some(divisor @ 3..)) if divisor.count_ones() > 1 => {
+                let magic = self.word((1u128 << (64 + divisor.ilog2())).div_ceil(divisor as u128) as i64);
+                let high = self.at.ins().umulhi(a, magic);
+                self.at.ins().ushr_imm_u(high, i64::from(divisor.ilog2()))
+            }
+            (IntOp::Modulo, Some(divisor @ 3..)) if divisor.count_ones() > 1 => {
+                let quotient = self.int(IntOp::Quotient, a, b, constant);
+                let whole = self.at.ins().imul(quotient, b);
+                self.at.ins().isub(a, whole)
+            }
+            (IntOp::Add, _) => self.at.ins().iadd(a, b),
+            (IntOp::Subtract, _) => self.at.ins().isub(a, b),
+            (IntOp::Multiply, _) => self.at.ins().imul(a, b),
+            (IntOp::Quotient, _) => self.at.ins().udiv(a, b),
+            (IntOp::Modulo, _) => self.at.ins().urem(a, b),
+            (IntOp::SignedQuotient, _) => self.at.ins().sdiv(a, b),
+            (IntOp::And, _) => self.at.ins().band(a, b),
+            (IntOp::Or, _) => self.at.ins().bor(a, b),
+            (IntOp::Xor, _) => self.at.ins().bxor(a, b),
+            (IntOp::ShiftLeft, _) => self.at.ins().ishl(a, b),
+            (IntOp::ShiftRight, _) => self.at.ins().sshr(a, b),
+        }
+    }
+
+    fn float(&mut self, op: FloatOp, inputs: &[Value]) -> Value {
+        let (ins, a) = (self.at.ins(), inputs[0]);
+        match op {
+            FloatOp::Add => ins.fadd(a, inputs[1]),
+            FloatOp::Subtract => ins.fsub(a, inputs[1]),
+            FloatOp::Multiply => ins.fmul(a, inputs[1]),
+            FloatOp::Divide => ins.fdiv(a, inputs[1]),
+            FloatOp::Negate => ins.fneg(a),
+            FloatOp::Abs => ins.fabs(a),
+            FloatOp::Sqrt => ins.sqrt(a),
+            FloatOp::Floor => ins.floor(a),
+            FloatOp::Ceil => ins.ceil(a),
+        }
+    }
+
+    fn compare(&mut self, test: Test, a: Value, b: Value) -> Value {
+        let (of_words, of_floats) = match test {
+            Test::Equal => (IntCC::Equal, FloatCC::Equal),
+            Test::NotEqual => (IntCC::NotEqual, FloatCC::NotEqual),
+            Test::Less => (IntCC::SignedLessThan, FloatCC::LessThan),
+            Test::LessOrEqual => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
+            Test::Below => (IntCC::UnsignedLessThan, FloatCC::LessThan),
+            Test::Apart => (IntCC::NotEqual, FloatCC::OrderedNotEqual),
+        };
+        let is_float = self.at.func.dfg.value_type(a) == F64;
+        let flag = if is_float { self.at.ins().fcmp(of_floats, a, b) } else { self.at.ins().icmp(of_words, a, b) };
+        self.at.ins().uextend(I64, flag)
+    }
+
+    fn load(&mut self, address: Value, offset: i32, width: Width, of: ir::Type) -> Value {
+        match width {
+            Width::Byte => self.at.ins().uload8(I64, TRUSTED, address, offset),
+            Width::Half => self.at.ins().uload32(TRUSTED, address, offset),
+            Width::Full => self.at.ins().load(of, TRUSTED, address, offset),
+        }
+    }
+
+    /// Changes the count of a value if it has one, and destroys the value at zero.
+    fn count(&mut self, tags: Tags, tag: Value, object: Value, change: i64) {
+        let [counted, dead, done] = [(); 3].map(|()| self.at.func.dfg.make_block());
+        if !tags.is_within(Tags::COUNTED) {
+            let is_counted =
+                self.at.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, tag, Tag::FIRST_COUNTED as i64);
+            self.at.ins().brif(is_counted, counted, &[], done, &[]);
+            self.begin(counted, self.is_cold);
+        }
+        let count = self.at.ins().load(I64, TRUSTED, object, COUNT_OFFSET);
+        let count = self.at.ins().iadd_imm_s(count, change);
+        self.at.ins().store(TRUSTED, count, object, COUNT_OFFSET);
+        if change < 0 {
+            self.at.ins().brif(count, done, &[], dead, &[]);
+            self.begin(dead, true);
+            let destroy = self.word(crate::value::destroy as *const () as i64);
+            self.call(self.convention, &[destroy, tag, object], &[]);
+        } else if tags.is_within(Tags::COUNTED) {
+            return;
+        }
+        self.at.ins().jump(done, &[]);
+        self.begin(done, self.is_cold);
+    }
+
+    fn allocate(&mut self, list: Value, bytes: u32) -> Value {
+        let [empty, done] = [(); 2].map(|()| self.at.func.dfg.make_block());
+        let cell = self.at.func.dfg.append_block_param(done, I64);
+        let first = self.at.ins().load(I64, TRUSTED, list, 0);
+        self.at.ins().brif(first, done, &[first.into()], empty, &[]);
+        self.begin(empty, true);
+        let (refill, bytes) = (self.word(services::refill as *const () as i64), self.word(bytes.into()));
+        self.call_rarely([refill, list, bytes]);
+        let first = self.at.ins().load(I64, TRUSTED, list, 0);
+        self.at.ins().jump(done, &[first.into()]);
+        self.begin(done, self.is_cold);
+        let next = self.at.ins().load(I64, TRUSTED, cell, 0);
+        self.at.ins().store(TRUSTED, next, list, 0);
+        cell
+    }
+
+    fn call_rarely(&mut self, [callee, a, b]: [Value; 3]) {
+        let through = self.word(self.preserving_call as i64);
+        self.call(CallConv::PreserveAll, &[through, callee, a, b], &[]);
+    }
+
+    /// Calls the first input with the others.
+    fn call(&mut self, convention: CallConv, inputs: &[Value], results: &[ir::Type]) -> SmallVec<[Value; 2]> {
+        let function = &mut *self.at.func;
+        let types: SmallVec<[_; 6]> = inputs[1..].iter().map(|value| function.dfg.value_type(*value)).collect();
+        let known = self.signatures.entry(signature(convention, &types, results));
+        let signature = *known.or_insert_with_key(|it| function.import_signature(it.clone()));
+        let call = self.at.ins().call_indirect(signature, inputs[0], &inputs[1..]);
+        self.at.func.dfg.inst_results(call).into()
+    }
+
+    fn leave_if(&mut self, condition: Value, when: bool, exit: ExitId) {
+        let [away, on] = [(); 2].map(|()| self.at.func.dfg.make_block());
+        let (yes, no) = if when { (away, on) } else { (on, away) };
+        self.at.ins().brif(condition, yes, &[], no, &[]);
+        self.begin(away, true);
+        self.leave(exit);
+        self.begin(on, self.is_cold);
+    }
+
+    fn leave(&mut self, exit: ExitId) {
+        let dfg = &mut self.at.func.dfg;
+        let snapshot = *self.snapshots[self.graph.exits[exit]].get_or_insert_with(|| {
+            let block = dfg.make_block();
+            dfg.append_block_param(block, I64);
+            block
+        });
+        let number = self.word(exit.as_u32().into());
+        self.at.ins().jump(snapshot, &[number.into()]);
+    }
+
+    fn begin(&mut self, block: Block, is_cold: bool) {
+        self.at.func.layout.append_block(block);
+        if is_cold {
+            self.at.func.layout.set_cold(block);
+        }
+        self.at.goto_bottom(block);
+    }
+
+    fn block(&mut self, id: BlockId) -> Block {
+        let dfg = &mut self.at.func.dfg;
+        *self.blocks[id].get_or_insert_with(|| {
+            let block = dfg.make_block();
+            for &phi in &self.graph.blocks[id].phis {
+                self.values[phi] = Some(dfg.append_block_param(block, type_of(self.graph.nodes[phi].repr)));
+            }
+            block
+        })
+    }
+
+    fn all(&mut self, ids: &[Id]) -> SmallVec<[Value; 6]> {
+        ids.iter().map(|id| self.value(*id)).collect()
+    }
+
+    fn value(&mut self, id: Id) -> Value {
+        match (self.graph.value_of(id), self.graph.nodes[id].repr) {
+            (Some(bits), Repr::Float) => self.at.ins().f64const(f64::from_bits(bits as u64)),
+            (Some(word), _) => self.word(word),
+            (None, _) => self.values[id].expect("a value is defined before it is used"),
+        }
+    }
+
+    fn word(&mut self, value: i64) -> Value {
+        self.at.ins().iconst(I64, value)
+    }
+}

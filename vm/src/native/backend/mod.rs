@@ -1,0 +1,104 @@
+//! From a graph to machine code, on a thread of its own, so that the script runs on meanwhile.
+//!
+//! Each piece of code has its own pages, which are never writable and executable at once, and are freed with it.
+
+mod lower;
+
+use std::sync::LazyLock;
+use std::sync::mpsc::{Receiver, Sender, channel};
+
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_codegen::{Context, ir};
+use memmap2::{Mmap, MmapMut};
+
+use super::ir::Graph;
+use super::passes;
+
+pub struct Job {
+    pub graph: Graph,
+    /// The function that exits call, and the first argument that they give it.
+    pub leave: [usize; 2],
+    pub wants_text: bool,
+}
+
+pub struct Product {
+    pub code: Result<Mmap, String>,
+    /// The optimised graph, if it was asked for.
+    pub text: String,
+}
+
+/// Takes jobs, and gives their products in the same order. Its thread ends when this is dropped.
+pub struct Backend {
+    jobs: Sender<Job>,
+    products: Receiver<Product>,
+}
+
+/// What all VMs share.
+struct Target {
+    isa: OwnedTargetIsa,
+    /// See [`lower::preserving_call`].
+    preserving_call: Mmap,
+}
+
+impl Backend {
+    pub fn start() -> Option<Backend> {
+        let ((jobs, queue), (finished, products)) = (channel::<Job>(), channel());
+        let work = move || {
+            let mut context = Context::new();
+            queue.iter().try_for_each(|job| finished.send(job.run(&mut context)).ok())
+        };
+        std::thread::Builder::new().name("argot-compiler".into()).spawn(work).ok()?;
+        Some(Backend { jobs, products })
+    }
+
+    pub fn submit(&self, job: Job) -> bool {
+        self.jobs.send(job).is_ok()
+    }
+
+    pub fn next(&self, waits: bool) -> Option<Product> {
+        if waits { self.products.recv().ok() } else { self.products.try_recv().ok() }
+    }
+}
+
+impl Job {
+    fn run(mut self, context: &mut Context) -> Product {
+        static TARGET: LazyLock<Result<Target, String>> = LazyLock::new(Target::detect);
+        passes::optimise(&mut self.graph);
+        let code = TARGET.as_ref().map_err(String::clone).and_then(|target| {
+            let convention = target.isa.default_call_conv();
+            let function = lower::lower(&self.graph, convention, self.leave, target.preserving_call.as_ptr() as usize);
+            assemble(&target.isa, context, function)
+        });
+        Product { code, text: if self.wants_text { self.graph.to_string() } else { String::new() } }
+    }
+}
+
+impl Target {
+    fn detect() -> Result<Target, String> {
+        let mut flags = settings::builder();
+        let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
+        for (name, value) in [("opt_level", "speed"), ("enable_verifier", verifies), ("unwind_info", "false")] {
+            flags.set(name, value).map_err(|why| why.to_string())?;
+        }
+        let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|why| why.to_string())?;
+        let preserving_call = assemble(&isa, &mut Context::new(), lower::preserving_call(isa.default_call_conv()))?;
+        Ok(Target { isa, preserving_call })
+    }
+}
+
+fn assemble(isa: &OwnedTargetIsa, context: &mut Context, function: ir::Function) -> Result<Mmap, String> {
+    context.clear();
+    context.func = function;
+    let code = context.compile(&**isa, &mut ControlPlane::default()).map_err(|why| format!("{:?}", why.inner))?;
+    if !code.buffer.relocs().is_empty() {
+        return Err("the processor lacks an instruction that the code needs".to_owned());
+    }
+    let install = || {
+        let mut pages = MmapMut::map_anon(code.code_buffer().len())?;
+        pages.copy_from_slice(code.code_buffer());
+        pages.make_exec()
+    };
+    install().map_err(|why| why.to_string())
+}

@@ -1,0 +1,58 @@
+//! Alias classes: a store can change a load only if their classes meet.
+
+use std::ops::BitOr;
+
+use crate::value::{Tag, Tags};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Class(u64);
+
+const FIRST_SLOT: u32 = 16;
+const SLOT_CLASSES: u32 = 24;
+
+impl Class {
+    /// Memory that never changes while its object keeps its name: shapes, text and captures.
+    pub const FIXED: Class = Class(0);
+    /// Methods, and the entry points of functions.
+    pub const CALLEES: Class = Class(1 << 15);
+    /// The payloads of the items of an Array of mixed values.
+    pub const MIXED_ITEMS: Class = Class(1 << FIRST_SLOT);
+    /// The payloads of a Map's values.
+    pub const ENTRIES: Class = Class(2 << FIRST_SLOT);
+    /// The payload of any value in the heap.
+    pub const SLOTS: Class = Class(((1 << SLOT_CLASSES) - 1) << FIRST_SLOT);
+
+    pub fn counts(of: Tags) -> Class {
+        Class(u64::from(of.0) >> Tag::FIRST_COUNTED as u32)
+    }
+
+    pub fn lengths(of: Tags) -> Class {
+        Class((u64::from(of.0) >> Tag::FIRST_ARRAY as u32) << 8)
+    }
+
+    pub fn items(of: Tag) -> Class {
+        if of == Tag::Mixed { Class::MIXED_ITEMS } else { Class(1 << of as u32) }
+    }
+
+    /// The payload of a field. Fields are numbered as they are met, and share classes when there are many.
+    pub fn field(number: usize) -> Class {
+        Class(4 << FIRST_SLOT << (number as u32 % (SLOT_CLASSES - 2)))
+    }
+
+    /// The tags that go with a class of payloads.
+    pub fn tags(self) -> Class {
+        Class((self.0 & Class::SLOTS.0) << SLOT_CLASSES)
+    }
+
+    pub fn meets(self, other: Class) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl BitOr for Class {
+    type Output = Class;
+
+    fn bitor(self, other: Class) -> Class {
+        Class(self.0 | other.0)
+    }
+}

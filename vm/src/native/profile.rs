@@ -1,0 +1,189 @@
+//! What the native tier knows of one function: its flow, where it can be entered, and which guesses have failed.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::exits::Compiled;
+use super::services;
+use crate::bytecode::flow::{Listing, Registers};
+use crate::bytecode::{Instruction, Operand};
+use crate::interpreter::Site;
+use crate::runtime::{Function, Runtime};
+use crate::value::Tags;
+
+/// A function with more parameters, or deeper loops, stays bytecode.
+const MAX_PARAMETERS: u32 = 32;
+const MAX_LOOP_DEPTH: usize = 12;
+
+pub struct Profile {
+    /// What native callers call: the function's machine code, or else the way into the interpreter.
+    pub entry: Cell<usize>,
+    pub runtime: &'static Runtime,
+    pub function: &'static Function,
+    pub listing: Listing,
+    /// By line.
+    pub live: Vec<Registers>,
+    /// In order of their first lines.
+    pub loops: Vec<Loop>,
+    /// The parameters whose references a native caller hands over. It only lends the others.
+    pub taken: Registers,
+    pub is_translatable: bool,
+    /// The function's start, and then that of each loop.
+    pub starts: Vec<Start>,
+    pub has_code: Cell<bool>,
+    cautions: RefCell<HashMap<usize, Caution>>,
+}
+
+pub struct Loop {
+    pub first: usize,
+    pub last: usize,
+    pub written: Registers,
+    /// Read or written.
+    pub touched: Registers,
+}
+
+/// A way into machine code.
+#[derive(Default)]
+pub struct Start {
+    /// An index into the loops, unless this is the function's own start.
+    pub of_loop: Option<usize>,
+    pub visits: Cell<u32>,
+    /// What each register has held there.
+    pub tags: RefCell<Vec<Tags>>,
+    pub code: RefCell<Option<Rc<Compiled>>>,
+    /// Set while it is being compiled, and for good once it cannot be.
+    pub is_settled: Cell<bool>,
+    pub compilations: Cell<u32>,
+}
+
+/// How much is assumed of one instruction. It only ever rises, so compiling again comes to an end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum Caution {
+    /// Also what is usual but was not observed: a dividend is not negative, text is ASCII, a field keeps its type.
+    #[default]
+    Hopeful,
+    /// What the interpreter observed.
+    Observed,
+    /// Nothing: the shared operation is called.
+    General,
+}
+
+impl Profile {
+    pub fn of(runtime: &'static Runtime, function: &'static Function) -> &'static Profile {
+        function.profile.get_or_init(|| Box::new(Profile::new(runtime, function)))
+    }
+
+    fn new(runtime: &'static Runtime, function: &'static Function) -> Profile {
+        let (code, mut listing) = (&function.code, Listing::default());
+        if code.registers <= Registers::TRACKED && code.signature.parameters <= MAX_PARAMETERS {
+            listing = Listing::decode(code);
+        }
+        let loops = find_loops(&listing);
+        let (changed, mut taken) = (uses(&listing, 0..listing.lines.len()).0, in_outs(function));
+        (1..=code.signature.parameters).for_each(|register| taken.set(register, changed.has(register)));
+        let indexes = (0..loops.as_ref().map_or(0, Vec::len)).map(Some);
+        Profile {
+            entry: Cell::new(services::interpret as *const () as usize),
+            runtime,
+            function,
+            live: listing.liveness(code.signature.in_out),
+            is_translatable: loops.is_some() && !listing.lines.is_empty(),
+            starts: [None].into_iter().chain(indexes).map(|of_loop| Start { of_loop, ..Start::default() }).collect(),
+            loops: loops.unwrap_or_default(),
+            listing,
+            taken,
+            has_code: Cell::new(false),
+            cautions: RefCell::default(),
+        }
+    }
+
+    pub fn instruction(&self, line: usize) -> Instruction {
+        self.listing.lines[line].instruction
+    }
+
+    /// Where a line starts in the bytecode. One past the last line gives its end.
+    pub fn offset(&self, line: usize) -> usize {
+        self.listing.lines.get(line).map_or(self.function.code.bytes.len(), |line| line.origin as usize)
+    }
+
+    pub fn loop_at(&self, line: usize) -> Option<&Loop> {
+        self.loops.binary_search_by_key(&line, |it| it.first).ok().map(|index| &self.loops[index])
+    }
+
+    pub fn start_at(&self, offset: usize) -> Option<&Start> {
+        self.loops.binary_search_by_key(&offset, |it| self.offset(it.first)).ok().map(|index| &self.starts[index + 1])
+    }
+
+    /// The registers that are needed if a line raises an error.
+    pub fn live_on_error(&self, line: usize) -> Registers {
+        self.listing.lines[line].handler.map_or_else(|| in_outs(self.function), |handler| self.live[handler as usize])
+    }
+
+    /// The feedback of a line. Arithmetic and jumps have some only if they have been slow.
+    pub fn site(&self, line: usize) -> &'static Site {
+        match self.instruction(line).operand(Operand::Site) {
+            Some(index) => &self.function.sites[index as usize],
+            None => self.runtime.caches.extra_site(self.function.code.bytes[self.offset(line + 1)..].as_ptr()),
+        }
+    }
+
+    pub fn caution(&self, line: usize) -> Caution {
+        self.cautions.borrow().get(&line).copied().unwrap_or_default()
+    }
+
+    /// Notes that code failed which was made with the given caution.
+    pub fn distrust(&self, line: usize, failed: Caution) {
+        let next = if failed == Caution::Hopeful { Caution::Observed } else { Caution::General };
+        if self.caution(line) < next {
+            self.cautions.borrow_mut().insert(line, next);
+        }
+    }
+}
+
+pub fn in_outs(function: &Function) -> Registers {
+    let mut registers = Registers::default();
+    (0..u32::BITS).for_each(|position| registers.set(position + 1, function.signature.in_out >> position & 1 == 1));
+    registers
+}
+
+/// The registers that some lines write, and those that they touch at all.
+fn uses(listing: &Listing, lines: std::ops::Range<usize>) -> (Registers, Registers) {
+    let (mut written, mut touched) = <(Registers, Registers)>::default();
+    for line in &listing.lines[lines] {
+        line.instruction.for_each_register(|register, _, is_written| {
+            written.set(register, is_written);
+            touched.set(register, true);
+        });
+    }
+    (written, touched)
+}
+
+/// The loops, if they nest and are entered only at their tops, as the compiler's always are.
+fn find_loops(listing: &Listing) -> Option<Vec<Loop>> {
+    let jumps = || {
+        listing.lines.iter().enumerate().filter_map(|(from, line)| Some((from, line.instruction.target()? as usize)))
+    };
+    let lasts: std::collections::BTreeMap<usize, usize> =
+        jumps().filter(|(from, to)| to <= from).map(|(from, to)| (to, from)).collect();
+    // By line, the first line of the innermost loop that can only be entered above it.
+    let (mut enclosing, mut open) = (Vec::new(), Vec::<(usize, usize)>::new());
+    for line in 0..listing.lines.len() {
+        open.retain(|(_, last)| *last >= line);
+        enclosing.push(open.last().copied());
+        if let Some(&last) = lasts.get(&line) {
+            if open.len() == MAX_LOOP_DEPTH || open.last().is_some_and(|(_, outer)| *outer < last) {
+                return None;
+            }
+            open.push((line, last));
+        }
+    }
+    let is_orderly =
+        |(from, to): (usize, usize)| enclosing[to].is_none_or(|(first, last)| (first..=last).contains(&from));
+    let describe = |(first, last): (usize, usize)| {
+        let (written, touched) = uses(listing, first..last + 1);
+        Loop { first, last, written, touched }
+    };
+    jumps().all(is_orderly).then(|| lasts.into_iter().map(describe).collect())
+}

@@ -1,0 +1,170 @@
+//! Loops. The first pass of an innermost loop is peeled off, so that its checks, loads and copies are behind the rest.
+//!
+//! The header assumes that registers keep the forms that they arrive with. If a pass ends otherwise, the forms are
+//! widened and the body is translated again.
+
+use foldhash::HashMap;
+
+use super::merge::join;
+use super::symbolic::{Real, Symbolic};
+use super::{Edge, Translator};
+use crate::native::ir::{BlockId, End, Id, Op, Repr};
+use crate::native::profile::Loop;
+
+/// A longer first pass is not worth its size.
+const MAX_PEELED_NODES: usize = 700;
+
+#[derive(Default)]
+pub struct Loops {
+    /// What was found of each loop, by its frame's path and first line, so that nested loops are not tried afresh.
+    notes: HashMap<(u64, usize), Notes>,
+    count: usize,
+    pub depth: usize,
+    /// Whether the body has been peeled, and values that it changes have had their chance to be copied.
+    pub is_steady: bool,
+    /// Whether the pass that is being peeled may copy a value, after which it has loaded too little to serve the rest.
+    pub may_copy: bool,
+}
+
+#[derive(Default)]
+struct Notes {
+    forms: Option<Vec<Symbolic>>,
+    is_unpeelable: bool,
+}
+
+/// A point from which translation can start again.
+struct Mark {
+    edge: Edge,
+    first_block: BlockId,
+    inlined_lines: usize,
+}
+
+impl Translator {
+    pub(super) fn translate_loop(&mut self, it: &'static Loop) {
+        self.loops.count += 1;
+        self.loops.depth += 1;
+        let was_steady = std::mem::take(&mut self.loops.is_steady);
+        self.prune(self.frame().profile.live[it.first]);
+        if let Some(is_peeled) = self.peel(it) {
+            self.loops.is_steady = is_peeled;
+            self.repeat(it);
+        }
+        self.loops.is_steady = was_steady;
+        self.loops.depth -= 1;
+    }
+
+    /// Says whether it peeled, unless no path goes round again.
+    fn peel(&mut self, it: &'static Loop) -> Option<bool> {
+        let has_inner = self.frame().profile.loops.iter().any(|other| it.first < other.first && other.first <= it.last);
+        if has_inner || self.notes(it).is_unpeelable {
+            return Some(false);
+        }
+        for pass in 0..2 {
+            let (mark, loops, nodes) = (self.mark(), self.loops.count, self.graph.nodes.len());
+            self.loops.may_copy = false;
+            let back = self.pass(it);
+            let size = self.graph.nodes.len() - nodes;
+            if self.loops.count != loops || size > MAX_PEELED_NODES {
+                self.notes(it).is_unpeelable = true;
+                self.roll_back(&mark);
+                return Some(pass > 0);
+            } else if back.is_empty() {
+                return None;
+            }
+            self.inlined_lines = mark.inlined_lines;
+            self.merge(back, it.first);
+            self.loops.is_steady = true;
+            if !self.loops.may_copy || size > MAX_PEELED_NODES / 3 {
+                break;
+            }
+        }
+        Some(true)
+    }
+
+    fn repeat(&mut self, it: &'static Loop) {
+        let mark = self.mark();
+        let entry = &mark.edge.state.registers;
+        let mut forms = self
+            .notes(it)
+            .forms
+            .as_ref()
+            .filter(|it| it.len() == entry.len())
+            .map_or(entry.clone(), |it| join(entry, it));
+        while !self.is_too_large() {
+            let edge = self.suspend();
+            let mut edge = self.conformed(edge, &forms);
+            let (header, mut given) = (self.new_block(), Vec::new());
+            self.for_each_varying(it, &mut edge.state.registers, |this, id| {
+                given.push(*id);
+                *id = this.graph.add_phi(header, this.graph.nodes[*id].repr);
+            });
+            self.graph.blocks[edge.block].end = End::Jump(header, given);
+            (self.block, self.state.registers, self.state.checkpoint) = (header, edge.state.registers, None);
+            self.move_to(it.first);
+            let (limit, exit) = (self.address(self.runtime.signals.stack_limit.as_ptr()), self.exit(false));
+            self.emit(Op::Poll(exit), &[limit], Repr::Nothing);
+            let back = self.pass(it);
+            let wider = back.iter().fold(forms.clone(), |forms, edge| join(&forms, &edge.state.registers));
+            let is_same = |a: &Real, b: &Real| (a.tags, a.hold, a.shape) == (b.tags, b.hold, b.shape);
+            if wider.iter().zip(&forms).all(|(a, b)| a.matches(b, &is_same)) {
+                for edge in back {
+                    let (mut edge, mut given) = (self.conformed(edge, &forms), Vec::new());
+                    self.for_each_varying(it, &mut edge.state.registers, |_, id| given.push(*id));
+                    self.graph.blocks[edge.block].end = End::Jump(header, given);
+                }
+                break;
+            }
+            forms = wider;
+            self.roll_back(&mark);
+        }
+        self.notes(it).forms = Some(forms);
+    }
+
+    /// Translates the body once, and gives the paths that go round again.
+    fn pass(&mut self, it: &Loop) -> Vec<Edge> {
+        self.translate_line(it.first);
+        self.walk(it.first + 1..it.last + 1);
+        let back = self.frame_mut().pending.remove(&it.first).unwrap_or_default();
+        self.pruned(back, it.first)
+    }
+
+    /// Visits the nodes that need a phi at a loop's header.
+    fn for_each_varying(&mut self, it: &Loop, registers: &mut [Symbolic], mut visit: impl FnMut(&mut Self, &mut Id)) {
+        let (base, count) = (self.frame().base.0, self.frame().profile.function.code.registers);
+        for (value, _) in registers[base..].iter_mut().zip(0..count).filter(|(_, register)| it.written.has(*register)) {
+            value.change_leaves(&mut |leaf| {
+                if leaf.tags.count() > 1 {
+                    visit(self, &mut leaf.tag);
+                }
+                if leaf.has_payload() {
+                    visit(self, &mut leaf.bits);
+                }
+            });
+        }
+    }
+
+    fn notes(&mut self, it: &Loop) -> &mut Notes {
+        let key = (self.frame().path, it.first);
+        self.loops.notes.entry(key).or_default()
+    }
+
+    fn mark(&mut self) -> Mark {
+        let mark =
+            Mark { edge: self.suspend(), first_block: self.graph.blocks.next_key(), inlined_lines: self.inlined_lines };
+        self.roll_back(&mark);
+        mark
+    }
+
+    /// What was built since the mark stays in the graph, where nothing leads to it.
+    fn roll_back(&mut self, mark: &Mark) {
+        let frame = self.frame_mut();
+        for edges in frame.pending.values_mut().chain([&mut frame.returns]) {
+            edges.retain(|edge| edge.block < mark.first_block);
+        }
+        frame.pending.retain(|_, edges| !edges.is_empty());
+        self.inlined_lines = mark.inlined_lines;
+        let block = self.new_block();
+        self.graph.blocks[mark.edge.block].end = End::Jump(block, Vec::new());
+        self.resume(Edge { block, state: mark.edge.state.clone() });
+    }
+}
