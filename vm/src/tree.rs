@@ -302,13 +302,38 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn assign(&mut self, place: &Place, operator: Option<Operator>, value: &Expr, span: Span) -> Walk {
+        if place.steps.is_empty() {
+            let value = self.evaluate(value)?;
+            return self.assign_variable(place.root, operator, value, span);
+        }
         let (path, value) = (self.path(place)?, self.evaluate(value)?);
         self.store(&path, operator, value.clone(), span)?;
         if operator.is_some() { self.with_place(&path, span, |value| value.clone()) } else { Ok(value) }
     }
 
+    fn assign_variable(&mut self, root: Variable, operator: Option<Operator>, value: Value, span: Span) -> Walk {
+        let slot = root.slot.0 as usize;
+        if let Some(operator) = operator {
+            self.variable(root)?;
+            let updated = arithmetic::update(self.runtime, operator, &mut self.locals[slot], &value);
+            self.at(span, updated)?;
+        } else {
+            self.locals[slot] = value;
+        }
+        Ok(self.locals[slot].clone())
+    }
+
+    fn variable(&self, root: Variable) -> Walk {
+        let slot = root.slot.0 as usize;
+        self.at(root.name.span, self.read(&self.locals[slot], self.syntax.variables[slot]))
+    }
+
     #[inline(never)]
     fn step(&mut self, place: &Place, operator: Operator, span: Span) -> Walk {
+        if place.steps.is_empty() {
+            let old = self.variable(place.root)?;
+            return self.assign_variable(place.root, Some(operator), Value::int(1), span).map(|_| old);
+        }
         let path = self.path(place)?;
         let old = self.with_place(&path, span, |value| value.clone())?;
         self.store(&path, Some(operator), Value::int(1), span).map(|()| old)
@@ -359,7 +384,7 @@ impl Walker<'_> {
         action: impl FnOnce(&mut Value) -> Outcome<T>,
     ) -> Walk<T> {
         let (runtime, slot) = (self.runtime, root.slot.0 as usize);
-        self.at(root.name.span, self.read(&self.locals[slot], self.syntax.variables[slot]))?;
+        self.variable(root)?;
         let mut scratches: Values = steps.iter().map(|_| Value::UNSET).collect();
         let reached =
             steps.iter().zip(&mut scratches).try_fold(&mut self.locals[slot], |base, (step, scratch)| match step {

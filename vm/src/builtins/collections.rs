@@ -33,6 +33,9 @@ fn search(call: Call<'_>) -> Outcome {
     let wanted = &call.arguments[1];
     Ok(Value::bool(match (call.arguments[0].view(), wanted.as_int()) {
         (View::Array(Items::Ints(items)), Some(int)) => items.contains(&int),
+        (View::Array(Items::Mixed(items)), _) if let Some(wanted) = wanted.as_text() => {
+            items.iter().filter_map(Value::as_text).any(|item| item.equals(wanted))
+        }
         (View::Array(items), _) => {
             let mut tests = items.iter().map(|item| compare::equal(call.runtime, &item, wanted, 0));
             tests.find(|equal| !matches!(equal, Ok(false))).unwrap_or(Ok(false))?
@@ -120,9 +123,10 @@ pub fn sum(call: Call<'_>) -> Outcome {
             .try_fold(0, |total: i64, item| total.checked_add(*item))
             .map(Value::int)
             .ok_or_else(Fault::overflow),
-        items => items
-            .iter()
-            .try_fold(Value::int(0), |total, item| arithmetic::apply(call.runtime, Operator::Add, &total, &item)),
+        items => items.iter().try_fold(Value::int(0), |total, item| {
+            let quick = arithmetic::quick(Operator::Add, &total, &item);
+            quick.map_or_else(|| arithmetic::apply(call.runtime, Operator::Add, &total, &item), Ok)
+        }),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::num::IntErrorKind;
 
 use argot_syntax::ast::Operator;
+use smallvec::SmallVec;
 
 use super::Call;
 use crate::limits::MAX_FIXED_DIGITS;
@@ -29,7 +30,28 @@ pub fn fixed(call: Call<'_>) -> Outcome {
     } else if !number.is_finite() {
         return Value::string(print::float(&mut ryu::Buffer::new(), number));
     }
-    Value::string(&format!("{number:.*}", digits as usize))
+    let digits = digits as usize;
+    let Some(mut units) = scaled(number.abs(), digits) else { return Value::string(&format!("{number:.digits$}")) };
+    let mut text = SmallVec::<[u8; 32]>::new();
+    while units > 0 || text.len() <= digits {
+        if digits > 0 && text.len() == digits {
+            text.push(b'.');
+        }
+        text.push(b'0' + (units % 10) as u8);
+        units /= 10;
+    }
+    text.extend(number.is_sign_negative().then_some(b'-'));
+    text.reverse();
+    Value::string(str::from_utf8(&text).unwrap_or_default())
+}
+
+/// `magnitude * 10^digits`, exactly rounded with halves to even, if machine words can hold the work.
+fn scaled(magnitude: f64, digits: usize) -> Option<u64> {
+    let (bits, scale) = (magnitude.to_bits(), 10u64.checked_pow(digits as u32)?);
+    let shift = 1075u64.checked_sub(bits >> 52).filter(|shift| (1..128).contains(shift))?;
+    let product = u128::from(bits & ((1 << 52) - 1) | 1 << 52) * u128::from(scale);
+    let below_half = (1 << (shift - 1)) - 1;
+    ((product + below_half + (product >> shift & 1)) >> shift).try_into().ok()
 }
 
 pub fn int(call: Call<'_>) -> Outcome {

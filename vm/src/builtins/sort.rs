@@ -9,7 +9,7 @@ use super::{Call, collections};
 use crate::operations::compare;
 use crate::runtime::{Fault, Kind, Outcome, Runtime};
 use crate::value::array::ItemsMut;
-use crate::value::{Items, Tag, Text, Value, heap};
+use crate::value::{Items, Tag, Value, heap};
 
 pub fn sort(call: Call<'_>) -> Outcome {
     if call.arguments.len() == 2 {
@@ -24,6 +24,8 @@ pub fn sort(call: Call<'_>) -> Outcome {
     let mut sorted = items.copy(0)?;
     match sorted.items_mut()? {
         ItemsMut::Ints(items) => items.sort_unstable(),
+        // Only the two zeros are equal and yet can be told apart.
+        ItemsMut::Floats(items) if !items.contains(&0.0) => items.sort_unstable_by_key(|item| float_rank(*item)),
         ItemsMut::Floats(items) => items.sort_by_key(|item| float_rank(*item)),
         _ => {}
     }
@@ -34,10 +36,10 @@ pub fn by_keys(runtime: &Runtime, items: Items<'_>, keys: Items<'_>) -> Outcome 
     check_no_nan(keys)?;
     heap::admit(keys.len() * 32)?;
     let order = match keys {
-        Items::Ints(keys) => by_rank(keys.iter().map(|key| (*key as u64) ^ (1 << 63)), None),
-        Items::Floats(keys) => by_rank(keys.iter().map(|key| float_rank(*key)), None),
+        Items::Ints(keys) => by_rank(keys.len(), |order| rank(order, |index| keys[index] as u64 ^ 1 << 63)),
+        Items::Floats(keys) => by_rank(keys.len(), |order| rank(order, |index| float_rank(keys[index]))),
         Items::Mixed(keys) if keys.iter().all(|key| key.tag() == Tag::String) => {
-            by_rank(keys.iter().map(|key| key.as_text().map_or(0, Text::prefix)), Some(keys))
+            by_rank(keys.len(), |order| rank_texts(order, keys, 0))
         }
         Items::Mixed(keys) => merge_sort(keys.len(), |a, b| precedes(runtime, &keys[a], &keys[b]))?,
         Items::Bools(keys) => {
@@ -47,17 +49,35 @@ pub fn by_keys(runtime: &Runtime, items: Items<'_>, keys: Items<'_>) -> Outcome 
     Value::array(order.into_iter().map(|index| items.get(index).unwrap_or(Value::NULL)))
 }
 
-/// The indexes in order of rank. Where a rank is only the start of a String, `texts` settle ties.
-fn by_rank(ranks: impl Iterator<Item = u64>, texts: Option<&[Value]>) -> Vec<usize> {
-    // With its index in the low half, no two are equal, so the quicker sort is stable too.
-    let mut ranked: Vec<u128> = ranks.zip(0..).map(|(rank, index)| u128::from(rank) << 64 | index).collect();
-    ranked.sort_unstable();
-    let index = |ranked: &u128| *ranked as u64 as usize;
-    if let Some(texts) = texts {
-        let ties = ranked.chunk_by_mut(|a, b| a >> 64 == b >> 64);
-        ties.for_each(|ties| ties.sort_by_key(|ranked| texts[index(ranked)].as_str()));
+/// A rank in the high half and an index in the low. No two are equal, so the quicker sort is stable too.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Ranked(u128);
+
+impl Ranked {
+    fn index(self) -> usize {
+        self.0 as u64 as usize
     }
-    ranked.iter().map(index).collect()
+}
+
+fn by_rank(length: usize, sort: impl FnOnce(&mut [Ranked])) -> Vec<usize> {
+    let mut order: Vec<_> = (0..length).map(|index| Ranked(index as u128)).collect();
+    sort(&mut order);
+    order.into_iter().map(Ranked::index).collect()
+}
+
+fn rank(order: &mut [Ranked], rank_of: impl Fn(usize) -> u64) {
+    order.iter_mut().for_each(|it| *it = Ranked(u128::from(rank_of(it.index())) << 64 | it.index() as u128));
+    order.sort_unstable();
+}
+
+/// Sorts Strings that agree before `start` by their next eight bytes, and long ties by plain comparison.
+fn rank_texts(order: &mut [Ranked], texts: &[Value], start: usize) {
+    if start == 32 {
+        return order.sort_by_key(|it| texts[it.index()].as_str());
+    }
+    rank(order, |index| texts[index].as_text().map_or(0, |text| text.word(start)));
+    let ties = order.chunk_by_mut(|a, b| a.0 >> 64 == b.0 >> 64).filter(|ties| ties.len() > 1);
+    ties.for_each(|ties| rank_texts(ties, texts, start + size_of::<u64>()));
 }
 
 fn float_rank(float: f64) -> u64 {

@@ -23,12 +23,12 @@ pub fn split(call: Call<'_>) -> Outcome {
     let (text, separator) = (call.text(0)?, pattern(call)?);
     let (whole, mut from) = (text.as_str(), 0);
     let mut parts = Value::array_with_room(Tag::Mixed, 8)?;
-    let mut cut = |at: usize| parts.push(text.part(std::mem::replace(&mut from, at + separator.len())..at)?);
-    match separator.as_bytes() {
-        [byte] => memchr::memchr_iter(*byte, whole.as_bytes()).try_for_each(&mut cut)?,
-        _ => whole.match_indices(separator).try_for_each(|(at, _)| cut(at))?,
-    }
-    cut(whole.len())?;
+    text.for_each_match(
+        separator,
+        #[inline(always)]
+        |at| parts.push(text.part(std::mem::replace(&mut from, at + separator.len())..at)?),
+    )?;
+    parts.push(text.part(from..whole.len())?)?;
     Ok(parts)
 }
 
@@ -59,12 +59,16 @@ pub fn trim(call: Call<'_>) -> Outcome {
 }
 
 pub fn replace(call: Call<'_>) -> Outcome {
-    let (whole, _, new) = (call.str(0)?, call.str(1)?, call.str(2)?);
-    let mut text = String::new();
-    for (index, part) in whole.split(pattern(call)?).enumerate() {
-        print::push(&mut text, if index == 0 { "" } else { new })?;
-        print::push(&mut text, part)?;
+    let (whole, _, new) = (call.text(0)?, call.str(1)?, call.str(2)?);
+    let (old, mut from, mut text) = (pattern(call)?, 0, String::new());
+    whole.for_each_match(old, |at| {
+        print::push(&mut text, &whole.as_str()[std::mem::replace(&mut from, at + old.len())..at])?;
+        print::push(&mut text, new)
+    })?;
+    if from == 0 {
+        return Ok(call.arguments[0].clone());
     }
+    print::push(&mut text, &whole.as_str()[from..])?;
     Value::string(&text)
 }
 

@@ -86,7 +86,8 @@ impl FieldSite {
         let (shape, slot) = match shape.and_then(|shape| Some((shape, shape.slot_spelled(spelling)?))) {
             Some(found) => found,
             None => {
-                let name = runtime.shapes.name(spelling)?;
+                let added = shape.and_then(|shape| shape.wider_by(spelling));
+                let name = added.map_or_else(|| runtime.shapes.name(spelling), |(_, name)| Ok(name))?;
                 let Some(found) = shape.and_then(|shape| Some((shape, shape.slot_of(name.key)?))) else {
                     self.site.note_irregular();
                     return Ok(Err(Field::named(name)));

@@ -40,7 +40,7 @@ pub fn quick(operator: Operator, left: &Value, right: &Value) -> Option<bool> {
 }
 
 pub fn test(runtime: &Runtime, operator: Operator, left: &Value, right: &Value) -> Outcome<bool> {
-    if let Some(result) = quick(operator, left, right) {
+    if let Some(result) = quickest(operator, left, right).or_else(|| quick(operator, left, right)) {
         return Ok(result);
     }
     let less = |a, b| call_less(runtime, a, b).unwrap_or_else(|| Err(arithmetic::mismatch(operator, left, right)));
@@ -73,14 +73,17 @@ pub fn flat_equal(left: &Value, right: &Value) -> Option<bool> {
 }
 
 /// The order of two numbers or two Strings. The inner `None` means that one is NaN.
-#[inline]
+#[inline(always)]
 pub fn flat_order(left: &Value, right: &Value) -> Option<Option<Ordering>> {
-    Some(match (left.view(), right.view()) {
-        (View::Int(a), View::Int(b)) => Some(a.cmp(&b)),
-        (View::Float(a), View::Float(b)) => a.partial_cmp(&b),
-        (View::Int(a), View::Float(b)) => mixed_order(a, b),
-        (View::Float(a), View::Int(b)) => mixed_order(b, a).map(Ordering::reverse),
-        (View::String(a), View::String(b)) => Some(a.as_str().cmp(b.as_str())),
+    Some(match (left.tag(), right.tag()) {
+        (Tag::Int, Tag::Int) => Some(left.as_int()?.cmp(&right.as_int()?)),
+        (Tag::Float, Tag::Float) => left.as_float()?.partial_cmp(&right.as_float()?),
+        (Tag::Int, Tag::Float) => mixed_order(left.as_int()?, right.as_float()?),
+        (Tag::Float, Tag::Int) => mixed_order(right.as_int()?, left.as_float()?).map(Ordering::reverse),
+        (Tag::String, Tag::String) => {
+            let (a, b) = (left.as_text()?, right.as_text()?);
+            Some(a.word(0).cmp(&b.word(0)).then_with(|| a.as_str().cmp(b.as_str())))
+        }
         _ => return None,
     })
 }
@@ -114,7 +117,7 @@ pub fn order(runtime: &Runtime, left: &Value, right: &Value, depth: u32) -> Outc
     if let Some(order) = flat_order(left, right) {
         return Ok(order);
     }
-    let (Some(a), Some(b)) = (left.as_items(), right.as_items()) else {
+    let (Some(a), Some(b)) = (left.array_length(), right.array_length()) else {
         return Ok(Some(match test(runtime, Operator::Less, left, right)? {
             true => Ordering::Less,
             false if test(runtime, Operator::Greater, left, right)? => Ordering::Greater,
@@ -122,13 +125,13 @@ pub fn order(runtime: &Runtime, left: &Value, right: &Value, depth: u32) -> Outc
         }));
     };
     let depth = descend(runtime, depth)?;
-    for (a, b) in a.iter().zip(b.iter()) {
-        match order(runtime, &a, &b, depth)? {
+    for (a, b) in (0..).map_while(|index| left.item(index).zip(right.item(index))) {
+        match flat_order(&a, &b).map_or_else(|| order(runtime, &a, &b, depth), Ok)? {
             Some(Ordering::Equal) => {}
             decided => return Ok(decided),
         }
     }
-    Ok(Some(a.len().cmp(&b.len())))
+    Ok(Some(a.cmp(&b)))
 }
 
 /// Goes one level into data. It polls, since shared parts can make a walk far longer than the data is large.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use argot_syntax::names::{fold, is_name, is_tidy, nearest, tidy};
 
 use crate::runtime::{Fault, Kind, Method, Outcome, Runtime};
-use crate::value::shape::{Name, NameKey};
+use crate::value::shape::{Name, NameKey, Shape};
 use crate::value::{Map, Record, Value};
 
 /// A field as it is asked for: by a name in the script, or by a String.
@@ -95,15 +95,25 @@ pub fn store(runtime: &Runtime, base: &mut Value, field: Field<'_>, value: Value
         enter(base, field)?.set(value);
         return Ok(());
     }
-    check_name(field.spelling)?;
-    if !shape.is_dictionary() && (field.key.is_some() || runtime.shapes.has_room()) {
-        let fields = shape.fields.iter().copied().chain([runtime.shapes.name(field.spelling)?]).collect();
-        if let Some(wider) = runtime.shapes.derive(fields) {
-            *base = Value::record(wider, record.slots().iter().cloned().chain([value]))?;
-            return Ok(());
-        }
+    let Some(wider) = wider(runtime, shape, field)? else {
+        return add_to_dictionary(make_dictionary(runtime, base)?, field.spelling, value);
+    };
+    *base = Value::record(wider, record.slots().iter().cloned().chain([value]))?;
+    Ok(())
+}
+
+/// The shape with one more field, unless the Structure has to be a dictionary.
+fn wider(runtime: &Runtime, shape: &Shape, field: Field<'_>) -> Outcome<Option<&'static Shape>> {
+    if let Some((wider, _)) = shape.wider_by(field.spelling) {
+        return Ok(Some(wider));
     }
-    add_to_dictionary(make_dictionary(runtime, base)?, field.spelling, value)
+    check_name(field.spelling)?;
+    if shape.is_dictionary() || (field.key.is_none() && !runtime.shapes.has_room()) {
+        return Ok(None);
+    }
+    let fields = shape.fields.iter().copied().chain([runtime.shapes.name(field.spelling)?]).collect();
+    shape.last_wider.set(runtime.shapes.derive(fields));
+    Ok(shape.last_wider.get())
 }
 
 pub fn remove(runtime: &Runtime, base: &mut Value, field: Field<'_>) -> Outcome {

@@ -102,11 +102,13 @@ impl Part {
     pub const ALL: [Part; 3] = [Part::Only, Part::Key, Part::Value];
 
     /// This part of the entry at a position that [`seek`] gave.
+    #[inline]
     pub fn at(self, runtime: &Runtime, items: &Value, position: usize) -> Outcome {
         let entry = match items.view() {
             View::Map(map) => map.entry_from(position),
             View::Record(record) => fields::entry_from(record, position),
             _ if self == Part::Key => return Ok(Value::size(position)),
+            View::String(text) if let Some(c) = text.char_at(position) => return runtime.character(c),
             _ => return get(runtime, items, &Value::size(position)),
         };
         let (_, key, value) = entry.ok_or_else(|| bad_index(&Value::size(position), 0))?;

@@ -1,7 +1,5 @@
 //! The printed forms of values.
 
-use std::fmt::Write;
-
 use super::compare::descend;
 use super::fields;
 use crate::runtime::{Fault, Outcome, Runtime, Special};
@@ -55,13 +53,19 @@ pub fn float(buffer: &mut ryu::Buffer, value: f64) -> &str {
 }
 
 /// Appends to text that is being built, within the memory limit.
+#[inline]
 pub fn push(out: &mut String, text: &str) -> Outcome<()> {
     if text.len() > out.capacity() - out.len() {
-        string::admit(out.len() + text.len())?;
-        out.try_reserve(text.len().max(64)).map_err(|_| crate::value::heap::out_of_memory())?;
+        grow(out, text.len())?;
     }
     out.push_str(text);
     Ok(())
+}
+
+#[cold]
+fn grow(out: &mut String, more: usize) -> Outcome<()> {
+    string::admit(out.len() + more)?;
+    out.try_reserve(more.max(256)).map_err(|_| crate::value::heap::out_of_memory())
 }
 
 fn list<T>(
@@ -80,15 +84,14 @@ fn list<T>(
 
 fn escaped(out: &mut String, text: &str) -> Outcome<()> {
     push(out, "\"")?;
-    let mut buffer = String::new();
-    for c in text.chars() {
-        buffer.clear();
-        match c {
-            '\n' | '\t' | '\r' | '\0' | '\\' | '"' => buffer.extend(c.escape_debug()),
-            _ if c.is_control() => _ = write!(buffer, "\\u{{{:X}}}", c as u32),
-            _ => buffer.push(c),
+    let mut from = 0;
+    for (at, special) in text.match_indices(|c: char| c.is_control() || c == '\\' || c == '"') {
+        push(out, &text[std::mem::replace(&mut from, at + special.len())..at])?;
+        match special.chars().next().unwrap_or_default() {
+            c @ ('\n' | '\t' | '\r' | '\0' | '\\' | '"') => push(out, &c.escape_debug().to_string())?,
+            c => push(out, &format!("\\u{{{:X}}}", c as u32))?,
         }
-        push(out, &buffer)?;
     }
+    push(out, &text[from..])?;
     push(out, "\"")
 }

@@ -119,7 +119,7 @@ impl Map {
 
     #[cold]
     fn make_room(&mut self) -> Outcome<()> {
-        self.rebuild((self.len() * if self.len() < 4096 { 4 } else { 2 }).max(3))
+        self.rebuild((self.len() * if self.len() < 4096 { 4 } else { 2 }).max(7))
     }
 
     /// Closes the holes, and sizes the entries and the table for `room` keys.

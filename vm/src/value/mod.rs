@@ -171,7 +171,7 @@ impl Value {
         (self.tag == Tag::Type).then(|| unsafe { &*(self.bits as *const Type) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> View<'_> {
         let view = match self.tag {
             Tag::Unset | Tag::Raised => None,
@@ -279,24 +279,31 @@ unsafe fn destroy_holder(tag: Tag, object: u64) {
 }
 
 unsafe fn destroy_within(tag: Tag, object: u64, depth: u32, later: &mut Vec<(Tag, u64)>) {
-    let release = |child: &Value| {
-        if !child.release() {
-        } else if child.tag == Tag::String {
-            // SAFETY: the last reference has just gone.
-            unsafe { string::free(child.bits) };
-        } else if depth == 0 {
-            later.push((child.tag, child.bits));
-        } else {
-            // SAFETY: the last reference has just gone.
-            unsafe { destroy_within(child.tag, child.bits, depth - 1, later) };
-        }
-    };
-    // SAFETY: the tag says which kind of object this is.
+    // SAFETY: the tag says which kind of object this is, and it gives up each of its references once.
     unsafe {
         match tag {
-            Tag::Record | Tag::Closure => record::free(object, release),
-            Tag::Map => map::free(object, release),
-            _ => array::free(tag, object, release),
+            Tag::Record | Tag::Closure => record::free(object, |child| release_child(child, depth, later)),
+            Tag::Map => map::free(
+                object,
+                #[inline(always)]
+                |child| release_child(child, depth, later),
+            ),
+            _ => array::free(tag, object, |child| release_child(child, depth, later)),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn release_child(child: &Value, depth: u32, later: &mut Vec<(Tag, u64)>) {
+    if !child.release() {
+        return;
+    }
+    // SAFETY: the last reference has just gone.
+    unsafe {
+        match (child.tag, depth) {
+            (Tag::String, _) => string::free(child.bits),
+            (_, 0) => later.push((child.tag, child.bits)),
+            _ => destroy_within(child.tag, child.bits, depth - 1, later),
         }
     }
 }

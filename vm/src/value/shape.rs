@@ -1,6 +1,6 @@
 //! Shapes, which say what a record's slots are, and the interned names of fields.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -27,6 +27,8 @@ pub struct Shape {
     pub slots: usize,
     pub kind: ShapeKind,
     pub fields: Fields,
+    /// The shape that adding a field last led to.
+    pub last_wider: Cell<Option<&'static Shape>>,
     /// Built at first need, for a shape too wide to search.
     index: OnceCell<Box<HashMap<NameKey, usize>>>,
 }
@@ -50,16 +52,22 @@ impl Name {
 
 impl Shape {
     pub fn with_fields(kind: ShapeKind, fields: Fields) -> Shape {
-        Shape { slots: fields.len(), kind, fields, index: OnceCell::new() }
+        Shape { slots: fields.len(), kind, fields, last_wider: Cell::new(None), index: OnceCell::new() }
     }
 
     pub fn with_slots(kind: ShapeKind, slots: usize) -> Shape {
-        Shape { slots, kind, fields: Fields::new(), index: OnceCell::new() }
+        Shape { slots, kind, fields: Fields::new(), last_wider: Cell::new(None), index: OnceCell::new() }
     }
 
     /// The slot of an early field with exactly this spelling.
     pub fn slot_spelled(&self, spelling: &str) -> Option<usize> {
         self.fields.iter().take(MAX_SEARCHED_FIELDS).position(|name| name.as_str() == spelling)
+    }
+
+    /// The shape that adding this field leads to, and the field's name, if it was the last to be added.
+    pub fn wider_by(&self, spelling: &str) -> Option<(&'static Shape, &'static Name)> {
+        let wider = self.last_wider.get()?;
+        wider.fields.last().filter(|name| name.as_str() == spelling).map(|name| (wider, *name))
     }
 
     pub fn slot_of(&self, key: NameKey) -> Option<usize> {

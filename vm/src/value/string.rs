@@ -78,9 +78,33 @@ impl<'a> Text<'a> {
             && (length <= BLOCK_BYTES || self.0 == other.0 || self.as_str() == other.as_str())
     }
 
-    /// The first eight bytes, as a number that orders as they do.
-    pub fn prefix(self) -> u64 {
-        (self.block(0) as u64).swap_bytes()
+    /// The eight bytes from a multiple of eight, as a number that orders as they do. Past the end they are zeros.
+    #[inline]
+    pub fn word(self, start: usize) -> u64 {
+        if start >= self.as_str().len() {
+            return 0;
+        }
+        ((self.block(start / BLOCK_BYTES * BLOCK_BYTES) >> (start % BLOCK_BYTES * 8)) as u64).swap_bytes()
+    }
+
+    /// Calls `visit` with the offset of each match of a pattern that is not empty.
+    #[inline(always)]
+    pub fn for_each_match(self, pattern: &str, mut visit: impl FnMut(usize) -> Outcome<()>) -> Outcome<()> {
+        const LOW_BITS: u128 = u128::from_ne_bytes([0x7F; BLOCK_BYTES]);
+        let text = self.as_str();
+        let &[byte @ 1..=u8::MAX] = pattern.as_bytes() else {
+            return text.match_indices(pattern).try_for_each(|(at, _)| visit(at));
+        };
+        // Separators are usually so close together that starting a `memchr` for each would cost more than its search.
+        for start in (0..text.len()).step_by(BLOCK_BYTES) {
+            let differences = self.block(start) ^ u128::from_ne_bytes([byte; BLOCK_BYTES]);
+            let mut matches = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+            while matches != 0 {
+                visit(start + matches.trailing_zeros() as usize / 8)?;
+                matches &= matches - 1;
+            }
+        }
+        Ok(())
     }
 
     #[inline]

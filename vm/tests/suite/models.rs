@@ -29,6 +29,9 @@ fn strings_of_every_length_are_cut_grown_compared_and_found_by_their_text() {
                 ("Upper(S)".into(), quoted(&whole.to_uppercase())),
                 ("Split(S, \",\")".into(), format!("[{}]", pieces.join(", "))),
                 ("Join(Split(S, \",\"), \"é-\")".into(), quoted(&whole.replace(',', "é-"))),
+                ("Replace(S, \" \", \"<>\")".into(), quoted(&whole.replace(' ', "<>"))),
+                ("Replace(S, \"\\0\", \"\")".into(), quoted(&whole.replace('\0', ""))),
+                (format!("(S < {})", quoted(&part)), (if whole < part { "True" } else { "False" }).into()),
                 ("Size(Join([S, S], \"é\"))".into(), (2 * text.len() + 1).to_string()),
                 (format!("S == {}", quoted(&format!("{whole}\0"))), "False".into()),
                 (
@@ -86,6 +89,8 @@ fn sorting_is_stable_for_every_kind_of_key() {
             r#""abcdefgh""#,
             r#""abcdefgha""#,
             r#""abcdefghb""#,
+            r#""abcdefghbbbbbbbbbbbbbbbbbbbbbbbbbbbb""#,
+            r#""abcdefghbbbbbbbbbbbbbbbbbbbbbbbbbbbbb""#,
             r#""b""#,
             r#""é""#,
         ],
@@ -105,6 +110,21 @@ fn sorting_is_stable_for_every_kind_of_key() {
             );
         }
         assert_holds(&program, seed);
+    }
+}
+
+#[test]
+fn fixed_rounds_exactly() {
+    for seed in 0..SEEDS {
+        let random = &mut Rng::with_seed(seed);
+        let case = |_| {
+            // Few bits make many exact halves.
+            let number =
+                (random.i64(..) >> random.u32(..64)) as f64 * 2f64.powi(random.i32(-140..8) / random.i32(1..20));
+            let digits = random.usize(..23) / random.usize(1..4);
+            format!("Assert(Fixed({number:?}, {digits}) == \"{number:.digits$}\");\n")
+        };
+        assert_holds(&(0..500).map(case).collect::<String>(), seed);
     }
 }
 
