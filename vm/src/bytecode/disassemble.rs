@@ -16,7 +16,7 @@ impl Unit {
             let _ = writeln!(text, "link {index}: {}", link.path);
         }
         for id in directory.functions() {
-            let (code, notes) = (directory.function(id)?, Notes::read(&self.lines, id)?);
+            let (code, notes) = (directory.function(id)?, Notes::read(self, id)?);
             let name = if id == FuncId::MAIN { "main body" } else { notes.name };
             let kind = if code.is_constant { "constant" } else { "function" };
             let (parameters, registers, bytes) = (code.signature.parameters, code.registers, code.bytes.len());

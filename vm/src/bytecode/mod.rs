@@ -4,6 +4,7 @@ mod disassemble;
 pub mod flow;
 mod instruction;
 mod interface;
+mod names;
 mod opcodes;
 mod sections;
 pub mod unit;
@@ -11,6 +12,7 @@ mod verifier;
 
 pub use self::instruction::{Instruction, Register, Right};
 pub use self::interface::{Definition, Interface, Link, Use};
+pub use self::names::{name_hash, same_name};
 pub use self::opcodes::{Op, Operand};
 pub use self::sections::Damage;
 pub use self::unit::{BYTECODE_VERSION, Code, Directory, Notes, Unit};

@@ -3,9 +3,10 @@
 //! It is the format version, the number of sections, the end and checksum of each, and then their bytes. These are
 //! all 32-bit and little-endian. So one section is found and checked without a look at any other.
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::BYTECODE_VERSION;
+use super::names::as_text;
 
 /// Why stored bytecode cannot be used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,11 +49,19 @@ impl<'a> Sections<'a> {
         self.table.len()
     }
 
+    #[inline]
     pub fn get(self, index: usize) -> Result<Reader<'a>, Damage> {
-        let [end, expected] = words(*self.table.get(index).ok_or(Damage::Malformed)?);
+        let body = self.unchecked(index)?;
+        let [_, expected] = words(self.table[index]);
+        if checksum(body.0, index, self.count()) == expected { Ok(body) } else { Err(Damage::Checksum) }
+    }
+
+    /// A section that may be damaged.
+    #[inline]
+    pub fn unchecked(self, index: usize) -> Result<Reader<'a>, Damage> {
+        let [end, _] = words(*self.table.get(index).ok_or(Damage::Malformed)?);
         let [start, _] = index.checked_sub(1).map_or([0; 2], |previous| words(self.table[previous]));
-        let body = self.bodies.get(start as usize..end as usize).ok_or(Damage::Malformed)?;
-        if checksum(body, index, self.count()) == expected { Ok(Reader(body)) } else { Err(Damage::Checksum) }
+        self.bodies.get(start as usize..end as usize).map(Reader).ok_or(Damage::Malformed)
     }
 
     /// Checks that nothing follows the last section.
@@ -93,8 +102,14 @@ impl SectionsWriter {
 }
 
 impl<'a> Reader<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u32, Damage> {
+        let [byte @ ..0x80, rest @ ..] = self.0 else { return self.long_number() };
+        self.0 = rest;
+        Ok((*byte).into())
+    }
+
+    fn long_number(&mut self) -> Result<u32, Damage> {
         leb128::read::unsigned(&mut self.0).ok().and_then(|number| number.try_into().ok()).ok_or(Damage::Malformed)
     }
 
@@ -107,9 +122,15 @@ impl<'a> Reader<'a> {
         Ok(self.bytes(count as usize * N)?.as_chunks().0)
     }
 
+    #[inline]
     pub fn text(&mut self) -> Result<&'a str, Damage> {
+        as_text(self.text_bytes()?).ok_or(Damage::Malformed)
+    }
+
+    #[inline]
+    pub fn text_bytes(&mut self) -> Result<&'a [u8], Damage> {
         let length = self.number()?;
-        str::from_utf8(self.bytes(length as usize)?).map_err(|_| Damage::Malformed)
+        self.bytes(length as usize)
     }
 
     pub fn text_at(self, offset: u32) -> Result<&'a str, Damage> {
@@ -135,5 +156,5 @@ pub fn words<const BYTES: usize, const N: usize>(record: [u8; BYTES]) -> [u32; N
 }
 
 fn checksum(body: &[u8], index: usize, count: usize) -> u32 {
-    xxh3_64_with_seed(&xxhash_rust::xxh3::xxh3_64(body).to_le_bytes(), (count as u64) << 32 | index as u64) as u32
+    xxh3_64(body) as u32 ^ index as u32 ^ (count as u32).rotate_left(16)
 }

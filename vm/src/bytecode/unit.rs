@@ -5,21 +5,24 @@
 //!
 //! | Half | Script's section | A function's section |
 //! | --- | --- | --- |
-//! | `code` | the numbers of definitions and links; a record for each; their texts | nine numbers; handlers; instructions; texts |
-//! | `lines` | each link as it was written, with its uses | the name; a step of offset, line and column for each place |
+//! | `code` | the numbers of definitions and links; a record for each; the links' paths | the name; nine numbers; handlers; instructions; texts |
+//! | `lines` | each link as it was written, with its uses | a step of offset and line, and a column, for each place |
 
 use argot_syntax::Span;
 use argot_syntax::ast::{self, DefinitionKind, FuncId, LinkId};
 use bytes::Bytes;
-use xxhash_rust::xxh3::xxh3_64;
 
 pub use super::sections::write_text;
 use super::sections::{Reader, Sections, SectionsWriter, words};
-use super::{Damage, interface, verify};
-use crate::runtime::{Signature, same_name, with_folded};
+use super::{Damage, interface, name_hash, same_name, verify};
+use crate::runtime::Signature;
 
 /// The version of the format of units, which covers the tables of opcodes and built-ins.
 pub const BYTECODE_VERSION: u32 = 1;
+
+const NAME_SEED: u64 = 0x9E37_79B9_7F4A_7C15;
+/// A step to the next place is one number, whose low bits are its step in lines. This says that the lines follow apart.
+const FAR_LINE: u32 = 3;
 
 const KINDS: [DefinitionKind; 3] = [DefinitionKind::Func, DefinitionKind::Const, DefinitionKind::Type];
 
@@ -36,8 +39,9 @@ pub struct Unit {
 #[derive(Clone, Copy)]
 pub struct Directory<'a> {
     sections: Sections<'a>,
-    /// The public ones, in order of hash: the hash of the folded name, the function and kind, and the name.
-    definitions: &'a [[u8; 12]],
+    /// The public ones, in order of hash: the hash of the name, and the function and kind. A name lies with its
+    /// function, so that opening a script reads little.
+    definitions: &'a [[u8; 8]],
     /// The folded paths.
     links: &'a [[u8; 4]],
     texts: Reader<'a>,
@@ -78,9 +82,7 @@ impl Unit {
         directory.sections.check_length()?;
         Sections::read(&self.lines)?.check_length()?;
         self.interface()?;
-        directory
-            .functions()
-            .try_for_each(|id| Notes::read(&self.lines, id).and_then(|_| verify(&directory.function(id)?)))
+        directory.functions().try_for_each(|id| Notes::read(self, id).and_then(|_| verify(&directory.function(id)?)))
     }
 }
 
@@ -114,11 +116,13 @@ impl<'a> Directory<'a> {
     }
 
     pub fn find(self, name: &str) -> Result<Option<FuncId>, Damage> {
-        let (hash, hash_of) = (name_hash(name), |record: &[u8; 12]| words::<12, 1>(*record)[0]);
+        let (hash, hash_of) = (name_hash(name, NAME_SEED) as u32, |record: &[u8; 8]| words::<8, 1>(*record)[0]);
         let first = self.definitions.partition_point(|record| hash_of(record) < hash);
         for record in self.definitions[first..].iter().take_while(|record| hash_of(record) == hash) {
-            let (spelling, _, function) = self.definition(*record)?;
-            if same_name(spelling, name) {
+            let (_, function) = definition(*record)?;
+            // The very spelling that is sought needs no checksum. The function's is checked when it is loaded.
+            let spelling = self.sections.unchecked(function.0 as usize + 1)?.text_bytes()?;
+            if spelling == name.as_bytes() || same_name(self.name(function)?, name) {
                 return Ok(Some(function));
             }
         }
@@ -126,12 +130,16 @@ impl<'a> Directory<'a> {
     }
 
     pub fn definitions(self) -> impl Iterator<Item = Result<(&'a str, DefinitionKind, FuncId), Damage>> {
-        self.definitions.iter().map(move |record| self.definition(*record))
+        self.definitions.iter().map(move |record| {
+            let (kind, function) = definition(*record)?;
+            Ok((self.name(function)?, kind, function))
+        })
     }
 
     /// A function whose checksum is right. It has yet to be verified.
     pub fn function(self, id: FuncId) -> Result<Code<'a>, Damage> {
         let mut reader = self.sections.get(id.0 as usize + 1)?;
+        reader.text_bytes()?;
         let mut next = || reader.number();
         let signature = Signature { required: next()?, parameters: next()?, in_out: next()? };
         let (registers, first_temporary, sites, captures) = (next()?, next()?, next()?, next()?);
@@ -151,13 +159,8 @@ impl<'a> Directory<'a> {
         })
     }
 
-    fn definition(self, record: [u8; 12]) -> Result<(&'a str, DefinitionKind, FuncId), Damage> {
-        let [_, function, name] = words(record);
-        Ok((
-            self.texts.text_at(name)?,
-            *KINDS.get(function as usize % 4).ok_or(Damage::Malformed)?,
-            FuncId(function / 4),
-        ))
+    fn name(self, id: FuncId) -> Result<&'a str, Damage> {
+        self.sections.get(id.0 as usize + 1)?.text()
     }
 }
 
@@ -179,9 +182,9 @@ impl<'a> Code<'a> {
 }
 
 impl<'a> Notes<'a> {
-    pub fn read(lines: &'a [u8], id: FuncId) -> Result<Notes<'a>, Damage> {
-        let mut places = Sections::read(lines)?.get(id.0 as usize + 1)?;
-        Ok(Notes { name: places.text()?, places })
+    pub fn read(unit: &'a Unit, id: FuncId) -> Result<Notes<'a>, Damage> {
+        let name = Sections::read(&unit.code)?.get(id.0 as usize + 1)?.text()?;
+        Ok(Notes { name, places: Sections::read(&unit.lines)?.get(id.0 as usize + 1)? })
     }
 
     /// The place of the instruction that holds an offset.
@@ -192,8 +195,12 @@ impl<'a> Notes<'a> {
     pub fn places(mut self) -> impl Iterator<Item = (u32, Span)> {
         let (mut offset, mut line) = (0u32, 0u32);
         std::iter::from_fn(move || {
-            offset = offset.wrapping_add(self.places.number().ok()?);
-            line = line.wrapping_add(leb128::read::signed(&mut self.places.0).ok()? as u32);
+            let step = self.places.number().ok()?;
+            offset = offset.wrapping_add(step >> 2);
+            line = line.wrapping_add(match step & FAR_LINE {
+                FAR_LINE => leb128::read::signed(&mut self.places.0).ok()? as u32,
+                near => near,
+            });
             Some((offset, Span { line, column: self.places.number().ok()?, length: 1 }))
         })
     }
@@ -204,9 +211,9 @@ impl UnitWriter {
         let (mut code, mut lines, mut texts) = (SectionsWriter::default(), SectionsWriter::default(), Vec::new());
         let named =
             script.definitions.iter().map(|definition| (script.names.spelling(definition.name.symbol), definition));
-        let mut definitions: Vec<[u32; 3]> = named
+        let mut definitions: Vec<[u32; 2]> = named
             .filter(|(name, _)| !name.starts_with('_'))
-            .map(|(name, it)| [name_hash(name), it.function.0 * 4 + it.kind as u32, write_text(&mut texts, name)])
+            .map(|(name, it)| [name_hash(name, NAME_SEED) as u32, it.function.0 * 4 + it.kind as u32])
             .collect();
         definitions.sort_unstable();
         code.number(definitions.len() as u32);
@@ -225,15 +232,18 @@ impl UnitWriter {
         let handlers = (code.handlers.len() as u32) << 1 | u32::from(code.is_constant);
         let sizes =
             [code.registers, code.first_temporary, code.sites, code.captures, handlers, code.bytes.len() as u32];
+        self.code.text(name);
         [required, parameters, in_out].into_iter().chain(sizes).for_each(|number| self.code.number(number));
         [code.handlers.as_flattened(), code.bytes, code.texts].iter().for_each(|part| self.code.bytes.extend(*part));
         self.code.end_section();
 
-        self.lines.text(name);
         let mut previous = (0, 0);
         for &(offset, span) in places {
-            self.lines.number(offset - previous.0);
-            let _ = leb128::write::signed(&mut self.lines.bytes, i64::from(span.line) - i64::from(previous.1));
+            let lines = span.line.wrapping_sub(previous.1);
+            self.lines.number((offset - previous.0) << 2 | lines.min(FAR_LINE));
+            if lines >= FAR_LINE {
+                let _ = leb128::write::signed(&mut self.lines.bytes, (lines as i32).into());
+            }
             self.lines.number(span.column);
             previous = (offset, span.line);
         }
@@ -245,6 +255,7 @@ impl UnitWriter {
     }
 }
 
-fn name_hash(name: &str) -> u32 {
-    with_folded(name, xxh3_64) as u32
+fn definition(record: [u8; 8]) -> Result<(DefinitionKind, FuncId), Damage> {
+    let [_, function] = words(record);
+    Ok((*KINDS.get(function as usize % 4).ok_or(Damage::Malformed)?, FuncId(function / 4)))
 }

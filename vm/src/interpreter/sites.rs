@@ -46,7 +46,7 @@ pub struct Caches {
     lists: RefCell<Vec<Cases>>,
     /// For instructions that seldom need a site, by the address of their end.
     extra: RefCell<HashMap<*const u8, &'static Site>>,
-    arena: Arena<Site>,
+    arena: Arena,
 }
 
 const COPIED: Tag = Tag::Raised;

@@ -23,14 +23,13 @@ pub use self::fault::{Fault, Kind, Outcome};
 pub use self::function::{Body, Function, Signature};
 pub use self::script::{Script, damaged};
 use self::shapes::Shapes;
-pub use self::shapes::{same_name, with_folded};
 pub use self::signals::{Interrupter, Signal, Signals, Watchdog};
 pub use self::types::{Method, Special, Type};
 use crate::bytecode::Code;
-use crate::interpreter::{self, Site};
+pub use crate::bytecode::same_name;
 use crate::value::shape::Shape;
 use crate::value::{Value, heap};
-use crate::{Data, Options, Scripts, Unit, builtins, native, tree};
+use crate::{Data, Options, Scripts, builtins, interpreter, native, tree};
 
 pub type HostFunction = dyn Fn(&[Data]) -> Result<Data, String>;
 
@@ -56,16 +55,11 @@ pub struct Runtime {
     builtins: Vec<OnceCell<&'static Function>>,
     charged_bytes: Cell<usize>,
     /// Values that inline caches and native code refer to without counting.
-    pub constants: Arena<Value>,
-    functions: Arena<Function>,
-    types: Arena<Type>,
-    methods: Arena<Method>,
-    sites: Arena<Site>,
-    script_arena: Arena<Script>,
-    function_tables: Arena<Cell<Option<&'static Function>>>,
-    link_tables: Arena<Cell<Option<&'static Script>>>,
-    units: Arena<Unit>,
-    trees: Arena<tree::Parsed>,
+    pub constants: Arena,
+    /// Scripts and functions, with their tables and sites.
+    code: Arena,
+    types: Arena,
+    methods: Arena,
     pub shapes: Shapes,
     _heap: heap::Lease,
 }
@@ -93,15 +87,9 @@ impl Runtime {
             builtins: builtins::ALL.iter().map(|_| OnceCell::new()).collect(),
             charged_bytes: Cell::new(0),
             constants: Arena::default(),
-            functions: Arena::default(),
+            code: Arena::default(),
             types: Arena::default(),
             methods: Arena::default(),
-            sites: Arena::default(),
-            script_arena: Arena::default(),
-            function_tables: Arena::default(),
-            link_tables: Arena::default(),
-            units: Arena::default(),
-            trees: Arena::default(),
             shapes: Shapes::default(),
             options,
             _heap: lease,
@@ -129,7 +117,7 @@ impl Runtime {
         builtin.constant().unwrap_or_else(|| {
             Value::function(self.builtins[id.0 as usize].get_or_init(|| {
                 let body = Body::Builtin(builtin);
-                self.functions.keep(Function::new(body, FuncId(id.0), builtin.signature, Code::default(), &[], 0))
+                self.code.keep(Function::new(body, FuncId(id.0), builtin.signature, Code::default(), &[], 0))
             }))
         })
     }

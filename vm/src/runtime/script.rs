@@ -39,12 +39,12 @@ impl Runtime {
             Form::Bytecode(_, directory) => (directory.function_count(), directory.link_count()),
             Form::Tree(tree) => (tree.functions.len(), tree.links.len()),
         };
-        let script = self.script_arena.keep(Script {
+        let script = self.code.keep(Script {
             path: found.path,
             key: key.into(),
             form: Cell::new(form),
-            functions: self.function_tables.keep_all((0..functions).map(|_| Cell::new(None))),
-            links: self.link_tables.keep_all((0..links).map(|_| Cell::new(None))),
+            functions: self.code.keep_defaults(functions),
+            links: self.code.keep_defaults(links),
             runtime: self.pinned(),
         });
         self.loaded.borrow_mut().insert(&script.key, script);
@@ -55,11 +55,11 @@ impl Runtime {
         let source = self.scripts.source(key)?;
         let tree = argot_syntax::analyse(&source, &builtins::Table);
         let tree = tree.map_err(|errors| LoadError(errors[0].render(path, Some(&source))))?;
-        Ok(Form::Tree(self.trees.keep(Parsed::new(tree))))
+        Ok(Form::Tree(self.code.keep(Parsed::new(tree))))
     }
 
     fn open(&self, unit: Unit) -> Result<Form, Damage> {
-        let unit = self.units.keep(unit);
+        let unit = self.code.keep(unit);
         Ok(Form::Bytecode(unit, Directory::read(&unit.code)?))
     }
 
@@ -84,10 +84,10 @@ impl Script {
         } else {
             let code =
                 self.read(|_, directory| directory.function(id).and_then(|code| verify(&code).map(|()| code)))?;
-            let sites = runtime.sites.keep_all((0..code.sites).map(|_| Default::default()));
+            let sites = runtime.code.keep_defaults(code.sites as usize);
             Function::new(Body::Bytecode(self), id, code.signature, code, sites, runtime.native.first_heat)
         };
-        let function = runtime.functions.keep(function);
+        let function = runtime.code.keep(function);
         cell.set(Some(function));
         Ok(function)
     }
@@ -123,7 +123,7 @@ impl Script {
 
     /// The names and lines of a function's bytecode, if they can be had.
     pub fn notes(&self, id: FuncId) -> Option<Notes<'static>> {
-        self.read(|unit, _| Notes::read(&unit.lines, id)).ok()
+        self.read(|unit, _| Notes::read(unit, id)).ok()
     }
 
     /// Reads from the unit, and once more from a fresh copy if it proves damaged.

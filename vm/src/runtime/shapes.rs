@@ -2,12 +2,13 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::hash::BuildHasher;
+use std::sync::LazyLock;
 
-use argot_syntax::names::fold;
 use hashbrown::HashTable;
 
 use super::Outcome;
 use super::arena::Arena;
+use crate::bytecode::{name_hash, same_name};
 use crate::limits::{MAX_DERIVED_SHAPES, MAX_SHAPE_FIELDS};
 use crate::value::Value;
 use crate::value::shape::{Fields, Name, NameKey, Shape, ShapeKind};
@@ -19,13 +20,12 @@ pub struct Shapes {
     structures: RefCell<HashTable<&'static Shape>>,
     derived: std::cell::Cell<usize>,
     dictionary: OnceCell<&'static Shape>,
-    name_arena: Arena<Name>,
-    arena: Arena<Shape>,
+    arena: Arena,
 }
 
 impl Shapes {
     pub fn name(&self, spelling: &str) -> Outcome<&'static Name> {
-        let hash = with_folded(spelling, |folded| HASHER.hash_one(folded));
+        let hash = hash_name(spelling);
         let mut names = self.names.borrow_mut();
         let mut key = NameKey(names.len() as u32);
         for name in names.iter_hash(hash).filter(|name| name.hash == hash) {
@@ -35,14 +35,14 @@ impl Shapes {
                 key = name.key;
             }
         }
-        let name = self.name_arena.keep(Name { spelling: Value::string(spelling)?, key, hash });
+        let name = self.arena.keep(Name { spelling: Value::string(spelling)?, key, hash });
         names.insert_unique(hash, name, |name| name.hash);
         Ok(name)
     }
 
     /// The identity of a name, if any shape or Type may have it.
     pub fn known_key(&self, spelling: &str) -> Option<NameKey> {
-        let hash = with_folded(spelling, |folded| HASHER.hash_one(folded));
+        let hash = hash_name(spelling);
         self.names.borrow().find(hash, |name| name.hash == hash && same_name(name.as_str(), spelling)).map(|it| it.key)
     }
 
@@ -85,21 +85,10 @@ impl Shapes {
     }
 }
 
-/// Gives `use_it` the case-folded name, without allocating in the usual case.
-pub fn with_folded<T>(name: &str, use_it: impl FnOnce(&[u8]) -> T) -> T {
-    let mut buffer = [0; 64];
-    match buffer.get_mut(..name.len()).filter(|_| name.is_ascii()) {
-        Some(folded) => {
-            folded.copy_from_slice(name.as_bytes());
-            folded.make_ascii_lowercase();
-            use_it(folded)
-        }
-        None => use_it(fold(name).as_bytes()),
-    }
-}
-
-pub fn same_name(a: &str, b: &str) -> bool {
-    a == b || with_folded(a, |a| with_folded(b, |b| a == b))
+/// Names can come from a script's input, so the hash is seeded.
+fn hash_name(spelling: &str) -> u64 {
+    static SEED: LazyLock<u64> = LazyLock::new(|| HASHER.hash_one(0));
+    name_hash(spelling, *SEED)
 }
 
 fn hash_fields(fields: &Fields) -> u64 {
