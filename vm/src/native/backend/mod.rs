@@ -78,8 +78,9 @@ impl Job {
 impl Target {
     fn detect() -> Result<Target, String> {
         let mut flags = settings::builder();
+        // Cranelift's own optimiser finds little after ours, and moves computations to worse places.
         let verifies = if cfg!(debug_assertions) { "true" } else { "false" };
-        for (name, value) in [("opt_level", "speed"), ("enable_verifier", verifies), ("unwind_info", "false")] {
+        for (name, value) in [("opt_level", "none"), ("enable_verifier", verifies), ("unwind_info", "false")] {
             flags.set(name, value).map_err(|why| why.to_string())?;
         }
         let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|why| why.to_string())?;
