@@ -61,7 +61,8 @@ pub fn link(root: &mut Root, entry: &EntryFile, cached: &Layers) -> Result<Vec<C
     problems.extend(check_links(&root.folder, entry, &scripts, &broken));
     if seen.len() > scripts.len() + broken.len() && !root.folder.join(ROOT_MARKER).is_file() {
         let folder = root.folder.display();
-        problems.push(format!("note: the root is {folder}; an empty {ROOT_MARKER} in a folder above makes that the root"));
+        problems
+            .push(format!("note: the root is {folder}; an empty {ROOT_MARKER} in a folder above makes that the root"));
     }
     if problems.is_empty() { Ok(scripts) } else { Err(Error::Problems(problems)) }
 }

@@ -113,7 +113,7 @@ impl Exporter<'_> {
                 Data::Map(map.iter().map(|(key, value)| Ok((inner(key)?, inner(value)?))).collect::<Outcome<_>>()?)
             }
             View::Record(record) => self.export_record(record, depth)?,
-            View::Func(_) | View::Type(_) => {
+            View::Func | View::Type(_) => {
                 return Err(Fault::wrong_type("only data can be given to the host", value));
             }
         })

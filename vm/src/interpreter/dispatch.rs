@@ -153,7 +153,7 @@ impl Machine<'_> {
                 }
             },
 
-            Jump(target) => self.jump(true, 1, target)?,
+            Jump(target) => self.go(target)?,
             JumpIf(register, flag, target) => self.jump(condition(window.get(register))?, flag, target)?,
             JumpNull(register, flag, target) => {
                 let is_null = window.get(register).tag() == Tag::Null;
@@ -384,12 +384,15 @@ impl Machine<'_> {
         }
     }
 
-    /// A jump back counts toward the function's heat, and may go on in native code.
     #[inline(always)]
     fn jump(&mut self, test: bool, flag: u32, target: u32) -> Outcome<()> {
-        if u32::from(test) != flag {
-            return Ok(());
-        }
+        self.runtime.stack.branches.note(self.next, test);
+        if u32::from(test) == flag { self.go(target) } else { Ok(()) }
+    }
+
+    /// A jump back counts toward the function's heat, and may go on in native code.
+    #[inline(always)]
+    fn go(&mut self, target: u32) -> Outcome<()> {
         let heat = &self.window.function.heat;
         self.next = self.next.wrapping_offset(target as i32 as isize);
         if (target as i32) < 0 {

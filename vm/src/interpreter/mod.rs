@@ -3,6 +3,7 @@
 //! Calls between bytecode functions push frames and do not recurse. It is `unsafe` in that it trusts the verifier.
 #![allow(unsafe_code)]
 
+mod branches;
 mod dispatch;
 mod sites;
 pub mod slow;
@@ -10,7 +11,7 @@ mod stack;
 
 use std::ptr::{null, null_mut};
 
-pub use self::sites::{Caches, Case, Cases, Feedback, Site};
+pub use self::sites::{Caches, Case, Feedback, Site};
 pub use self::stack::{Stack, Window};
 use crate::native;
 use crate::runtime::{Fault, Function, Outcome, Runtime};

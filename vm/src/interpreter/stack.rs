@@ -8,6 +8,7 @@ use std::cell::{Cell, UnsafeCell};
 use memmap2::{MmapMut, MmapOptions};
 
 use super::Site;
+use super::branches::Branches;
 use crate::bytecode::{Damage, Register};
 use crate::limits::{MAX_CALL_DEPTH, MAX_REGISTERS};
 use crate::runtime::{Fault, Function, Kind, Outcome, damaged};
@@ -22,6 +23,7 @@ pub struct Stack {
     pub scratch: UnsafeCell<Value>,
     /// The error that a handler, or a caller of native code, is about to take.
     pub pending: Cell<Option<Fault>>,
+    pub branches: Branches,
     _memory: MmapMut,
 }
 
@@ -51,8 +53,17 @@ impl Stack {
         // Zeroed memory reads as unset values.
         let (bottom, registers_end) = (memory.as_mut_ptr().cast::<Frame>(), memory.as_mut_ptr_range().end.cast());
         let frames_end = bottom.wrapping_add(MAX_CALL_DEPTH);
-        let (scratch, pending) = Default::default();
-        Ok(Stack { top: Cell::new(bottom), bottom, frames_end, registers_end, scratch, pending, _memory: memory })
+        let (scratch, pending, branches) = Default::default();
+        Ok(Stack {
+            top: Cell::new(bottom),
+            bottom,
+            frames_end,
+            registers_end,
+            scratch,
+            pending,
+            branches,
+            _memory: memory,
+        })
     }
 
     /// The running frame. There must be one.

@@ -11,7 +11,7 @@ use cranelift_codegen::entity::PrimaryMap;
 use memmap2::Mmap;
 
 use super::ir::{ExitId, SnapshotId};
-use super::profile::{Caution, Profile, Start};
+use super::profile::{Caution, Profile, Start, Subject};
 use super::services::{self, Returned};
 use super::translate::{Hold, Layout, Symbolic};
 use crate::interpreter::{self, Feedback, Site, Window};
@@ -35,10 +35,10 @@ pub struct Exit {
     pub count: Cell<u32>,
 }
 
-/// The instruction that assumed too much, and what was known of it then.
+/// What was trusted too much, and what was known of it then.
 pub struct Blame {
     pub profile: &'static Profile,
-    pub line: usize,
+    pub subject: Subject,
     pub caution: Caution,
     pub feedback: Feedback,
 }
@@ -86,9 +86,9 @@ impl Compiled {
     pub fn learn_from_failures(&self) {
         let most = self.exits.values().map(|exit| exit.count.get()).max().unwrap_or(0);
         let frequent = self.exits.values().filter(|exit| exit.count.get() > most / 4);
-        for Blame { profile, line, caution, feedback } in frequent.filter_map(|exit| exit.blame.as_ref()) {
-            if profile.runtime.caches.feedback(profile.site(*line)) == *feedback {
-                profile.distrust(*line, *caution);
+        for Blame { profile, subject, caution, feedback } in frequent.filter_map(|exit| exit.blame.as_ref()) {
+            if profile.runtime.caches.feedback(profile.site(subject.line())) == *feedback {
+                profile.distrust(*subject, *caution);
             }
         }
     }

@@ -232,7 +232,8 @@ impl Tier {
         exit.count.update(|count| count.saturating_add(1));
         code.failures.update(|count| count.saturating_add(1));
         if exit.count.get() == 1 {
-            let place = || exit.blame.as_ref().map_or("its start".to_owned(), |it| place(it.profile, it.line));
+            let place =
+                || exit.blame.as_ref().map_or("its start".to_owned(), |it| place(it.profile, it.subject.line()));
             self.write_log(|| format!("{} takes {id}, at {}\n", describe(code.profile, start), place()));
         }
         self.collect(false);

@@ -33,7 +33,7 @@ pub struct Profile {
     /// The function's start, and then that of each loop.
     pub starts: Vec<Start>,
     pub has_code: Cell<bool>,
-    cautions: RefCell<HashMap<usize, Caution>>,
+    cautions: RefCell<HashMap<Subject, Caution>>,
 }
 
 pub struct Loop {
@@ -58,7 +58,22 @@ pub struct Start {
     pub compilations: Cell<u32>,
 }
 
-/// How much is assumed of one instruction. It only ever rises, so compiling again comes to an end.
+/// What assumptions are made of, by its line.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Instruction(usize),
+    /// What is checked before a loop, in the hope that the loop would check it anyway.
+    Loop(usize),
+}
+
+impl Subject {
+    pub fn line(self) -> usize {
+        let (Subject::Instruction(line) | Subject::Loop(line)) = self;
+        line
+    }
+}
+
+/// How much is assumed of a subject. It only ever rises, so compiling again comes to an end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
 pub enum Caution {
     /// Also what is usual but was not observed: a dividend is not negative, text is ASCII, a field keeps its type.
@@ -125,19 +140,28 @@ impl Profile {
     pub fn site(&self, line: usize) -> &'static Site {
         match self.instruction(line).operand(Operand::Site) {
             Some(index) => &self.function.sites[index as usize],
-            None => self.runtime.caches.extra_site(self.function.code.bytes[self.offset(line + 1)..].as_ptr()),
+            None => self.runtime.caches.extra_site(self.end_of(line)),
         }
     }
 
-    pub fn caution(&self, line: usize) -> Caution {
-        self.cautions.borrow().get(&line).copied().unwrap_or_default()
+    /// How often a conditional jump has found its test false and true.
+    pub fn branch_counts(&self, line: usize) -> [u32; 2] {
+        self.runtime.stack.branches.counts(self.end_of(line))
+    }
+
+    fn end_of(&self, line: usize) -> *const u8 {
+        self.function.code.bytes[self.offset(line + 1)..].as_ptr()
+    }
+
+    pub fn caution(&self, subject: Subject) -> Caution {
+        self.cautions.borrow().get(&subject).copied().unwrap_or_default()
     }
 
     /// Notes that code failed which was made with the given caution.
-    pub fn distrust(&self, line: usize, failed: Caution) {
+    pub fn distrust(&self, subject: Subject, failed: Caution) {
         let next = if failed == Caution::Hopeful { Caution::Observed } else { Caution::General };
-        if self.caution(line) < next {
-            self.cautions.borrow_mut().insert(line, next);
+        if self.caution(subject) < next {
+            self.cautions.borrow_mut().insert(subject, next);
         }
     }
 }

@@ -107,7 +107,7 @@ pub fn equal(runtime: &Runtime, left: &Value, right: &Value, depth: u32) -> Outc
             all(a.iter(), |(key, a)| b.get(key)?.map_or(Ok(false), |b| equal(runtime, a, b, depth)))
         }
         (View::Record(a), View::Record(b)) => records_equal(runtime, a, b, depth),
-        (View::Func(_), _) => Err(Fault::new(Kind::Type, "two Funcs cannot be compared")),
+        (View::Func, _) => Err(Fault::new(Kind::Type, "two Funcs cannot be compared")),
         _ => Ok(false),
     }
 }

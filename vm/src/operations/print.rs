@@ -22,7 +22,7 @@ pub fn quoted(runtime: &Runtime, out: &mut String, value: &Value, depth: u32) ->
         View::Int(value) => push(out, itoa::Buffer::new().format(value)),
         View::Float(value) => push(out, float(&mut ryu::Buffer::new(), value)),
         View::String(text) => escaped(out, text.as_str()),
-        View::Func(_) => push(out, "<Func>"),
+        View::Func => push(out, "<Func>"),
         View::Type(of) => ["<Type ", &of.name, ">"].into_iter().try_for_each(|part| push(out, part)),
         View::Array(items) => list(out, ["[", "]"], items.iter(), |out, item| inner(out, &item)),
         View::Map(map) if map.len() == 0 => push(out, "Map()"),

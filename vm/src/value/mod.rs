@@ -48,7 +48,7 @@ pub enum View<'a> {
     /// A Structure or an instance.
     Record(Record<'a>),
     Map(&'a Map),
-    Func(&'static Function),
+    Func,
     Type(&'static Type),
 }
 
@@ -180,7 +180,7 @@ impl Value {
             Tag::Int => self.as_int().map(View::Int),
             Tag::Float => self.as_float().map(View::Float),
             Tag::Type => self.as_type().map(View::Type),
-            Tag::Function | Tag::Closure => self.as_function().map(View::Func),
+            Tag::Function | Tag::Closure => Some(View::Func),
             Tag::String => self.as_text().map(View::String),
             Tag::Record => self.as_record().map(View::Record),
             Tag::Map => self.as_map().map(View::Map),

@@ -4,13 +4,14 @@
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, I64};
+use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F64, F64X2, I32, I64};
 use cranelift_codegen::ir::{self, AbiParam, Block, BlockArg, InstBuilder, MemFlagsData, Signature, StackSlot, Value};
 use cranelift_codegen::isa::CallConv;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::layout::Layout;
 use crate::native::ir::{
     BlockId, Effect, End, ExitId, FloatOp, Flow, Graph, Id, IntOp, Op, Repr, SnapshotId, Test, Width,
 };
@@ -89,20 +90,25 @@ fn signature(call_conv: CallConv, parameters: &[ir::Type], results: &[ir::Type])
 }
 
 fn type_of(repr: Repr) -> ir::Type {
-    if repr == Repr::Float { F64 } else { I64 }
+    match repr {
+        Repr::Float => F64,
+        Repr::Pair => F64X2,
+        _ => I64,
+    }
 }
 
 impl Lowering<'_> {
     fn all_blocks(&mut self) {
         let (graph, flow) = (self.graph, Flow::new(self.graph));
+        let layout = Layout::new(graph, &flow);
         self.blocks[flow.order[0]] = self.at.current_block();
         for &id in &flow.order {
             let (block, start) = (&graph.blocks[id], self.block(id));
-            self.is_cold = block.is_cold;
+            self.is_cold = layout.is_cold(id);
             if self.at.func.layout.is_block_inserted(start) {
                 self.at.goto_bottom(start)
             } else {
-                self.begin(start, block.is_cold)
+                self.begin(start, self.is_cold)
             }
             for &id in &block.body {
                 self.values[id] = self.node(id);
@@ -117,8 +123,12 @@ impl Lowering<'_> {
                     self.at.ins().jump(target, &given.collect::<Vec<_>>());
                 }
                 End::Branch(condition, targets) => {
-                    let (condition, [yes, no]) = (self.value(*condition), targets.map(|target| self.block(target)));
-                    self.at.ins().brif(condition, yes, &[], no, &[]);
+                    // Cranelift puts the second target after the branch.
+                    let [yes, no] = targets.map(|target| self.block(target));
+                    let is_inverted = layout.prefers_first(graph, *targets);
+                    let condition = self.condition(*condition, is_inverted);
+                    let [far, near] = if is_inverted { [no, yes] } else { [yes, no] };
+                    self.at.ins().brif(condition, far, &[], near, &[]);
                 }
                 End::Exit(exit) => self.leave(*exit),
                 End::Return(parts) => {
@@ -152,6 +162,15 @@ impl Lowering<'_> {
 
     fn node(&mut self, id: Id) -> Option<Value> {
         let node = &self.graph.nodes[id];
+        match (node.op, node.repr) {
+            (Op::Compare(_), Repr::Word) => return None,
+            (Op::Guard(exit), _) => {
+                let fails = self.condition(node.inputs[0], true);
+                self.leave_if(fails, exit);
+                return None;
+            }
+            _ => {}
+        }
         let (inputs, result_type) = (self.all(&node.inputs), type_of(node.repr));
         let input = |index: usize| inputs[index];
         Some(match node.op {
@@ -165,11 +184,32 @@ impl Lowering<'_> {
                     IntOp::Subtract => self.at.ins().ssub_overflow(input(0), input(1)),
                     _ => self.at.ins().smul_overflow(input(0), input(1)),
                 };
-                self.leave_if(overflows, true, exit);
+                self.leave_if(overflows, exit);
                 result
             }
+            Op::CheckedStep(op, exit) => {
+                let result = self.int(op, input(0), input(1), None);
+                let wrong_way = if op == IntOp::Add { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan };
+                let overflows = self.at.ins().icmp(wrong_way, result, input(0));
+                self.leave_if(overflows, exit);
+                result
+            }
+            Op::ModuloByFloats => self.modulo_by_floats(input(0), input(1)),
+            Op::Pair if input(0) == input(1) => self.at.ins().splat(F64X2, input(0)),
+            Op::Pair => {
+                let low = self.at.ins().scalar_to_vector(F64X2, input(0));
+                self.at.ins().insertlane(low, input(1), 1)
+            }
+            Op::Lane(lane) => {
+                let part = self.at.ins().extractlane(input(0), lane);
+                if node.repr == Repr::Word { self.at.ins().band_imm_u(part, 1) } else { part }
+            }
+            Op::Select if node.repr == Repr::Pair => {
+                let mask = self.at.ins().bitcast(F64X2, MemFlagsData::new(), input(0));
+                self.at.ins().bitselect(mask, input(1), input(2))
+            }
             Op::Float(op) => self.float(op, &inputs),
-            Op::Compare(test) => self.compare(test, input(0), input(1)),
+            Op::Compare(test) => self.compare(test, input(0), input(1), false),
             Op::Select => self.at.ins().select(input(0), input(1), input(2)),
             Op::ToFloat => self.at.ins().fcvt_from_sint(F64, input(0)),
             Op::ToInt => self.at.ins().fcvt_to_sint(I64, input(0)),
@@ -211,7 +251,6 @@ impl Lowering<'_> {
                 _ = self.at.ins().store(TRUSTED, inputs[1], inputs[0], access.offset)
             }
             Op::Stage(offset) => _ = self.at.ins().stack_store(I64, inputs[0], self.buffer, offset),
-            Op::Guard(exit) => self.leave_if(inputs[0], false, exit),
             Op::Poll(exit) | Op::CheckStack(exit) => {
                 let limit = self.at.ins().atomic_load(I64, TRUSTED, inputs[0]);
                 let stops = if op == Op::Poll(exit) {
@@ -220,7 +259,7 @@ impl Lowering<'_> {
                     let here = self.at.ins().get_stack_pointer(I64);
                     self.at.ins().icmp(IntCC::UnsignedLessThan, here, limit)
                 };
-                self.leave_if(stops, true, exit);
+                self.leave_if(stops, exit);
             }
             Op::Retain(tags) => self.count(tags, inputs[0], inputs[1], 1),
             Op::Release(tags) => self.count(tags, inputs[0], inputs[1], -1),
@@ -240,6 +279,11 @@ impl Lowering<'_> {
                 let quotient = self.int(IntOp::Quotient, a, b, constant);
                 let whole = self.at.ins().imul(quotient, b);
                 self.at.ins().isub(a, whole)
+            }
+            (IntOp::Quotient, Some(divisor @ 1..)) => self.at.ins().ushr_imm_u(a, i64::from(divisor.ilog2())),
+            (IntOp::Modulo, Some(divisor @ 1..)) => self.at.ins().band_imm_u(a, divisor - 1),
+            (IntOp::Multiply, Some(factor @ 1..)) if factor.count_ones() == 1 => {
+                self.at.ins().ishl_imm_u(a, i64::from(factor.ilog2()))
             }
             (IntOp::Add, _) => self.at.ins().iadd(a, b),
             (IntOp::Subtract, _) => self.at.ins().isub(a, b),
@@ -270,7 +314,49 @@ impl Lowering<'_> {
         }
     }
 
-    fn compare(&mut self, test: Test, a: Value, b: Value) -> Value {
+    /// Comparisons are made where they are used, so that each joins its branch.
+    fn condition(&mut self, id: Id, is_inverted: bool) -> Value {
+        let node = &self.graph.nodes[id];
+        let truth = match (node.op, node.repr) {
+            (Op::Compare(test), Repr::Word) => {
+                let narrow = self.values[node.inputs[0]].filter(|value| self.at.func.dfg.value_type(*value) == I32);
+                let small = self.graph.value_of(node.inputs[1]).filter(|it| (0..=i32::MAX.into()).contains(it));
+                let (a, b) = match (narrow, small, test) {
+                    (Some(a), Some(b), Test::Equal | Test::NotEqual) => (a, self.at.ins().iconst(I32, b)),
+                    _ => (self.value(node.inputs[0]), self.value(node.inputs[1])),
+                };
+                return self.compare(test, a, b, is_inverted);
+            }
+            (_, Repr::Pair) => {
+                let mask = self.value(id);
+                let bits = self.at.ins().vhigh_bits(I32, mask);
+                return self.at.ins().icmp_imm_u(if is_inverted { IntCC::NotEqual } else { IntCC::Equal }, bits, 3);
+            }
+            _ => self.value(id),
+        };
+        if is_inverted { self.at.ins().icmp_imm_u(IntCC::Equal, truth, 0) } else { truth }
+    }
+
+    /// Below 2^53 the quotient of the Floats, cut to an Int, is exact.
+    fn modulo_by_floats(&mut self, a: Value, b: Value) -> Value {
+        let [large, small, done] = [(); 3].map(|()| self.at.func.dfg.make_block());
+        let high = self.at.ins().ushr_imm_u(a, i64::from(f64::MANTISSA_DIGITS));
+        self.at.ins().brif(high, large, &[], small, &[]);
+        self.begin(large, true);
+        let rest = self.at.ins().urem(a, b);
+        self.at.ins().jump(done, &[rest.into()]);
+        self.begin(small, self.is_cold);
+        let [x, y] = [a, b].map(|it| self.at.ins().fcvt_from_sint(F64, it));
+        let quotient = self.at.ins().fdiv(x, y);
+        let quotient = self.at.ins().fcvt_to_sint(I64, quotient);
+        let whole = self.at.ins().imul(quotient, b);
+        let rest = self.at.ins().isub(a, whole);
+        self.at.ins().jump(done, &[rest.into()]);
+        self.begin(done, self.is_cold);
+        self.at.func.dfg.append_block_param(done, I64)
+    }
+
+    fn compare(&mut self, test: Test, a: Value, b: Value, is_inverted: bool) -> Value {
         let (of_words, of_floats) = match test {
             Test::Equal => (IntCC::Equal, FloatCC::Equal),
             Test::NotEqual => (IntCC::NotEqual, FloatCC::NotEqual),
@@ -279,15 +365,18 @@ impl Lowering<'_> {
             Test::Below => (IntCC::UnsignedLessThan, FloatCC::LessThan),
             Test::Apart => (IntCC::NotEqual, FloatCC::OrderedNotEqual),
         };
-        let is_float = self.at.func.dfg.value_type(a) == F64;
-        let flag = if is_float { self.at.ins().fcmp(of_floats, a, b) } else { self.at.ins().icmp(of_words, a, b) };
-        self.at.ins().uextend(I64, flag)
+        match self.at.func.dfg.value_type(a) {
+            // `Apart` only guards a divisor, where NaN may as well pass.
+            F64X2 if test == Test::Apart => self.at.ins().fcmp(FloatCC::NotEqual, a, b),
+            F64 | F64X2 => self.at.ins().fcmp(if is_inverted { of_floats.complement() } else { of_floats }, a, b),
+            _ => self.at.ins().icmp(if is_inverted { of_words.complement() } else { of_words }, a, b),
+        }
     }
 
     fn load(&mut self, address: Value, offset: i32, width: Width, of: ir::Type) -> Value {
         match width {
             Width::Byte => self.at.ins().uload8(I64, TRUSTED, address, offset),
-            Width::Half => self.at.ins().uload32(TRUSTED, address, offset),
+            Width::Half => self.at.ins().load(I32, TRUSTED, address, offset),
             Width::Full => self.at.ins().load(of, TRUSTED, address, offset),
         }
     }
@@ -347,16 +436,19 @@ impl Lowering<'_> {
         self.at.func.dfg.inst_results(call).into()
     }
 
-    fn leave_if(&mut self, condition: Value, when: bool, exit: ExitId) {
+    fn leave_if(&mut self, condition: Value, exit: ExitId) {
         let [away, on] = [(); 2].map(|()| self.at.func.dfg.make_block());
-        let (yes, no) = if when { (away, on) } else { (on, away) };
-        self.at.ins().brif(condition, yes, &[], no, &[]);
+        self.at.ins().brif(condition, away, &[], on, &[]);
         self.begin(away, true);
         self.leave(exit);
         self.begin(on, self.is_cold);
     }
 
     fn leave(&mut self, exit: ExitId) {
+        if let Some(target) = self.graph.diversions.get(&exit).map(|block| self.block(*block)) {
+            self.at.ins().jump(target, &[]);
+            return;
+        }
         let dfg = &mut self.at.func.dfg;
         let snapshot = *self.snapshots[self.graph.exits[exit]].get_or_insert_with(|| {
             let block = dfg.make_block();
@@ -394,7 +486,15 @@ impl Lowering<'_> {
         match (self.graph.value_of(id), self.graph.nodes[id].repr) {
             (Some(bits), Repr::Float) => self.at.ins().f64const(f64::from_bits(bits as u64)),
             (Some(word), _) => self.word(word),
-            (None, _) => self.values[id].expect("a value is defined before it is used"),
+            (None, repr) => {
+                let is_test = matches!((self.graph.nodes[id].op, repr), (Op::Compare(_), Repr::Word));
+                let value = if is_test {
+                    self.condition(id, false)
+                } else {
+                    self.values[id].expect("a value precedes its uses")
+                };
+                if self.at.func.dfg.value_type(value).bits() < 64 { self.at.ins().uextend(I64, value) } else { value }
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Each piece of code has its own pages, which are never writable and executable at once, and are freed with it.
 
+mod layout;
 mod lower;
 
 use std::sync::LazyLock;

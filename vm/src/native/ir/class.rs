@@ -13,6 +13,7 @@ const SLOT_CLASSES: u32 = 24;
 impl Class {
     /// Memory that never changes while its object keeps its name: shapes, text and captures.
     pub const FIXED: Class = Class(0);
+    pub const UNBOXED_ITEMS: Class = Class(7 << Tag::Bools as u32);
     /// Methods, and the entry points of functions.
     pub const CALLEES: Class = Class(1 << 15);
     /// The payloads of the items of an Array of mixed values.
@@ -42,6 +43,10 @@ impl Class {
     /// The tags that go with a class of payloads.
     pub fn tags(self) -> Class {
         Class((self.0 & Class::SLOTS.0) << SLOT_CLASSES)
+    }
+
+    pub fn is_within(self, other: Class) -> bool {
+        self != Class::FIXED && self.0 & !other.0 == 0
     }
 
     pub fn meets(self, other: Class) -> bool {

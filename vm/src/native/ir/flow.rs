@@ -3,7 +3,7 @@
 use cranelift_codegen::entity::{EntityRef, EntitySet, SecondaryMap};
 use smallvec::SmallVec;
 
-use super::{BlockId, Graph};
+use super::{BlockId, Graph, Id, Op};
 
 pub struct Flow {
     /// The reachable blocks, in order.
@@ -18,6 +18,22 @@ pub struct Loop {
     pub header: BlockId,
     /// In order, from the header. Those of inner loops are among them.
     pub blocks: Vec<BlockId>,
+}
+
+impl Loop {
+    pub fn nodes(&self, graph: &Graph) -> EntitySet<Id> {
+        let blocks = self.blocks.iter().map(|block| &graph.blocks[*block]);
+        let mut nodes = EntitySet::new();
+        nodes.extend(blocks.flat_map(|block| block.phis.iter().chain(&block.body).copied()));
+        nodes
+    }
+
+    /// The block that leads into the loop, and its anchor.
+    pub fn anchor(&self, graph: &Graph, flow: &Flow) -> Option<(BlockId, Op)> {
+        let before = flow.predecessors[self.header][0];
+        let mut ops = graph.blocks[before].body.iter().rev().map(|id| graph.nodes[*id].op);
+        Some((before, ops.find(|op| matches!(op, Op::Anchor(..)))?))
+    }
 }
 
 impl Flow {

@@ -9,7 +9,7 @@ impl Graph {
         let (a, b) = (known(0), known(1));
         let float = |bits: i64| f64::from_bits(bits as u64);
         let bits = match op {
-            Op::Int(op) | Op::Checked(op, _) => match (op, a, b) {
+            Op::Int(op) | Op::Checked(op, _) | Op::CheckedStep(op, _) => match (op, a, b) {
                 (_, Some(a), Some(b)) => op.apply(a, b)?,
                 (IntOp::Add | IntOp::Subtract | IntOp::Or | IntOp::Xor | IntOp::ShiftLeft, _, Some(0))
                 | (IntOp::Multiply | IntOp::Quotient, _, Some(1)) => return Some(inputs[0]),

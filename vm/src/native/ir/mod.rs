@@ -37,6 +37,8 @@ pub struct Graph {
     pub snapshots: PrimaryMap<SnapshotId, Vec<Id>>,
     /// The size of the buffer in which values are handed to callees.
     pub buffer_bytes: u32,
+    /// Exits that go to a block instead of the interpreter.
+    pub diversions: HashMap<ExitId, BlockId>,
     constants: HashMap<(u64, Repr), Id>,
 }
 
@@ -55,6 +57,8 @@ pub enum Repr {
     /// 64 bits: an Int, a Bool as 0 or 1, a tag or an address.
     Word,
     Float,
+    /// Two Floats, or the results of comparing two.
+    Pair,
 }
 
 #[derive(Clone, Default)]
@@ -62,7 +66,29 @@ pub struct Block {
     pub phis: Vec<Id>,
     pub body: Vec<Id>,
     pub end: End,
-    pub is_cold: bool,
+    pub likelihood: Likelihood,
+}
+
+/// How often the branch that leads to a block has gone this way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum Likelihood {
+    /// It mends something, or leaves.
+    Never,
+    Rare,
+    Unlikely,
+    #[default]
+    Unknown,
+    /// About as often as the other way.
+    Even,
+    Likely,
+}
+
+/// What the translator knows of the loop that follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Anchor {
+    pub allows_negatives: bool,
+    /// Whether it usually makes many passes.
+    pub is_long: bool,
 }
 
 #[derive(Clone, Default)]
@@ -89,6 +115,10 @@ pub enum Op {
     Int(IntOp),
     /// Leaves if the result overflows.
     Checked(IntOp, ExitId),
+    /// As `Checked`, with a second input that is not negative, which makes the check cheaper.
+    CheckedStep(IntOp, ExitId),
+    /// As `Modulo`.
+    ModuloByFloats,
     Float(FloatOp),
     Compare(Test),
     Select,
@@ -96,6 +126,8 @@ pub enum Op {
     /// Toward zero, of a Float that is known to fit.
     ToInt,
     Bitcast,
+    Pair,
+    Lane(u8),
     /// An address plus an index shifted left.
     Element(u32),
     Load(Access),
@@ -113,6 +145,8 @@ pub enum Op {
     Poll(ExitId),
     /// As `Poll`, and also leaves if the stack is full.
     CheckStack(ExitId),
+    /// Marks where guards can be added before a loop. It does nothing.
+    Anchor(ExitId, Anchor),
     /// Its first input is the address that it calls.
     Call(&'static str, Effect),
     /// The payload of a call that returns a value.
@@ -230,6 +264,30 @@ impl Graph {
         id
     }
 
+    /// Puts empty blocks before one. It gives their numbers, and last the number that this one now has.
+    pub fn insert_blocks<const N: usize>(&mut self, before: BlockId) -> [BlockId; N] {
+        let renumber = |block: &mut BlockId| block.0 += if *block >= before { N as u32 - 1 } else { 0 };
+        let mut blocks: Vec<Block> = std::mem::take(&mut self.blocks).into_iter().map(|(_, block)| block).collect();
+        for block in &mut blocks {
+            match &mut block.end {
+                End::Jump(target, _) => renumber(target),
+                End::Branch(_, targets) => targets.iter_mut().for_each(renumber),
+                _ => {}
+            }
+        }
+        self.diversions.values_mut().for_each(renumber);
+        blocks.splice(before.0 as usize..before.0 as usize, vec![Block::default(); N - 1]);
+        self.blocks = blocks.into_iter().collect();
+        std::array::from_fn(|index| BlockId(before.0 + index as u32))
+    }
+
+    /// Makes an exit that goes to a block without phis, which must also be reached in the usual way.
+    pub fn divert_to(&mut self, block: BlockId) -> ExitId {
+        let exit = self.exits.push(self.snapshots.push(Vec::new()));
+        self.diversions.insert(exit, block);
+        exit
+    }
+
     /// What a block that ends in a jump gives to the phis of its target.
     pub fn arguments(&self, block: BlockId) -> &[Id] {
         if let End::Jump(_, arguments) = &self.blocks[block].end { arguments } else { &[] }
@@ -271,9 +329,21 @@ impl Op {
 
     pub fn exit(self) -> Option<ExitId> {
         match self {
-            Op::Checked(_, exit) | Op::Guard(exit) | Op::Poll(exit) | Op::CheckStack(exit) => Some(exit),
+            Op::Checked(_, exit) | Op::CheckedStep(_, exit) | Op::Anchor(exit, _) => Some(exit),
+            Op::Guard(exit) | Op::Poll(exit) | Op::CheckStack(exit) => Some(exit),
             _ => None,
         }
+    }
+
+    pub fn leaving_by(mut self, other: ExitId) -> Op {
+        if let Op::Checked(_, exit) | Op::CheckedStep(_, exit) | Op::Guard(exit) | Op::Poll(exit) = &mut self {
+            *exit = other;
+        }
+        self
+    }
+
+    pub fn int_op(self) -> Option<IntOp> {
+        if let Op::Int(op) | Op::Checked(op, _) | Op::CheckedStep(op, _) = self { Some(op) } else { None }
     }
 
     /// The memory that must be loaded again afterwards. A count that has fallen may be stale, which costs at most a

@@ -2,17 +2,26 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{End, Flow, Graph, Id, Op, Repr};
+use super::{End, Flow, Graph, Id, Likelihood, Op, Repr};
 
 impl Display for Graph {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         for id in Flow::new(self).order {
             let block = &self.blocks[id];
-            writeln!(f, "{id}({}){}:", self.list(&block.phis), if block.is_cold { " cold" } else { "" })?;
+            writeln!(
+                f,
+                "{id}({}){}:",
+                self.list(&block.phis),
+                if block.likelihood <= Likelihood::Rare { " rarely" } else { "" }
+            )?;
             for &id in &block.body {
                 let node = &self.nodes[id];
                 let result = if node.repr == Repr::Nothing { String::new() } else { format!("{id} = ") };
-                let exit = node.op.exit().map_or(String::new(), |exit| format!(" else {exit}"));
+                let exit = node.op.exit().map_or(String::new(), |exit| match self.diversions.get(&exit) {
+                    Some(block) => format!(" else {block}"),
+                    None => format!(" else {exit}"),
+                });
+                let exit = if node.repr == Repr::Pair { " in pairs".to_owned() } else { exit };
                 writeln!(f, "    {result}{}({}){exit}", name(node.op), self.list(&node.inputs))?;
             }
             match &block.end {
@@ -42,7 +51,7 @@ impl Graph {
 fn name(op: Op) -> String {
     match op {
         Op::Int(op) => format!("{op:?}"),
-        Op::Checked(op, _) => format!("Checked{op:?}"),
+        Op::Checked(op, _) | Op::CheckedStep(op, _) => format!("Checked{op:?}"),
         Op::Float(op) => format!("Float{op:?}"),
         Op::Compare(test) => format!("{test:?}"),
         Op::Element(shift) => format!("Element*{}", 1 << shift),

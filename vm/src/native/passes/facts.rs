@@ -112,12 +112,10 @@ impl<'a> Facts<'a> {
                 Fact::LessThan(next) => through(next, true),
                 Fact::AtMost(next) => through(next, false),
                 Fact::Within(_) => false,
-            }) || match node.op {
-                Op::Int(IntOp::Subtract) | Op::Checked(IntOp::Subtract, _) => {
-                    second().low >= 0 && through(node.inputs[0], second().low > 0)
-                }
-                Op::Int(IntOp::Modulo) => through(node.inputs[1], true),
-                Op::Int(IntOp::Quotient) => through(node.inputs[0], false),
+            }) || match node.op.int_op() {
+                Some(IntOp::Subtract) => second().low >= 0 && through(node.inputs[0], second().low > 0),
+                Some(IntOp::Modulo) => through(node.inputs[1], true),
+                Some(IntOp::Quotient) => through(node.inputs[0], false),
                 _ => false,
             })
     }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::range::Range;
-use crate::native::ir::{BlockId, Flow, Graph, Id, IntOp, Op};
+use crate::native::ir::{BlockId, End, Flow, Graph, Id, IntOp, Loop, Op, Test};
 
 pub struct Induction<'a> {
     flow: &'a Flow,
@@ -42,10 +42,7 @@ impl<'a> Induction<'a> {
                         pending.push((*graph.arguments(from).get(position)?, sign));
                     }
                 }
-                (
-                    Op::Int(op @ (IntOp::Add | IntOp::Subtract)) | Op::Checked(op @ (IntOp::Add | IntOp::Subtract), _),
-                    &[a, b],
-                ) => {
+                (op, &[a, b]) if let Some(op @ (IntOp::Add | IntOp::Subtract)) = op.int_op() => {
                     let step = graph.value_of(b)?.signum() * if op == IntOp::Add { 1 } else { -1 };
                     if step * sign < 0 {
                         return None;
@@ -56,5 +53,53 @@ impl<'a> Induction<'a> {
             }
         }
         signs
+    }
+}
+
+/// A phi that moves by a constant step toward an invariant bound, which the loop tests as it ends each pass.
+#[derive(Clone, Copy)]
+pub struct Counter {
+    pub phi: Id,
+    pub start: Id,
+    pub step: i64,
+    pub bound: Id,
+    /// Whether there is also a pass with the counter at the bound.
+    pub is_inclusive: bool,
+    /// The block that ends in the test.
+    pub tester: BlockId,
+}
+
+impl Counter {
+    pub fn of(graph: &Graph, flow: &Flow, it: &Loop) -> Option<Counter> {
+        let &[entry, latch] = flow.predecessors[it.header].as_slice() else { return None };
+        let (mut arm, only) =
+            (latch, |block: BlockId| flow.predecessors[block].first().filter(|_| flow.predecessors[block].len() == 1));
+        let (tester, condition, goes_on_if) = loop {
+            let from = *only(arm)?;
+            match graph.blocks[from].end {
+                End::Branch(condition, [yes, _]) => break (from, &graph.nodes[condition], yes == arm),
+                _ => arm = from,
+            }
+        };
+        let (Op::Compare(test @ (Test::Less | Test::LessOrEqual | Test::Below)), &[a, b]) =
+            (condition.op, condition.inputs.as_slice())
+        else {
+            return None;
+        };
+        let (low, high, is_inclusive) =
+            if goes_on_if { (a, b, test == Test::LessOrEqual) } else { (b, a, test != Test::LessOrEqual) };
+        let inside = it.nodes(graph);
+        graph.blocks[it.header].phis.iter().enumerate().find_map(|(position, &phi)| {
+            let (start, next) = (graph.arguments(entry)[position], graph.arguments(latch)[position]);
+            let step = match (graph.nodes[next].op.int_op()?, graph.nodes[next].inputs.as_slice()) {
+                (IntOp::Add, &[from, by]) if from == phi => graph.value_of(by)?,
+                (IntOp::Subtract, &[from, by]) if from == phi => graph.value_of(by)?.checked_neg()?,
+                _ => return None,
+            };
+            let (moving, bound) = if step > 0 { (low, high) } else { (high, low) };
+            let is_sound =
+                moving == next && !inside.contains(bound) && (test != Test::Below || (goes_on_if && step > 0));
+            is_sound.then_some(Counter { phi, start, step, bound, is_inclusive, tester })
+        })
     }
 }

@@ -1,12 +1,10 @@
-//! Turns a branch around next to nothing into selects, which cannot be mispredicted.
-//!
-//! It runs last, because it moves additions to where they may wrap, which the other passes take to be impossible.
+//! Turns a branch that goes both ways, around next to nothing, into selects, which cannot be mispredicted.
 
 use super::prune::Renames;
-use crate::native::ir::{BlockId, End, Flow, Graph, Id, IntOp, Op, Repr};
+use crate::native::ir::{BlockId, End, Flow, Graph, Id, IntOp, Likelihood, Op, Repr};
 
-const MAX_MOVED: usize = 2;
-const MAX_SELECTS: usize = 2;
+const MAX_MOVED: usize = 3;
+const MAX_SELECTS: usize = 3;
 
 pub fn make_selects(graph: &mut Graph) {
     let (flow, mut renames) = (Flow::new(graph), Renames::default());
@@ -41,5 +39,5 @@ fn light_arm(graph: &Graph, arm: BlockId) -> Option<(BlockId, Vec<Id>)> {
             Op::Int(Add | Subtract | And | Or | Xor | ShiftLeft | ShiftRight) | Op::Compare(_)
         )
     };
-    (!block.is_cold && block.body.iter().all(is_light)).then(|| (join, block.body.clone()))
+    (block.likelihood == Likelihood::Even && block.body.iter().all(is_light)).then(|| (join, block.body.clone()))
 }

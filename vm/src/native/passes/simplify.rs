@@ -188,7 +188,7 @@ impl Simplifier<'_> {
             Op::Retain(_) | Op::Release(_) if self.range(inputs[0]).high < Tag::FIRST_COUNTED as i64 => {
                 return Verdict::Drop;
             }
-            Op::Int(int) | Op::Checked(int, _) => return self.arithmetic(id, int, inputs),
+            Op::Int(int) | Op::Checked(int, _) | Op::CheckedStep(int, _) => return self.arithmetic(id, int, inputs),
             Op::Compare(test) => {
                 if self.graph.nodes[inputs[0]].repr == Repr::Word
                     && let Some(truth) = self.facts.decide(self.graph, test, [inputs[0], inputs[1]], self.block)
@@ -211,8 +211,18 @@ impl Simplifier<'_> {
     fn arithmetic(&mut self, id: Id, op: IntOp, mut inputs: Inputs) -> Verdict {
         let (range, always_fits) = Range::apply(op, self.range(inputs[0]), self.range(inputs[1]));
         self.facts.ranges[id] = range;
-        if always_fits {
-            self.graph.nodes[id].op = Op::Int(op);
+        let [is_first_plain, is_second_plain] = [0, 1].map(|index| self.range(inputs[index]).low >= 0);
+        let node = &mut self.graph.nodes[id];
+        match (node.op, op) {
+            _ if always_fits => node.op = Op::Int(op),
+            (Op::Checked(_, exit), IntOp::Add | IntOp::Subtract) if is_second_plain => {
+                node.op = Op::CheckedStep(op, exit)
+            }
+            (Op::Checked(_, exit), IntOp::Add) if is_first_plain => {
+                node.op = Op::CheckedStep(op, exit);
+                node.inputs.reverse();
+            }
+            _ => {}
         }
         if matches!(op, IntOp::Add | IntOp::Multiply) {
             inputs.sort_unstable();

@@ -3,7 +3,7 @@
 use super::symbolic::{Hold, Real};
 use super::{Edge, Reg, Step, Stop, Translator};
 use crate::bytecode::Operand;
-use crate::native::ir::{Block, BlockId, Effect, End, FloatOp, Id, Inputs, IntOp, Op, Repr, Test};
+use crate::native::ir::{Block, BlockId, Effect, End, FloatOp, Id, Inputs, IntOp, Likelihood, Op, Repr, Test};
 use crate::native::services::Service;
 use crate::value::{Tag, Tags, Value};
 
@@ -183,8 +183,14 @@ impl Translator {
     /// Ends a conditional jump, after doing something on each path with the truth that the condition has there.
     pub(super) fn jump_with(&mut self, condition: Id, mut on_path: impl FnMut(&mut Self, bool)) -> Step {
         let instruction = self.frame().profile.instruction(self.frame().at.line);
+        let (counts, is_real) =
+            (self.frame().profile.branch_counts(self.frame().at.line), self.graph.value_of(condition).is_none());
         for (edge, truth) in self.fork(condition).into_iter().zip([true, false]) {
             let Some(edge) = edge else { continue };
+            if is_real {
+                self.graph.blocks[edge.block].likelihood =
+                    likelihood(counts[usize::from(truth)], counts[0] + counts[1]);
+            }
             self.resume(edge);
             on_path(self, truth);
             match instruction.target().filter(|_| instruction.operand(Operand::Flag) == Some(truth.into())) {
@@ -193,6 +199,16 @@ impl Translator {
             };
         }
         Err(Stop)
+    }
+}
+
+fn likelihood(count: u32, total: u32) -> Likelihood {
+    match count * 100 / total.max(1) {
+        _ if total < 16 => Likelihood::Unknown,
+        0..4 => Likelihood::Rare,
+        4..12 => Likelihood::Unlikely,
+        12..88 => Likelihood::Even,
+        _ => Likelihood::Likely,
     }
 }
 

@@ -3,7 +3,7 @@
 use super::symbolic::{EVERY, Hold, Real};
 use super::{Reg, Step, Translator};
 use crate::native::exits::Destination;
-use crate::native::ir::{Effect, Id, Op, Repr, Test, Width};
+use crate::native::ir::{Effect, Id, Likelihood, Op, Repr, Test, Width};
 use crate::native::services::Service;
 use crate::value::{BITS_OFFSET, Tag, Tags, VALUE_BYTES};
 
@@ -73,7 +73,7 @@ impl Translator {
 
     /// Has a rare service replace an object that is ours to change, and leaves if it cannot. It gives the new address.
     pub(super) fn repair(&mut self, service: Service, object: Real, word: i64) -> Id {
-        self.graph.blocks[self.block].is_cold = true;
+        self.graph.blocks[self.block].likelihood = Likelihood::Never;
         let (exit, unset) = (self.exit(true), self.unset());
         let inputs = [self.stage(0, &[object, unset]), self.word(word)];
         self.invoke(service, Effect::Rare, &inputs, Repr::Nothing);

@@ -6,8 +6,8 @@ use super::symbolic::{EVERY, Real, Symbolic};
 use super::{Reg, Step, Stop, Translator};
 use crate::bytecode::flow::Registers;
 use crate::native::exits::{self, Blame, Destination, Exit, Saved, Snapshot};
-use crate::native::ir::{Effect, End, ExitId, Id, Op, Repr, SnapshotId};
-use crate::native::profile::Caution;
+use crate::native::ir::{Effect, End, ExitId, Id, Likelihood, Op, Repr, SnapshotId};
+use crate::native::profile::{Caution, Subject};
 use crate::native::services::{self, service};
 use crate::value::{Tag, Tags};
 
@@ -35,9 +35,9 @@ impl Translator {
         }
         let exit = self.exit(true);
         self.guard_to(condition, exit);
-        if self.runtime.native.roll(4) {
+        if self.runtime.native.roll(2) {
             let (checkpoint, runtime) = (self.state.checkpoint, self.address(self.runtime));
-            let exit = self.exit(self.runtime.native.roll(4));
+            let exit = self.exit(true);
             let survives = self.invoke(service!(services::survives_stress), Effect::Local, &[runtime], Repr::Word);
             self.guard_to(survives, exit);
             self.state.checkpoint = checkpoint;
@@ -50,6 +50,9 @@ impl Translator {
 
     /// An exit that runs the current instruction again, or starts from further back.
     pub(super) fn exit(&mut self, is_blamed: bool) -> ExitId {
+        if let Some(exit) = self.loops.anchor {
+            return exit;
+        }
         let first = self.frame().at.first;
         let snapshot =
             self.state.checkpoint.unwrap_or_else(|| self.snapshot(first, self.frame().profile.live[first], None));
@@ -62,7 +65,9 @@ impl Translator {
         // Code that has yet to run will be compiled in time, so its exit need not be quick.
         self.state.checkpoint = self.state.checkpoint.filter(|_| is_blamed);
         self.graph.blocks[self.block].end = End::Exit(self.exit(is_blamed));
-        self.graph.blocks[self.block].is_cold |= is_blamed && self.block.as_u32() > 0;
+        if is_blamed {
+            self.graph.blocks[self.block].likelihood = Likelihood::Never;
+        }
         Stop
     }
 
@@ -71,7 +76,7 @@ impl Translator {
         let is_refusal = self.code.snapshots[snapshot].frames.is_empty();
         let blame = (is_blamed && !is_refusal && caution != Caution::General).then(|| Blame {
             profile,
-            line,
+            subject: Subject::Instruction(line),
             caution,
             feedback: self.runtime.caches.feedback(self.site()),
         });

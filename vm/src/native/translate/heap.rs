@@ -144,8 +144,8 @@ impl Translator {
             Tag::String => service!(services::find_text),
             _ => return None,
         };
-        self.looked_up.insert((map.bits, key.bits));
-        let address = self.invoke(service, Effect::Pure, &[map.bits, key.bits], Repr::Word);
+        let merged = *self.looked_up.entry((map.bits, key.bits)).or_default();
+        let address = merged.unwrap_or_else(|| self.invoke(service, Effect::Pure, &[map.bits, key.bits], Repr::Word));
         Some(Slot { address, offset: 0, class: Class::ENTRIES })
     }
 

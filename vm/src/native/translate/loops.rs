@@ -6,13 +6,18 @@
 use foldhash::HashMap;
 
 use super::merge::join;
-use super::symbolic::{Real, Symbolic};
+use super::symbolic::{Hold, Real, Symbolic};
 use super::{Edge, Translator};
-use crate::native::ir::{BlockId, End, Id, Op, Repr};
-use crate::native::profile::Loop;
+use crate::bytecode;
+use crate::native::exits::Blame;
+use crate::native::ir::{Anchor, BlockId, End, ExitId, Id, Op, Repr};
+use crate::native::profile::{Caution, Loop, Subject};
+use crate::value::Tag;
 
 /// A longer first pass is not worth its size.
 const MAX_PEELED_NODES: usize = 700;
+/// A loop that makes fewer passes on average is not worth unrolling.
+const MIN_LONG_PASSES: u32 = 12;
 
 #[derive(Default)]
 pub struct Loops {
@@ -24,6 +29,8 @@ pub struct Loops {
     pub is_steady: bool,
     /// Whether the pass that is being peeled may copy a value, after which it has loaded too little to serve the rest.
     pub may_copy: bool,
+    /// The exit of every guard, while those before a loop are made.
+    pub anchor: Option<ExitId>,
 }
 
 #[derive(Default)]
@@ -82,6 +89,7 @@ impl Translator {
     }
 
     fn repeat(&mut self, it: &'static Loop) {
+        self.look_ahead(it);
         let mark = self.mark();
         let entry = &mark.edge.state.registers;
         let mut forms = self
@@ -92,7 +100,10 @@ impl Translator {
             .map_or(entry.clone(), |it| join(entry, it));
         while !self.is_too_large() {
             let edge = self.suspend();
-            let mut edge = self.conformed(edge, &forms);
+            let edge = self.conformed(edge, &forms);
+            self.resume(edge);
+            self.anchor(it);
+            let mut edge = self.suspend();
             let (header, mut given) = (self.new_block(), Vec::new());
             self.for_each_varying(it, &mut edge.state.registers, |this, id| {
                 given.push(*id);
@@ -118,6 +129,51 @@ impl Translator {
             self.roll_back(&mark);
         }
         self.notes(it).forms = Some(forms);
+    }
+
+    /// An exit to the top of a loop, for what is checked before it, unless such checks have failed too often.
+    fn loop_exit(&mut self, it: &Loop) -> Option<(ExitId, Caution)> {
+        let (profile, subject) = (self.frame().profile, Subject::Loop(it.first));
+        let caution = Some(profile.caution(subject)).filter(|caution| *caution != Caution::General)?;
+        self.move_to(it.first);
+        let exit = self.exit(false);
+        self.code.exits[exit].blame =
+            Some(Blame { profile, subject, caution, feedback: self.runtime.caches.feedback(self.site()) });
+        Some((exit, caution))
+    }
+
+    fn anchor(&mut self, it: &Loop) {
+        let Some((exit, caution)) = self.loop_exit(it) else { return };
+        let counts = self.frame().profile.branch_counts(it.last);
+        let is_long = counts[0].max(counts[1]) >= MIN_LONG_PASSES * counts[0].min(counts[1]);
+        self.emit(
+            Op::Anchor(exit, Anchor { allows_negatives: caution != Caution::Hopeful, is_long }),
+            &[],
+            Repr::Nothing,
+        );
+    }
+
+    /// Reads before a loop the fields that it reads of what it does not change. Peeling finds only those that every
+    /// pass reads, and only in innermost loops.
+    fn look_ahead(&mut self, it: &Loop) {
+        let (profile, base) = (self.frame().profile, self.frame().base);
+        self.loops.anchor =
+            self.loop_exit(it).filter(|(_, caution)| *caution == Caution::Hopeful).map(|(exit, _)| exit);
+        for line in (it.first..=it.last).filter(|line| profile.instruction(*line).op == bytecode::Op::GetField) {
+            let [_, from, name, ..] = profile.instruction(line).operands;
+            self.frame_mut().at.line = line;
+            if let Symbolic::Real(record) = *self.get(base.plus(from as usize))
+                && self.loops.anchor.is_some()
+                && !it.written.has(from)
+                && record.is(Tag::Record)
+                && let Some(name) = self.find_name(name)
+                && let Ok(Some((record, index))) = self.locate_field(record, name)
+            {
+                let slot = self.field_slot(record, index);
+                _ = self.load_slot(slot, self.expected(), Hold::Free);
+            }
+        }
+        self.loops.anchor = None;
     }
 
     /// Translates the body once, and gives the paths that go round again.

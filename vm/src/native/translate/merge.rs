@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 
 use super::symbolic::{Hold, Layout, Symbolic};
-use super::{Edge, Translator};
+use super::{Edge, State, Translator};
 use crate::bytecode::Op;
-use crate::native::ir::{End, Id};
+use crate::native::ir::{BlockId, End, Id, Repr};
 use crate::value::{Tag, Tags};
 
 /// How far ahead a test is looked for.
@@ -37,9 +37,37 @@ impl Translator {
         for value in &mut state.registers {
             value.change_leaves(&mut |leaf| [&mut leaf.tag, &mut leaf.bits].into_iter().for_each(&mut unite));
         }
+        self.merge_lookups(&edges, &state, block, &mut arguments);
         edges.iter().zip(arguments).for_each(|(edge, list)| self.graph.blocks[edge.block].end = End::Jump(block, list));
         state.checkpoint = state.checkpoint.filter(|it| edges.iter().all(|edge| edge.state.checkpoint == Some(*it)));
         self.resume(Edge { block, state });
+    }
+
+    /// Where a Map has changed on some paths only, the others need not look a key up again: the result gets a phi.
+    fn merge_lookups(&mut self, edges: &[Edge], merged: &State, block: BlockId, arguments: &mut [Vec<Id>]) {
+        let real = |state: &State, index: usize| {
+            if let Symbolic::Real(real) = state.registers[index] { Some(real) } else { None }
+        };
+        let holding = |tags: Tags| {
+            (0..merged.registers.len())
+                .filter(move |index| real(merged, *index).is_some_and(|it| it.tags.count() == 1 && it.tags.meets(tags)))
+        };
+        for (map, key) in holding(Tag::Map.set())
+            .flat_map(|map| holding(Tag::Int.set() | Tag::String.set()).map(move |key| (map, key)))
+        {
+            let pair = |state: &State| real(state, map).zip(real(state, key));
+            let nodes = |state: &State| pair(state).map(|(map, key)| (map.bits, key.bits)).unwrap_or_default();
+            let is_known = edges.iter().any(|edge| self.looked_up.contains_key(&nodes(&edge.state)));
+            if !is_known || !self.graph.blocks[block].phis.contains(&nodes(merged).0) {
+                continue;
+            }
+            for (edge, list) in edges.iter().zip(&mut *arguments) {
+                self.block = edge.block;
+                list.extend(pair(&edge.state).and_then(|(map, key)| self.find(map, key)).map(|slot| slot.address));
+            }
+            let phi = self.graph.add_phi(block, Repr::Word);
+            self.looked_up.insert(nodes(merged), Some(phi));
+        }
     }
 
     /// Gives up, on each path, the registers that are dead at a line.

@@ -26,14 +26,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use argot_syntax::ast::BuiltinId;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use self::registers::Reg;
 use self::symbolic::{EVERY, Real};
 pub use self::symbolic::{Hold, Layout, Symbolic};
 use super::exits::{Compiled, Destination};
 use super::ir::{self, BlockId, Class, End, Graph, Id, Repr, SnapshotId};
-use super::profile::{self, Caution, Profile, Start};
+use super::profile::{self, Caution, Profile, Start, Subject};
 use crate::bytecode::flow::Registers;
 use crate::bytecode::{Op, Operand};
 use crate::interpreter::{Case, Site};
@@ -63,8 +63,8 @@ struct Translator {
     constants: HashMap<Id, Value>,
     /// The codes of Strings that are known to be one ASCII character.
     characters: HashMap<Id, Id>,
-    /// The Maps and keys that have been looked up.
-    looked_up: HashSet<(Id, Id)>,
+    /// The Maps and keys that have been looked up, with the result if it is a phi.
+    looked_up: HashMap<(Id, Id), Option<Id>>,
     field_classes: HashMap<(usize, usize), Class>,
 }
 
@@ -330,14 +330,16 @@ impl Translator {
     }
 
     fn caution(&self) -> Caution {
-        self.frame().profile.caution(self.frame().at.line)
+        self.frame().profile.caution(Subject::Instruction(self.frame().at.line))
     }
 
     /// The name of a field or method, from the function's texts.
+    fn find_name(&self, text: u32) -> Option<&'static Name> {
+        self.runtime.shapes.name(self.frame().profile.function.code.text(text).ok()?).ok()
+    }
+
     fn name(&mut self, text: u32) -> Step<&'static Name> {
-        let name =
-            self.frame().profile.function.code.text(text).ok().and_then(|text| self.runtime.shapes.name(text).ok());
-        name.ok_or_else(|| self.leave(false))
+        self.find_name(text).ok_or_else(|| self.leave(false))
     }
 
     fn unset(&mut self) -> Real {

@@ -190,7 +190,7 @@ impl Translator {
         let (item, key) = (self.real_alone(from), self.real_alone(index));
         match self.settle_place(place)? {
             // A key that has been looked up already is not hashed again.
-            Some((Tag::Map, map)) if self.looked_up.contains(&(map.bits, key.bits)) => {
+            Some((Tag::Map, map)) if self.looked_up.contains_key(&(map.bits, key.bits)) => {
                 let map = self.make_unique(place, map);
                 if let Some(slot) = self.find(map, key) {
                     let is_found = self.test_with(Test::NotEqual, slot.address, 0);
