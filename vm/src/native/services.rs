@@ -127,6 +127,10 @@ general! {
         let (base, rest) = operands.split_at_mut(1);
         items::store(runtime, &mut base[0], &rest[0], rest[1].clone()).map(|()| Value::NULL)
     }
+    store_entry(runtime, operands, _unused: usize) {
+        let (map, rest) = operands.split_at_mut(1);
+        map[0].map_mut()?.insert(&rest[0], rest[1].clone()).map(|()| Value::NULL)
+    }
     update_index(runtime, operands, operator: usize) {
         let (base, rest) = operands.split_at_mut(1);
         items::update(runtime, Operator::ALL[operator], &mut base[0], &rest[0], &rest[1]).map(|_| Value::NULL)
@@ -223,6 +227,10 @@ macro_rules! quick {
 quick! {
     find_int(map: Map, key: Int) { find(&map, &key) }
     find_text(map: Map, key: String) { find(&map, &key) }
+    // It gives one more than the position of the next entry.
+    seek_entry(map: Map, position: Int) { Some(map.as_map()?.entry_from(position.bits() as usize)?.0 as u64 + 1) }
+    key_at(map: Map, position: Int) { Some(std::ptr::from_ref(map.as_map()?.entry_from(position.bits() as usize)?.1) as u64) }
+    value_at(map: Map, position: Int) { Some(std::ptr::from_ref(map.as_map()?.entry_from(position.bits() as usize)?.2) as u64) }
     map_size(map: Map) { Some(map.as_map()?.len() as u64) }
     texts_equal(a: String, b: String) { Some(a.as_text()?.equals(b.as_text()?).into()) }
     // It gives 0, 1 or 2 for less, equal and greater.

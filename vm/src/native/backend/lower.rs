@@ -163,6 +163,17 @@ impl Lowering<'_> {
     fn node(&mut self, id: Id) -> Option<Value> {
         let node = &self.graph.nodes[id];
         match (node.op, node.repr) {
+            (Op::Select, Repr::Float) if let Op::Compare(test) = self.graph.nodes[node.inputs[0]].op => {
+                // A choice between the values compared is one instruction, if Cranelift sees that they are the same.
+                let compared = &self.graph.nodes[node.inputs[0]].inputs;
+                let operands = self.all(compared);
+                let [yes, no] = [1, 2].map(|index| match compared.iter().position(|id| *id == node.inputs[index]) {
+                    Some(position) => operands[position],
+                    None => self.value(node.inputs[index]),
+                });
+                let condition = self.compare(test, operands[0], operands[1], false);
+                return Some(self.at.ins().select(condition, yes, no));
+            }
             (Op::Compare(_), Repr::Word) => return None,
             (Op::Guard(exit), _) => {
                 let fails = self.condition(node.inputs[0], true);
@@ -194,6 +205,10 @@ impl Lowering<'_> {
                 self.leave_if(overflows, exit);
                 result
             }
+            // Cranelift would see through a plain move.
+            Op::Copy if node.repr == Repr::Word => self.at.ins().iadd_imm_s(input(0), 0),
+            Op::Copy if self.graph.value_of(node.inputs[0]).is_some() => input(0),
+            Op::Copy => self.at.ins().bor(input(0), input(0)),
             Op::ModuloByFloats => self.modulo_by_floats(input(0), input(1)),
             Op::Pair if input(0) == input(1) => self.at.ins().splat(F64X2, input(0)),
             Op::Pair => {
@@ -397,7 +412,7 @@ impl Lowering<'_> {
             self.at.ins().brif(count, done, &[], dead, &[]);
             self.begin(dead, true);
             let destroy = self.word(crate::value::destroy as *const () as i64);
-            self.call(self.convention, &[destroy, tag, object], &[]);
+            self.call_rarely([destroy, tag, object]);
         } else if tags.is_within(Tags::COUNTED) {
             return;
         }

@@ -126,6 +126,8 @@ pub enum Op {
     /// Toward zero, of a Float that is known to fit.
     ToInt,
     Bitcast,
+    /// The same value in a register of its own.
+    Copy,
     Pair,
     Lane(u8),
     /// An address plus an index shifted left.

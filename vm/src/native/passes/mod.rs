@@ -7,6 +7,7 @@ mod divisions;
 mod facts;
 mod hopes;
 mod induction;
+mod isolate;
 mod memory;
 mod prune;
 mod range;
@@ -32,11 +33,12 @@ pub fn optimise(graph: &mut Graph) {
     } else if !second.is_empty() {
         round(graph, second);
     }
-    prune::remove_trivial_phis(graph);
     // From here on, additions may stand where they can wrap, which the passes above take to be impossible.
     selects::make_selects(graph);
+    prune::remove_trivial_phis(graph);
     widen::widen_loops(graph);
     graph.blocks.values_mut().for_each(|block| block.body.retain(|id| !matches!(graph.nodes[*id].op, Op::Anchor(..))));
     prune::remove_dead_code(graph);
     divisions::divide_as_floats(graph);
+    isolate::isolate_loops(graph);
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::facts::{Facts, Proofs};
 use super::induction::Induction;
-use super::memory::Memory;
+use super::memory::{Known, Memory};
 use super::prune::Renames;
 use super::range::Range;
 use crate::native::ir::{BlockId, Class, End, Flow, Graph, Id, Inputs, IntOp, Loop, Node, Op, Repr};
@@ -22,12 +22,16 @@ struct Simplifier<'a> {
     facts: Facts<'a>,
     induction: Induction<'a>,
     renames: Renames,
-    computed: HashMap<(Op, Inputs), SmallVec<[(Id, BlockId); 2]>>,
+    computed: HashMap<(Op, Inputs), Occurrences>,
+    /// Loads of what the pass before has left in memory: the loop, the load, and its value in the first pass.
+    reloads: Vec<(BlockId, Id, Id)>,
     /// At the end of each block that can be reached.
     memories: SecondaryMap<BlockId, Option<Memory>>,
     block: BlockId,
     memory: Memory,
 }
+
+type Occurrences = SmallVec<[(Id, BlockId); 2]>;
 
 enum Verdict {
     Keep,
@@ -45,17 +49,18 @@ pub fn simplify(graph: &mut Graph, proofs: &Proofs) -> Proofs {
         disturbed[it.header] = ops(graph, it).fold(Class::FIXED, |all, op| all | op.disturbs());
     }
     let (facts, induction) = (Facts::new(flow), Induction::new(graph, flow));
-    let (renames, computed, memories, block, memory) = Default::default();
-    let mut this = Simplifier { graph, flow, facts, induction, renames, computed, memories, block, memory };
+    let (renames, computed, reloads, memories, block, memory) = Default::default();
+    let mut this = Simplifier { graph, flow, facts, induction, renames, computed, reloads, memories, block, memory };
     for &block in &flow.order {
         if this.enter(block, proofs) {
-            this.memory.forget(disturbed[block]);
+            this.memory.enter_loop(block, disturbed[block]);
             this.visit_block();
         } else {
             this.graph.blocks[block] = Default::default();
         }
     }
     let proofs = loops.iter().flat_map(|it| this.finish_loop(it)).collect();
+    std::mem::take(&mut this.reloads).into_iter().for_each(|(header, load, first)| this.carry(header, load, first));
     this.renames.apply(this.graph);
     proofs
 }
@@ -177,6 +182,9 @@ impl Simplifier<'_> {
                     self.graph.nodes[id] = Node { op: Op::Bitcast, inputs: Inputs::from_slice(&[value]), repr };
                     return self.visit(id);
                 }
+                if let Some(Known { value, first_pass_of: Some(header), .. }) = self.memory.find(inputs[0], access) {
+                    self.reloads.push((header, id, value));
+                }
                 self.facts.ranges[id] = Range::of_load(access);
                 self.memory.remember(inputs[0], access, id);
             }
@@ -256,6 +264,23 @@ impl Simplifier<'_> {
         }
         // A bound that also holds on entry was defined before the loop, so it is the same in every pass.
         phis.iter().enumerate().map(|(position, phi)| (*phi, self.incoming(&sources, position))).collect()
+    }
+
+    /// Replaces a load with a phi, if every pass ends knowing what it leaves there. The stores stay, for the exits.
+    fn carry(&mut self, header: BlockId, load: Id, first: Id) {
+        let Node { op: Op::Load(access), ref inputs, repr } = self.graph.nodes[load] else { return };
+        let sources = self.sources(header);
+        let left = sources[1..].iter().map(|latch| self.memories[*latch].as_ref()?.get(inputs[0], access));
+        let values: Option<Vec<Id>> = [Some(first)].into_iter().chain(left).collect();
+        let Some(values) = values.filter(|values| values.iter().all(|id| self.graph.nodes[*id].repr == repr)) else {
+            return;
+        };
+        for (from, value) in sources.into_iter().zip(values) {
+            if let End::Jump(_, arguments) = &mut self.graph.blocks[from].end {
+                arguments.push(value);
+            }
+        }
+        self.renames.set(load, self.graph.add_phi(header, repr));
     }
 
     fn ends_soon(&self, phi: Id, latch: BlockId) -> bool {

@@ -106,7 +106,8 @@ impl Translator {
             if self.is_needed(register) && !is_parked {
                 registers.push(Saved(Some(register.index()), value.clone()));
             } else {
-                let owned = |leaf: &Real| (leaf.hold == super::Hold::Owned).then(|| Saved(None, Symbolic::Real(*leaf)));
+                let owned =
+                    |leaf: &Real| (leaf.hold == super::Hold::Owned).then_some(Saved(None, Symbolic::Real(*leaf)));
                 value.for_each_leaf(&mut |leaf| registers.extend(owned(leaf)));
             }
         }

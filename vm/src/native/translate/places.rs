@@ -190,12 +190,15 @@ impl Translator {
         let (item, key) = (self.real_alone(from), self.real_alone(index));
         match self.settle_place(place)? {
             // A key that has been looked up already is not hashed again.
-            Some((Tag::Map, map)) if self.looked_up.contains_key(&(map.bits, key.bits)) => {
-                let map = self.make_unique(place, map);
-                if let Some(slot) = self.find(map, key) {
-                    let is_found = self.test_with(Test::NotEqual, slot.address, 0);
-                    self.either(is_found, |this| this.replace(slot, from).map(|()| this.consume(&[index])))?;
+            Some((Tag::Map, map)) => {
+                if self.looked_up.contains_key(&(map.bits, key.bits)) {
+                    let map = self.make_unique(place, map);
+                    if let Some(slot) = self.find(map, key) {
+                        let is_found = self.test_with(Test::NotEqual, slot.address, 0);
+                        self.either(is_found, |this| this.replace(slot, from).map(|()| this.consume(&[index])))?;
+                    }
                 }
+                return self.store_generally(place, service!(services::store_entry), &[index, from], 0);
             }
             Some((kind, _)) if kind.is_array() && kind.item_tag().is_none_or(|tag| item.tags.has(tag)) => {
                 if let Some((kind, slot)) = self.unique_item(place, index)? {

@@ -1,10 +1,10 @@
 //! Making collections, and reading from them: fields, items, captures and the steps of `For Each`.
 
-use super::heap::MAX_PARTS;
+use super::heap::{MAX_PARTS, Slot};
 use super::symbolic::{Hold, Layout, Real, Symbolic, Virtual};
 use super::{Reg, Step, Translator};
 use crate::interpreter::Case;
-use crate::native::ir::{Id, IntOp, Test};
+use crate::native::ir::{Class, Effect, Id, IntOp, Repr, Test};
 use crate::native::profile::Caution;
 use crate::native::services::{self, service};
 use crate::operations::items::Part;
@@ -130,7 +130,7 @@ impl Translator {
     }
 
     /// Guards a key to be in a Map, if it is of a kind that has a quick way.
-    pub(super) fn existing_entry(&mut self, map: Real, key: Real) -> Option<super::heap::Slot> {
+    pub(super) fn existing_entry(&mut self, map: Real, key: Real) -> Option<Slot> {
         let slot = self.find(map, key)?;
         let is_found = self.test_with(Test::NotEqual, slot.address, 0);
         self.guard(is_found);
@@ -164,12 +164,19 @@ impl Translator {
         } else if walked.tags.meets(Tags::ARRAY) {
             walked =
                 if others.is_empty() { self.narrow(walked, Tags::ARRAY)? } else { self.split(walked, Tags::ARRAY)? };
-        } else if others == Tag::String.set() && walked.tags.count() > 1 {
+        } else if (others == Tag::String.set() || others == Tag::Map.set()) && walked.tags.count() > 1 {
             walked = self.narrow(walked, others)?;
         }
         let has_more = if walked.tags.is_within(Tags::ARRAY) || walked.is(Tag::String) {
             let length = if walked.is(Tag::String) { self.text_size(walked) } else { self.length(walked) };
             self.test(Test::Below, position.bits, length)
+        } else if walked.is(Tag::Map) {
+            let after =
+                self.invoke(service!(services::seek_entry), Effect::Pure, &[walked.bits, position.bits], Repr::Word);
+            let before = self.word(-1);
+            let found = self.int(IntOp::Add, after, before);
+            self.finish(pair.plus(1), Real { bits: found, ..position }, &[])?;
+            self.at_least(found, 0)
         } else {
             let returned = self.serve(service!(services::seek), &[walked, position], 0);
             let found = self.accept(returned, Tag::Int.set());
@@ -186,6 +193,14 @@ impl Translator {
             Some((kind, _)) if self.is_sequence(kind) && part == Part::Key => position,
             Some((kind, walked)) if self.is_sequence(kind) => {
                 self.item_at(kind, walked, position.bits, walked.lends(pair))?
+            }
+            Some((Tag::Map, map)) => {
+                let service =
+                    if part == Part::Value { service!(services::value_at) } else { service!(services::key_at) };
+                let address = self.invoke(service, Effect::Pure, &[map.bits, position.bits], Repr::Word);
+                let is_found = self.test_with(Test::NotEqual, address, 0);
+                self.guard(is_found);
+                self.load_slot(Slot { address, offset: 0, class: Class::ENTRIES }, self.expected(), map.lends(pair))?
             }
             _ => {
                 let walked = self.real(pair);
