@@ -30,7 +30,7 @@ pub use self::profile::Profile;
 use self::profile::Start;
 use crate::interpreter::Window;
 use crate::limits::MAX_CODE_BYTES;
-use crate::runtime::{Outcome, Runtime};
+use crate::runtime::{Function, Outcome, Runtime};
 use crate::value::{Tags, Value};
 use crate::{Engine, Options, Statistics};
 
@@ -81,8 +81,29 @@ pub fn at_loop(runtime: &Runtime, window: Window, header: *const u8) -> Outcome<
     run(address, profile, window).map(drop)
 }
 
+/// Calls a function's machine code without a frame, if it has some. The contract is that of [`Runtime::call`].
+#[inline(always)]
+pub fn call(runtime: &Runtime, function: &'static Function, arguments: &mut [Value]) -> Option<Outcome> {
+    let profile = compiled(function, arguments.len()).filter(|_| function.code.captures == 0 && has_room(runtime))?;
+    // The place before the arguments is read only for a closure.
+    Some(run(profile.entry.get(), profile, Window { function, registers: arguments.as_mut_ptr().wrapping_sub(1) }))
+}
+
+/// The profile of a function that has machine code, if it is given all of its arguments.
+#[inline(always)]
+fn compiled(function: &'static Function, count: usize) -> Option<&'static Profile> {
+    let profile = function.profile.get().filter(|_| count == function.signature.parameters as usize)?;
+    (profile.entry.get() != services::interpret as *const () as usize).then_some(profile)
+}
+
+/// Whether the interpreter's stack could take the frames of any exit.
+#[inline(always)]
+fn has_room(runtime: &Runtime) -> bool {
+    runtime.stack.has_room(translate::MAX_FRAMES + 1, translate::MAX_REGISTERS)
+}
+
 #[allow(unsafe_code)]
-#[inline]
+#[inline(always)]
 fn run(address: usize, profile: &'static Profile, window: Window) -> Outcome {
     // SAFETY: this is code for a start of this function, and the frame's registers are those that it expects there.
     unsafe {
@@ -165,7 +186,7 @@ impl Tier {
             heat.set(0);
         }
         let address = start.code.borrow().as_ref()?.address();
-        runtime.stack.has_room(translate::MAX_FRAMES + 1, translate::MAX_REGISTERS).then_some((address, profile, start))
+        has_room(runtime).then_some((address, profile, start))
     }
 
     #[inline(never)]

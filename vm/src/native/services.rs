@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::profile::Profile;
 use crate::builtins::{Builtin, collections};
 use crate::interpreter::{self, slow};
-use crate::operations::fields::{self, Field};
+use crate::operations::fields::{self, Field, Member};
 use crate::operations::items::{self, Part};
 use crate::operations::{self, arithmetic};
 use crate::runtime::{Fault, Outcome, Runtime};
@@ -148,18 +148,37 @@ general! {
     builtin(runtime, operands, which: &'static Builtin) {
         which.call(runtime, operands)
     }
-    call(runtime, operands, in_out: u32) {
-        // Here the callee and the arguments are handed over, and the in-out ones come back.
-        let callee = operands[0].take();
-        slow::call_outside(runtime, callee, &mut operands[1..], in_out)
+}
+
+/// Calls the first operand with the others. All are handed over, and the in-out ones come back.
+pub unsafe extern "C" fn call(runtime: &Runtime, first: *mut Value, count: usize, in_out: u32) -> Returned {
+    // SAFETY: the caller has staged so many values. They are laid out as machine code expects, and it runs with the
+    // room on the interpreter's stack that its caller had.
+    unsafe {
+        let function = (*first).as_function().filter(|it| it.signature.in_out == in_out);
+        let Some(profile) = function.and_then(|function| super::compiled(function, count - 1)) else {
+            let arguments = from_raw_parts_mut(first.add(1), count - 1);
+            return Returned::new(runtime, slow::call_outside(runtime, (*first).take(), arguments, in_out));
+        };
+        let returned = std::mem::transmute::<usize, Entry>(profile.entry.get())(first, profile);
+        drop((*first).take());
+        slow::release_arguments(from_raw_parts_mut(first.add(1), count - 1), in_out);
+        returned
     }
-    call_member(runtime, operands, in_out: u32) {
-        // As `call`, with the address of the name in the callee's place.
-        // SAFETY: names live as long as the runtime.
-        let name = unsafe { &*(operands[0].bits() as *const Name) };
-        let result = fields::call_member(runtime, name, &mut operands[1..], in_out);
-        slow::release_arguments(&mut operands[1..], in_out);
-        result
+}
+
+/// As `call`, with the address of a member's name in the callee's place.
+pub unsafe extern "C" fn call_member(runtime: &Runtime, first: *mut Value, count: usize, in_out: u32) -> Returned {
+    // SAFETY: the caller has staged so many values, and names live as long as the runtime.
+    unsafe {
+        let (name, arguments) = (&*((*first).bits() as *const Name), from_raw_parts_mut(first.add(1), count - 1));
+        if let Ok(Member::Method(method)) = fields::member(&arguments[0], name) {
+            first.write(method.get());
+            return call(runtime, first, count, in_out);
+        }
+        let result = fields::call_member(runtime, name, arguments, in_out);
+        slow::release_arguments(arguments, in_out);
+        Returned::new(runtime, result)
     }
 }
 

@@ -107,7 +107,11 @@ impl Runtime {
         match function.body {
             Body::Builtin(builtin) => builtin.call(self, arguments),
             Body::Tree(script, tree) => tree::call(self, script, tree, function, callee, arguments),
-            Body::Bytecode(_) => interpreter::call(self, function, callee, arguments),
+            Body::Bytecode(_) => match native::call(self, function, arguments) {
+                Some(Ok(value)) => Ok(value),
+                Some(Err(fault)) => Err(fault),
+                None => interpreter::call(self, function, callee, arguments),
+            },
         }
     }
 

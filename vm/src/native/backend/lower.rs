@@ -412,7 +412,7 @@ impl Lowering<'_> {
             self.at.ins().brif(count, done, &[], dead, &[]);
             self.begin(dead, true);
             let destroy = self.word(crate::value::destroy as *const () as i64);
-            self.call_rarely([destroy, tag, object]);
+            self.call(self.convention, &[destroy, tag, object], &[]);
         } else if tags.is_within(Tags::COUNTED) {
             return;
         }

@@ -5,10 +5,12 @@ use argot_syntax::ast::{BuiltinId, Operator};
 use super::symbolic::{Real, Symbolic};
 use super::{Reg, Step, Translator};
 use crate::builtins::{self, Id as Builtin, numbers};
-use crate::native::ir::{Effect, FloatOp, IntOp, Repr, Test};
+use crate::native::ir::{Effect, FloatOp, Id, IntOp, Repr, Test};
 use crate::native::profile::Caution;
 use crate::native::services::{self, Service, service};
 use crate::value::{Tag, Tags, Value};
+
+const MAX_LISTED: usize = 12;
 
 impl Translator {
     pub(super) fn builtin(&mut self, id: BuiltinId, to: Reg, arguments: &[Reg]) -> Step {
@@ -121,6 +123,11 @@ impl Translator {
     }
 
     fn look_up(&mut self, id: Builtin, to: Reg, arguments: &[Reg]) -> Step<Option<Real>> {
+        if id == Builtin::Contains
+            && let Some(is_listed) = self.is_listed(arguments[0], arguments[1])
+        {
+            return Ok(Some(self.scalar(Tag::Bool, is_listed)));
+        }
         let (collection, key) = (self.real(arguments[0]), self.real(arguments[1]));
         let Some((Tag::Map, map)) = self.settle(collection, false)? else { return Ok(None) };
         let Some(slot) = self.find(map, key) else { return Ok(None) };
@@ -134,6 +141,30 @@ impl Translator {
         })?;
         self.finish(to, self.lent(arguments[2]), arguments)?;
         Err(self.fall_through())
+    }
+
+    /// `Contains` on a short Array that is written out or constant, of Ints or of Strings.
+    fn is_listed(&mut self, list: Reg, wanted: Reg) -> Option<Id> {
+        let items: Vec<Symbolic> = match self.get(list) {
+            Symbolic::Virtual(it) => it.layout.tag().is_array().then(|| it.parts.clone())?,
+            Symbolic::Real(real) => {
+                let constant = self.known(*real)?;
+                let items = constant.as_items().filter(|items| items.len() <= MAX_LISTED)?;
+                items.iter().map(|item| self.constant(&item).into()).collect()
+            }
+        };
+        let plain = |value: &Symbolic| if let Symbolic::Real(real) = value { Some(*real) } else { None };
+        let wanted = plain(self.get(wanted)).filter(|it| it.is(Tag::Int) || it.is(Tag::String))?;
+        let items: Vec<Real> =
+            items.iter().map(|item| plain(item).filter(|it| it.tags == wanted.tags)).collect::<Option<_>>()?;
+        Some(items.into_iter().fold(self.word(0), |any, item| {
+            let is_it = if wanted.is(Tag::Int) {
+                self.test(Test::Equal, wanted.bits, item.bits)
+            } else {
+                self.texts_equal(wanted, item)
+            };
+            self.int(IntOp::Or, any, is_it)
+        }))
     }
 
     fn on_text(&mut self, id: Builtin, arguments: &[Reg]) -> Step<Option<Real>> {

@@ -1,6 +1,6 @@
 //! Calls: finds out what is called, and then inlines it, calls its machine code, or leaves it to the runtime.
 
-use argot_syntax::ast::BuiltinId;
+use argot_syntax::ast::{BuiltinId, Operator};
 
 use super::heap::MAX_PARTS;
 use super::operators::Operand;
@@ -248,7 +248,7 @@ impl Translator {
         self.call_generally(call, service!(services::call_member))
     }
 
-    /// Inlines the method behind an operator. It goes on where the general operation must serve.
+    /// Inlines the method behind an arithmetic operator. It goes on where the general operation must serve.
     pub(super) fn operator_method(
         &mut self,
         special: Option<Special>,
@@ -257,35 +257,50 @@ impl Translator {
         right: Option<Operand>,
     ) -> Step {
         let (callee, count) = (Reg(self.state.registers.len()), 1 + usize::from(right.is_some()));
+        self.for_each_special(special, left, count, |this, method, profile| {
+            let right = right.map(|right| this.lent_operand(right));
+            let values = [method.into(), this.lent(left)].into_iter().chain(right);
+            this.state.registers.extend(values);
+            this.inline_above(profile, Call { to, callee, count, in_out: 0 }, callee.0)
+        })
+    }
+
+    /// As `operator_method`, for an ordering of two registers that hold instances of one Type.
+    pub(super) fn less_method(&mut self, operator: Operator, operands: [Reg; 2]) -> Step {
+        let is_swapped = matches!(operator, Operator::Greater | Operator::LessOrEqual);
+        let [receiver, other] = if is_swapped { [operands[1], operands[0]] } else { operands };
+        self.for_each_special(Some(Special::Less), receiver, 2, |this, method, profile| {
+            let is_negated = matches!(operator, Operator::LessOrEqual | Operator::GreaterOrEqual);
+            this.inline_test(profile, [method.into(), this.lent(receiver), this.lent(other)], is_negated, &operands)?;
+            let holds = this.compare_generally(operator, operands[0], Operand::Register(operands[1]))?;
+            this.jump_if(holds, &operands)
+        })
+    }
+
+    /// As `for_each_shape`, if every shape has such a method and it can be inlined.
+    fn for_each_special(
+        &mut self,
+        special: Option<Special>,
+        receiver: Reg,
+        count: usize,
+        mut then: impl FnMut(&mut Self, Real, &'static Profile) -> Step,
+    ) -> Step {
         let inlinable = |this: &Self, shape: &Shape| {
             let method = shape.instance_of()?.special(special?)?;
             let function =
                 method.get().as_function().filter(|it| it.is_bytecode() && it.signature.accepts(count, 0))?;
-            Some((method, Profile::of(this.runtime, function)))
-                .filter(|(_, profile)| this.should_inline(profile, callee, &[left]))
+            let (profile, base) = (Profile::of(this.runtime, function), Reg(this.state.registers.len()));
+            this.should_inline(profile, base, &[receiver]).then_some((method, profile))
         };
         let seen = self.runtime.caches.cases(self.site()).into_iter().filter_map(Case::shape).collect();
-        if !self
-            .get(left)
-            .shape()
-            .map_or(seen, |shape| vec![shape])
-            .iter()
-            .all(|shape| inlinable(self, shape).is_some())
-        {
+        let shapes = self.get(receiver).shape().map_or(seen, |shape| vec![shape]);
+        let Some(found) = shapes.iter().map(|shape| inlinable(self, shape)).collect::<Option<Vec<_>>>() else {
             return Ok(());
-        }
-        self.for_each_shape(left, |this, shape| {
-            let Some((method, profile)) = inlinable(this, shape) else { return Err(this.leave(true)) };
-            let (method, unset) = (this.rely_on(method), this.unset());
-            this.state.registers.extend([method.into(), unset.into(), unset.into()]);
-            if let Some(right) = right {
-                this.state.registers[callee.plus(2).0] = match right {
-                    Operand::Register(register) => this.lent(register),
-                    Operand::Constant(real) => real.into(),
-                };
-            }
-            this.state.registers[callee.plus(1).0] = this.lent(left);
-            this.inline_above(profile, Call { to, callee, count, in_out: 0 }, callee.0)
+        };
+        self.for_each_shape(receiver, |this, shape| {
+            let (method, profile) = found[shapes.iter().position(|it| *it == shape).unwrap_or_default()];
+            let method = this.rely_on(method);
+            then(this, method, profile)
         })
     }
 

@@ -3,8 +3,10 @@
 use std::hash::BuildHasher;
 
 use super::calls::Call;
-use super::{Frame, MAX_FRAMES, MAX_REGISTERS, Reg, Step, Stop, Translator};
+use super::{Edge, Frame, MAX_FRAMES, MAX_REGISTERS, Reg, Step, Stop, Symbolic, Translator};
+use crate::bytecode::flow::Registers;
 use crate::native::exits::Destination;
+use crate::native::ir::{Id, Test};
 use crate::native::profile::{self, Profile};
 use crate::value::Tag;
 
@@ -44,23 +46,62 @@ impl Translator {
     /// Inlines a call, after which there are so many registers again.
     pub(super) fn inline_above(&mut self, profile: &'static Profile, call: Call, registers: usize) -> Step {
         let (caller, at) = (self.frame().profile, self.frame().at);
+        for edge in self.follow(profile, call, at.kept | caller.live_on_error(at.line), registers) {
+            self.resume(edge);
+            self.frame_mut().at = at;
+            self.shift(call.to, Reg::HAND);
+            self.fall_through();
+        }
+        Err(Stop)
+    }
+
+    /// Inlines the method behind a comparing jump, and ends the jump. The interpreter cannot return into the middle of
+    /// a jump, so every guard must go back to before it. Where that cannot be, nothing is translated.
+    pub(super) fn inline_test(
+        &mut self,
+        profile: &'static Profile,
+        values: [Symbolic; 3],
+        is_negated: bool,
+        operands: &[Reg],
+    ) -> Step {
+        self.exit(false);
+        let (mark, at, snapshots) = (self.mark(), self.frame().at, self.code.snapshots.len());
+        let callee = Reg(self.state.registers.len());
+        self.state.registers.extend(values);
+        let edges = self.follow(profile, Call { to: callee, callee, count: 2, in_out: 0 }, at.needed, callee.0);
+        let truth = |edge: &Edge| match edge.state.registers[Reg::HAND.0] {
+            Symbolic::Real(real) if real.is(Tag::Bool) => Some(real.bits),
+            _ => None,
+        };
+        let truths: Option<Vec<Id>> = edges.iter().map(truth).collect();
+        let Some(truths) = truths.filter(|_| self.code.snapshots.len() == snapshots) else {
+            self.roll_back(&mark);
+            return Ok(());
+        };
+        for (edge, truth) in edges.into_iter().zip(truths) {
+            self.resume(edge);
+            self.forget(Reg::HAND);
+            let holds = if is_negated { self.test_with(Test::Equal, truth, 0) } else { truth };
+            _ = self.jump_if(holds, operands);
+        }
+        Err(Stop)
+    }
+
+    /// Translates a callee while its caller keeps some registers, and gives the paths that return.
+    fn follow(&mut self, profile: &'static Profile, call: Call, kept: Registers, registers: usize) -> Vec<Edge> {
+        let at = self.frame().at;
         self.inlined_lines += profile.listing.lines.len();
-        self.frame_mut().at.needed = at.kept | caller.live_on_error(at.line);
+        self.frame_mut().at.needed = kept;
         self.push_frame(profile, call.callee, Destination { register: Some(call.to.index()), site: self.site() }, 0);
         (call.count + 1..=profile.function.signature.parameters as usize)
             .for_each(|missing| self.clear(call.callee.plus(missing)));
         self.prune(profile.live[0]);
         self.go_to(0);
         self.walk(0..profile.listing.lines.len());
-        for edge in self.frames.pop().into_iter().flat_map(|frame| frame.returns) {
-            self.resume(edge);
-            self.state.registers.truncate(registers);
-            self.frame_mut().at = at;
-            self.shift(call.to, Reg::HAND);
-            self.fall_through();
-        }
+        let mut returns = self.frames.pop().map(|frame| frame.returns).unwrap_or_default();
+        returns.iter_mut().for_each(|edge| edge.state.registers.truncate(registers));
         self.frame_mut().at = at;
-        Err(Stop)
+        returns
     }
 
     pub(super) fn return_inline(&mut self, from: Reg) -> Step {

@@ -40,7 +40,7 @@ struct Notes {
 }
 
 /// A point from which translation can start again.
-struct Mark {
+pub struct Mark {
     edge: Edge,
     first_block: BlockId,
     inlined_lines: usize,
@@ -204,7 +204,7 @@ impl Translator {
         self.loops.notes.entry(key).or_default()
     }
 
-    fn mark(&mut self) -> Mark {
+    pub(super) fn mark(&mut self) -> Mark {
         let mark =
             Mark { edge: self.suspend(), first_block: self.graph.blocks.next_key(), inlined_lines: self.inlined_lines };
         self.roll_back(&mark);
@@ -212,7 +212,7 @@ impl Translator {
     }
 
     /// What was built since the mark stays in the graph, where nothing leads to it.
-    fn roll_back(&mut self, mark: &Mark) {
+    pub(super) fn roll_back(&mut self, mark: &Mark) {
         let frame = self.frame_mut();
         for edges in frame.pending.values_mut().chain([&mut frame.returns]) {
             edges.retain(|edge| edge.block < mark.first_block);

@@ -17,9 +17,13 @@ const EXACT_LIMIT: i64 = 1 << f64::MANTISSA_DIGITS;
 impl Translator {
     /// `None` if the general operation must serve.
     pub(super) fn arithmetic(&mut self, operator: Operator, a: Real, b: Real) -> Option<Real> {
-        let is_square = b.is(Tag::Int) && self.graph.value_of(b.bits) == Some(2);
+        // A Float's square is correctly rounded as a product, and no higher power is.
+        let most = if a.is(Tag::Int) { 8 } else { 2 };
+        let factors = self.graph.value_of(b.bits).filter(|count| b.is(Tag::Int) && (2..=most).contains(count));
         match operator {
-            Operator::Power if is_square => return self.arithmetic(Operator::Multiply, a, a),
+            Operator::Power if let Some(count) = factors => {
+                return (1..count).try_fold(a, |product, _| self.arithmetic(Operator::Multiply, product, a));
+            }
             Operator::Power if a.tags.has(Tag::Int) && b.tags.has(Tag::Int) => return None,
             Operator::Divide | Operator::Remainder if !b.is(Tag::Int) || operator == Operator::Divide => {
                 self.check_divisor(b)

@@ -107,6 +107,13 @@ impl Translator {
         may
     }
 
+    pub(super) fn lent_operand(&self, operand: Operand) -> Symbolic {
+        match operand {
+            Operand::Register(register) => self.lent(register),
+            Operand::Constant(real) => real.into(),
+        }
+    }
+
     fn right(&mut self, right: Operand, tags: Tags) -> Step<Real> {
         match right {
             Operand::Register(register) => self.narrowed(register, tags),
@@ -151,11 +158,16 @@ impl Translator {
                 let equal = self.word(1);
                 Ok(self.relation(operator, order, equal))
             }
-            _ => self.compare_generally(operator, left, right),
+            family => {
+                if let (Family::Record, Operand::Register(right)) = (family, right) {
+                    self.less_method(operator, [left, right])?;
+                }
+                self.compare_generally(operator, left, right)
+            }
         }
     }
 
-    fn compare_generally(&mut self, operator: Operator, left: Reg, right: Operand) -> Step<Id> {
+    pub(super) fn compare_generally(&mut self, operator: Operator, left: Reg, right: Operand) -> Step<Id> {
         let b = self.right(right, EVERY)?;
         let a = self.real(left);
         let returned = self.serve(service!(services::binary), &[a, b], operator as usize);
@@ -163,10 +175,7 @@ impl Translator {
     }
 
     fn equal(&mut self, left: Reg, right: Operand) -> Step<Id> {
-        let sides = match right {
-            Operand::Register(register) => [self.get(left).clone(), self.get(register).clone()],
-            Operand::Constant(real) => [self.get(left).clone(), real.into()],
-        };
+        let sides = [self.lent(left), self.lent_operand(right)];
         if !comparable(sides[0].tags()).meets(sides[1].tags()) {
             return Ok(self.word(0));
         }
@@ -187,7 +196,7 @@ impl Translator {
         })
     }
 
-    fn texts_equal(&mut self, a: Real, b: Real) -> Id {
+    pub(super) fn texts_equal(&mut self, a: Real, b: Real) -> Id {
         if let (Some(a), Some(b)) = (self.character_code(a), self.character_code(b)) {
             return self.test(Test::Equal, a, b);
         }

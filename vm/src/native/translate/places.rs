@@ -74,7 +74,13 @@ impl Translator {
 
     fn enter_field(&mut self, place: &mut Place, name: u32) -> Step {
         let name = self.name(name)?;
+        self.copy_virtually(place, name)?;
         if self.enter_virtual(place, name) {
+            if let Symbolic::Real(part) = self.held(place)
+                && part.tags.meets(self.expected())
+            {
+                self.narrow(part, self.expected())?;
+            }
             return Ok(());
         }
         let slot = match self.unique_field(place, name)? {
@@ -84,6 +90,22 @@ impl Translator {
             }
         };
         *place = Place::Slot(slot, self.load_slot(slot, self.expected(), Hold::Owned)?);
+        Ok(())
+    }
+
+    /// A small record that a register only borrows must be copied to be changed, and the copy can be virtual.
+    fn copy_virtually(&mut self, place: &mut Place, name: &Name) -> Step {
+        if let (Place::Register(root, _), Symbolic::Real(record)) = (&*place, self.held(place))
+            && record.hold != Hold::Owned
+            && let Some((record, _)) = self.locate_field(record, name)?
+            && let Some(shape) =
+                record.shape.filter(|shape| self.get(*root).size() + shape.slots <= MAX_VIRTUAL_SIZE / 2)
+        {
+            let part = |index| self.read_part(record, shape, index, EVERY, record.hold).map(Symbolic::Real);
+            let parts = (0..shape.slots).map(part).collect::<Step<_>>()?;
+            let copy = self.new_virtual(Layout::Record(shape), parts);
+            self.put(place, copy);
+        }
         Ok(())
     }
 
@@ -151,6 +173,7 @@ impl Translator {
 
     fn store_field(&mut self, place: &mut Place, name: u32, from: Reg) -> Step {
         let name = self.name(name)?;
+        self.copy_virtually(place, name)?;
         self.add_virtual_field(place, name);
         if self.enter_virtual(place, name) {
             if let Place::Register(root, _) = place

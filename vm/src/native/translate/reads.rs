@@ -78,7 +78,10 @@ impl Translator {
     /// A part of a virtual value, or of a record whose shape is known.
     pub(super) fn part(&mut self, whole: Reg, index: usize, expected: Tags) -> Step<Symbolic> {
         match self.lent(whole) {
-            Symbolic::Virtual(mut it) => Ok(it.parts.swap_remove(index)),
+            Symbolic::Virtual(mut it) => match it.parts.swap_remove(index) {
+                Symbolic::Real(part) if part.tags.meets(expected) => Ok(self.narrow(part, expected)?.into()),
+                part => Ok(part),
+            },
             Symbolic::Real(real) => {
                 let shape = real.shape.expect("the caller knows the shape");
                 Ok(self.read_part(real, shape, index, expected, real.hold)?.into())
@@ -106,7 +109,7 @@ impl Translator {
             && let Some(at) = self.graph.value_of(at.bits).filter(|_| at.is(Tag::Int) && it.layout.tag().is_array())
             && (at as usize) < it.parts.len()
         {
-            let value = self.part(from, at as usize, Tags::ANY)?;
+            let value = self.part(from, at as usize, self.expected())?;
             return self.finish(to, value, &[from, index]);
         }
         let base = self.real(from);
