@@ -4,7 +4,7 @@
 //!
 //! | Hole | Filled with |
 //! | --- | --- |
-//! | `$Int` | an expression of that kind; also `$Block`, `$Body`, `$Jump`, `$Trips`, `$Late` and `$Length` |
+//! | `$Int` | an expression of that kind; also `$Block`, `$Body`, `$Jump`, `$Trips`, `$Late`, `$Step` and `$Length` |
 //! | `^Int`, `@Int` | a place to read, and a place to change |
 //! | `#Int`, `~Int` | a new variable, and a new variable that nothing else may change |
 //! | `'Int` | the body of a nested `Func` that gives that kind |
@@ -56,6 +56,9 @@ pub enum Kind {
     Key,
     /// An Int at the end of some range, which may move with a counter.
     Edge,
+    /// An Int of a narrow range that an optimiser can work out, so that a wrong deduction decides a test wrongly.
+    Small,
+    Relation,
 }
 
 #[rustfmt::skip]
@@ -67,7 +70,10 @@ pub const STORED_KINDS: [Kind; 20] = {
     ]
 };
 
-pub const HELPER_KINDS: [Kind; 5] = [Kind::Counter, Kind::Index, Kind::Divisor, Kind::Key, Kind::Edge];
+pub const HELPER_KINDS: [Kind; 7] = {
+    use Kind::*;
+    [Counter, Index, Divisor, Key, Edge, Small, Relation]
+};
 
 #[rustfmt::skip]
 pub const STATEMENTS: &[Rule] = &[
@@ -134,6 +140,26 @@ pub const STATEMENTS: &[Rule] = &[
     (3, "Try { Lib.Spoil(&@Record1.Items, &@Record1.Items[$Index], $Bool); } Catch(E) { @Int++; }"),
     (3, "If($Int % 7 > 0) { ~Int1 = $Int; }\n@Int += Try { $Bool ? ~Int1 % 9 : Func() { ~Int1 % 7 }() } Catch(E) { E.Line };"),
     (3, "Try { @Number = ($Any + $Number) % 99; } Catch(E) { @Int += Size(E.Message); }"),
+    (3, "~List1 = [$Int, \"a\" + String(^Counter)];\nTry { @Int += Size(Lib.Touched(~List1, $Int % 9 / 8 < 1 ? 0 : 2)); } Catch(E) { @Int += Size(~List1[1]); }"),
+    (3, "~List1 = {A: 0};\n~List2 = String($Int);\nTry { ~List1.A = ~List2; ~List1[$Bool ? \"B\" : \"?\"] = ~List2; } Catch(E) { @Int += Size(~List2); }"),
+    (3, "~List1 = [$Small, $Small];\nTry { Lib.Spoil(&~List1, &@Int, $Bool); } Catch(E) { @Int += ~List1[0]; }"),
+    (3, "~Float1 = ^Counter % 61 == 60 ? NaN : $Float;\n@Int += Is NaN(Max($Float, ~Float1)) ? 1 : Min(~Float1, 1) $Relation $Float ? 2 : 3;"),
+    // A value is changed, comes to be shared in some way, and is changed again.
+    (4, "@Ints1[0] += 1;\n~List1 = $Bool ? [@Ints1, 0] : Array(2, @Ints1);\n@Ints1[0] += 1;\n@Int += ~List1[0][0] % 9;"),
+    (4, "@Record1.Items[0] += 1;\n~Record1 = @Record1;\n~Record1.N += 1;\n@Record1.Items[0] += 1;\n@Int += ~Record1.Items[0] % 9;"),
+    (3, "@Grid1[0][0] += 1;\n~Grid1 = $Bool ? Slice(@Grid1, 0, 1) : @Grid1 + [];\n@Grid1[0][0] += 1;\n@Float += ~Grid1[0][0] % 9;"),
+    (3, "~Grid1 = [[0.5], [1.5]];\nFor(~Int1 = 0; ~Int1 < 9; ~Int1++) { ~Grid1[0][0] += 1; ~Grid2 = ~Grid1; If($Bool) { ~Grid2[1] = 0; } ~Grid1[0][0] += 1; @Float += ~Grid2[0][0]; }"),
+    // Tests whose results follow from ranges and from earlier tests, or nearly do.
+    (10, "@Int += $Small $Relation $Small ? 1 : 2;"),
+    (8, "~Small1 = $Small;\n@Int += (~Small1 > 1 ? 1 : 0) + (~Small1 > 2 ? 2 : 0) + (~Small1 > 4 ? 4 : 0) + (~Small1 < 0 ? 8 : 0);"),
+    (4, "~Small1 = $Small;\n~Small2 = $Small;\nIf(~Small1 $Relation ~Small2) {\nFor(~Int1 = 0; ~Int1 < 5; ~Int1++) {\n\
+         For Each(~Int2, [1, 2]) { @Int += ~Small1 $Relation ~Small2 ? ~Int2 : 0; }\n~Small1 += $Step;\n}\n}"),
+    (8, "~Small1 = $Small;\n~Small2 = $Small;\nIf(~Small1 $Relation ~Small2) {\n@Int += ~Small1 - $Small $Relation ~Small2 ? 1 : 2;\n@Int += $Small;\n$Block}"),
+    (4, "~Int1 = $Int;\n~Int2 = $Int % 9;\nIf(~Int1 % 9 $Relation ~Int2) { @Int += ~Int1 % 9 - $Small $Relation ~Int2 ? 1 : 2; }"),
+    (4, "~Small1 = $Small;\nIf(~Small1 >= 0 && ~Small1 < Size(^Ints1)) { @Int += Try { ^Ints1[~Small1 - $Small] % 9 } Catch(E) { 11 }; }"),
+    (8, "~Small1 = $Small;\n~Small2 = $Small;\nIf(~Small1 $Relation ~Small2) {\nFor(~Index1 = 0; ~Index1 < $Length; ~Index1++) {\n\
+         ~Small1 += $Step;\nIf($Bool) { ~Small1 -= $Step; }\n@Int += (~Small1 $Relation ~Small2 ? 1 : 2) + (~Small1 $Relation $Step ? 4 : 8);\n}\n}"),
+    (5, "~Small1 = $Step;\nFor(~Int1 = 0; ~Int1 < 9; ~Int1++) { @Int += ~Small1 $Relation $Step ? 1 : 2; ~Small1 = ~Small1 + $Step - $Step; }"),
     // Control.
     (16, "If($Bool) {\n$Block}"), (12, "If($Bool) {\n$Block} Else {\n$Block}"),
     (4, "If($Bool) {\n$Block} Else If($Bool) {\n$Block} Else {\n$Block}"), (14, "If(^Counter == $Late) {\n$Block}"),
@@ -208,6 +234,7 @@ pub const METHOD_CALLS: &[(Option<Kind>, Rule)] = &[
     (Some(Kind::Float), (3, "(Lib.Rebind($Int % 53 == 0) + $Object.Value($Int))")),
     (Some(Kind::Float), (3, "$Object.Value(Lib.Rebind(^Counter == $Late))")),
     (Some(Kind::Float), (3, "($Bool ? $Object : {Value: Float}).Value($Int)")),
+    (None, (6, "~Object1 = $Object;\nFor(~Int1 = 0; ~Int1 < 4; ~Int1++) { @Float += ~Object1.Value(1) % 9; Lib.Rebind($Int % 13 == ~Int1); @Float += ~Object1.Value(2) % 9; }")),
     (None, (3, "If($Int % 101 == 0) { Set Method(Lib.Left, \"Add\", Lib.Spare Add); }")),
 ];
 
@@ -235,6 +262,11 @@ impl Kind {
             Kind::Texts => &[(2, "Array($Length, $Text)"), (2, "Transform(Range(0, $Length), String)")],
             Kind::List => &[(2, "Array($Length, $Any)"), (2, "Range(0, $Length)")],
             Kind::Chain => &[(2, "{N: 1, X: $Float, Next: Null}")],
+            Kind::Small => &[
+                (6, "$Step"), (3, "($Int % 2)"), (4, "($Int % 3)"), (3, "($Int % 5)"), (3, "Bit And($Int, 5)"), (3, "($Int % 7 - 3)"), (6, "(^Counter % 6)"),
+                (3, "(^Counter % 5 - 2)"), (3, "^Index"), (2, "Size(^Ints)"),
+            ],
+            Kind::Relation => &[(4, "<"), (3, "<="), (3, ">"), (3, ">="), (2, "=="), (2, "!=")],
             Kind::Edge => &[
                 (6, "9223372036854775807"), (6, "(-9223372036854775807 - 1)"), (2, "2147483647"), (2, "(-2147483648)"),
                 (2, "4294967296"), (3, "3037000500"), (2, "9007199254740993"), (3, "4611686018427387904"), (3, "(-1)"),
@@ -374,7 +406,14 @@ impl Kind {
             Kind::Key => &[
                 (6, "\"k\" + String($Int % 7)"), (3, "$Int % 5 * 0.5"), (2, "[$Int % 2, $Bool]"), (2, "$Bool"), (RISKY, "$Any"),
             ],
-            Kind::Counter | Kind::Index => &[],
+            Kind::Small => &[
+                (4, "($Small + $Small)"), (4, "($Small - $Small)"), (3, "($Small * $Step)"), (2, "(-$Small)"), (2, "Abs($Small)"),
+                (3, "Bit Or($Small, $Small)"), (3, "Bit Xor($Small, $Small)"), (3, "Bit And($Small, $Small)"),
+                (2, "Min($Small, $Small)"), (2, "Max($Small, $Small)"), (2, "Div($Small, $Divisor)"), (2, "($Small % $Divisor % 9)"),
+                (2, "Shift Left($Small, $Int % 3)"), (2, "Shift Right($Small, $Int % 3)"), (2, "($Bool ? $Small : $Small)"),
+                (2, "Shift Right(Shift Left($Small, 62), 62)"),
+            ],
+            Kind::Counter | Kind::Index | Kind::Relation => &[],
         }
     }
 }

@@ -15,6 +15,14 @@ Spoil = Func(&A, &N, Fails) { A[0] += 1; N += 2; If(Fails) { Throw(\"Own\", \"sp
 Count Down = Func(N, Total = 0) { N <= 0 ? Total : Count Down(N - 1, Total + N) };
 ";
 
+/// Replaces a method with one that differs each time, from inside a call.
+const REBIND: &str = "\
+Rebind = Func(Now) {
+If(Now) { Old = Right().Value(0) % 99; For Each(T, [Left, Right]) { Set Method(T, \"Value\", Func(A, N) { Old + N + 1.5 }); } }
+1
+};
+";
+
 /// How often the innermost statement may run in one call of a function, and in one run of a section.
 const FUNCTION_REPEATS: u64 = 40;
 const SECTION_REPEATS: u64 = 3_000;
@@ -70,7 +78,7 @@ fn types(writer: &mut Writer) -> String {
     for (method, parameters, result) in &METHODS[..3] {
         text += &format!("Spare {method} = {};\n", method_body(writer, parameters, *result));
     }
-    text += "Rebind = Func(Now) { If(Now) { Set Method(Right, \"Value\", Spare Value); } 1 };\n";
+    text += REBIND;
     let calls =
         METHOD_CALLS.iter().map(|&(kind, (weight, text))| Call { kind, weight, template: text.into(), steps: 15 });
     writer.calls.extend(calls);

@@ -212,6 +212,7 @@ impl Writer {
     fn fill_special(&mut self, name: &str, expansion: &mut Expansion) -> Option<String> {
         match name {
             "Length" => Some(self.length.to_string()),
+            "Step" => Some(format!("({})", self.random.i32(-2..=4))),
             "Late" => Some(self.random.u64(..=self.scope.longest_loop.max(4)).to_string()),
             "Trips" => {
                 let most = self.scope.max_repeats / self.scope.repeats.max(1);
