@@ -8,9 +8,11 @@ use similar::{Algorithm, capture_diff_slices_deadline, group_diff_ops};
 
 use crate::limits::DIFF_TIMEOUT;
 
-/// Line ends and a byte-order mark mean nothing to the compiler, so they do not bury the changes that do.
+/// Lines are those that the compiler sees. So changed line ends bury no real change, and code after a lone carriage
+/// return cannot pass for part of a comment.
 pub fn hunks(old: &str, new: &str) -> String {
-    let (old, new) = (lines(old), lines(new));
+    let texts = [old, new].map(normalise);
+    let [old, new] = texts.each_ref().map(|text| text.split_terminator('\n').collect::<Vec<_>>());
     let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + DIFF_TIMEOUT));
     let mut text = String::new();
     for hunk in group_diff_ops(operations, CONTEXT_LINES) {
@@ -24,6 +26,7 @@ pub fn hunks(old: &str, new: &str) -> String {
 
 const CONTEXT_LINES: usize = 3;
 
-fn lines(text: &str) -> Vec<&str> {
-    text.strip_prefix('\u{FEFF}').unwrap_or(text).lines().collect()
+/// The lines as the compiler sees them. A lone carriage return ends a comment, so what follows it must show as code.
+fn normalise(text: &str) -> String {
+    text.strip_prefix('\u{FEFF}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n")
 }

@@ -42,6 +42,16 @@ async fn an_approved_review_becomes_the_next_revision() {
 }
 
 #[tokio::test]
+async fn a_diff_shows_the_lines_that_the_compiler_sees() {
+    let world = World::new().await;
+    world.release(vec![file("a", "// Note\n"), file("b", "1;\n\n2;\n")]).await;
+    world.alice.push(vec![file("a", "// Note\rPrint(1);\n"), file("b", "\u{FEFF}1;\r\n\r2;")]).await;
+    let shown = world.rae.show(world.alice.open(&[]).await.unwrap().number).await.unwrap();
+    let hunks: Vec<_> = shown.diffs.iter().map(|diff| &diff.hunks[..]).collect();
+    assert_eq!(hunks, ["@@ -1 +1,2 @@\n // Note\n+Print(1);\n", ""]);
+}
+
+#[tokio::test]
 async fn promotion_needs_the_approval_of_an_enabled_reviewer_who_is_not_the_author() {
     let world = World::new().await;
     world.rae.push(vec![file("a", "1;")]).await;
