@@ -64,6 +64,11 @@ impl Folder {
     pub fn packs(&self) -> PathBuf {
         self.path.join("packs")
     }
+
+    pub fn clear_index(&self) -> io::Result<()> {
+        fs::remove_dir_all(self.index())?;
+        create_folder(&self.index())
+    }
 }
 
 /// Writes a file that only its owner can read. Even after power loss it holds its old content or its new, whole.

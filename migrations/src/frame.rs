@@ -29,6 +29,16 @@ pub fn payload(bytes: &[u8], offset: u64) -> Option<&[u8]> {
     (xxh3_64(payload) == u64::from_le_bytes(*checksum)).then_some(payload)
 }
 
+/// The offset and payload of each whole frame of a file, passing over whatever lies between them.
+pub fn all(file: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let (offset, found) = (start..file.len()).find_map(|at| Some((at, payload(&file[at..], at as u64)?)))?;
+        start = offset + HEADER_BYTES + found.len();
+        Some((offset as u64, found))
+    })
+}
+
 fn header_check(fields: &[u8], offset: u64) -> [u8; 4] {
     (xxh3_64_with_seed(fields, offset) as u32).to_le_bytes()
 }

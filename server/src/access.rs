@@ -56,7 +56,7 @@ pub fn random<const N: usize>() -> Result<[u8; N]> {
     Ok(bytes)
 }
 
-/// The user whose token an `authorization` header holds.
+/// The enabled user whose token an `authorization` header holds.
 pub fn authenticate(index: &Index, header: Option<&str>) -> Result<User> {
     let token = match header.and_then(|header| header.split_once(' ')) {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
@@ -65,5 +65,7 @@ pub fn authenticate(index: &Index, header: Option<&str>) -> Result<User> {
     let token = index.get(&keys::token(Hash::of(token.as_bytes())))?.ok_or(Error::Unauthenticated(
         "this server does not know that token; check ARGOT_TOKEN and ARGOT_SERVER, or run `argot login` again",
     ))?;
-    index.require(&keys::user(&token.user))
+    let user = index.require(&keys::user(&token.user))?;
+    Access::ReadProd.check(&user)?;
+    Ok(user)
 }

@@ -31,10 +31,9 @@ use argot_migrations::{Folder, FolderError, replace_file};
 pub use error::Error;
 use error::{Result, blocking};
 use futures_util::FutureExt;
-use limits::{HTTP2_WINDOW_BYTES, SHUTDOWN_TIMEOUT};
+use limits::{HTTP2_WINDOW_BYTES, KEEP_ALIVE_INTERVAL, SHUTDOWN_TIMEOUT};
 use raft::Cluster;
 use service::Service;
-use store::Store;
 use tokio::net::TcpListener;
 use tonic::transport::server::TcpIncoming;
 
@@ -45,7 +44,6 @@ pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
     new_admin_token_file: Option<PathBuf>,
-    store: Arc<Store>,
     cluster: Arc<Cluster>,
 }
 
@@ -69,10 +67,9 @@ impl Server {
         let address = listener.local_addr().map_err(cannot_listen)?;
         let folder = Folder::open(data).map_err(|error| StartError::Folder(data.into(), error))?;
         let recovered = async {
-            let store = Arc::new(blocking(|| Store::open(folder)).await?);
-            let cluster = Arc::new(Cluster::start(store.clone(), address).await?);
-            let new_admin_token_file = found(&store, &cluster, data).await?;
-            Ok(Server { listener, address, new_admin_token_file, store, cluster })
+            let cluster = Arc::new(Cluster::start(folder, address).await?);
+            let new_admin_token_file = found(&cluster, data).await?;
+            Ok(Server { listener, address, new_admin_token_file, cluster })
         };
         recovered.await.map_err(|error| match error {
             Error::Damaged(damage) => StartError::Damaged(data.into(), damage),
@@ -91,11 +88,12 @@ impl Server {
 
     /// Serves until `shutdown` completes, lets the calls in progress end, and closes the store.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let routes = Service::new(self.store.clone(), self.cluster.clone()).routes().await?;
+        let routes = Service::new(self.cluster.clone()).routes().await?;
         let shutdown = shutdown.shared();
         let serving = tonic::transport::Server::builder()
             .initial_stream_window_size(HTTP2_WINDOW_BYTES)
             .initial_connection_window_size(HTTP2_WINDOW_BYTES)
+            .http2_keepalive_interval(Some(KEEP_ALIVE_INTERVAL))
             .add_routes(routes)
             .serve_with_incoming_shutdown(TcpIncoming::from(self.listener).with_nodelay(Some(true)), shutdown.clone());
         tokio::select! {
@@ -103,13 +101,13 @@ impl Server {
             () = shutdown.then(|()| tokio::time::sleep(SHUTDOWN_TIMEOUT)) => {}
         }
         self.cluster.stop().await?;
-        blocking(move || self.store.sync()).await
+        blocking(move || self.cluster.store.sync()).await
     }
 }
 
 /// Gives a new cluster its id and its admin. The token is on disk first, so that no crash leaves an admin without one.
-async fn found(store: &Store, cluster: &Cluster, data: &Path) -> Result<Option<PathBuf>> {
-    if store.index.get(&keys::cluster())?.is_some() {
+async fn found(cluster: &Cluster, data: &Path) -> Result<Option<PathBuf>> {
+    if cluster.store.index.get(&keys::cluster())?.is_some() {
         return Ok(None);
     }
     let (file, (token, hash)) = (data.join("admin.token"), access::new_token()?);

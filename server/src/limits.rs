@@ -39,7 +39,8 @@ pub const GROUP_COMMIT_BYTES: usize = 64 << 20;
 pub const LOG_BYTES: u64 = 32 << 20;
 pub const LOG_ENTRIES: u64 = 20_000;
 
-pub const PACK_BYTES: u64 = 1 << 30;
+/// A rebuild of the index reads a whole pack at a time.
+pub const PACK_BYTES: u64 = 256 << 20;
 
 /// One message of a stream: large enough to amortise its costs, small enough that the client works while we read.
 pub const PAGE_BYTES: usize = 256 << 10;
@@ -51,6 +52,9 @@ pub const INTERFACE_CACHE_BYTES: u64 = 64 << 20;
 
 /// How many pairs of a target and an entry remember their last closure.
 pub const REMEMBERED_ENTRIES: usize = 20_000;
+
+/// How long a connection may be silent before it is asked for a sign of life, so that a lost client's push is freed.
+pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// How long a shutdown waits for calls in progress.
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);

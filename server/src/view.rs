@@ -101,21 +101,31 @@ impl View {
     pub fn list(&self, index: &Index, within: Option<&str>, changes_only: bool) -> Result<BTreeMap<String, Entry>> {
         let mut entries = BTreeMap::new();
         if !changes_only {
-            for version in rows(index, &keys::prod(), within) {
-                let Version { path, revision, content } = version?;
-                if revision <= self.revision {
-                    // A path's newest version comes first.
-                    let provenance = Provenance::Prod(revision);
-                    entries.entry(path.key.clone()).or_insert(Entry { path, content, provenance });
-                }
+            for prefix in keys::prod().within(within) {
+                self.list_prod(index, &prefix, &mut entries)?;
             }
         }
-        for change in self.changes().iter().flat_map(|changes| rows(index, changes, within)) {
+        for change in self.changes().iter().flat_map(|changes| index.scan_within(changes, within)) {
             let Change { path, base, content } = change?;
             entries.insert(path.key.clone(), Entry { path, content, provenance: Provenance::Layer { base } });
         }
         entries.retain(|_, entry| changes_only || entry.content.is_some());
         Ok(entries)
+    }
+
+    /// Seeks from path to path, so that a long history costs nothing.
+    fn list_prod(&self, index: &Index, prefix: &Key<Version>, entries: &mut BTreeMap<String, Entry>) -> Result<()> {
+        let mut next = index.first(prefix)?;
+        while let Some(Version { path, revision, content }) = next {
+            // A path's newest version comes first, and revision 0 would come last.
+            let is_newer = revision > self.revision;
+            let start = keys::version(&path.key, if is_newer { self.revision } else { Revision(0) });
+            next = index.scan_from(prefix, &start).next().transpose()?;
+            if !is_newer {
+                entries.insert(path.key.clone(), Entry { path, content, provenance: Provenance::Prod(revision) });
+            }
+        }
+        Ok(())
     }
 
     fn of_revision(index: &Index, revision: Revision) -> Result<View> {
@@ -174,16 +184,5 @@ fn database_version(index: &Index, database: &Database) -> Result<DatabaseVersio
         }
         None if database.name.is_empty() => Ok(DatabaseVersion::default()),
         None => Err(Error::NotFound(format!("there is no database {database}; a push with `--db` makes one"))),
-    }
-}
-
-fn rows<V: argot_migrations::codec::Record + 'static>(
-    index: &Index,
-    table: &Key<V>,
-    within: Option<&str>,
-) -> Box<dyn Iterator<Item = Result<V>>> {
-    match within {
-        Some(key) => Box::new(index.scan_within(table, key)),
-        None => Box::new(index.scan(table)),
     }
 }

@@ -23,6 +23,21 @@ pub fn applied() -> Key<LogPosition> {
     table(b'a')
 }
 
+/// The [`rows`] of that entry.
+pub fn applied_rows() -> Key<Location> {
+    table(b'W')
+}
+
+/// The [`Row`]s that one log entry wrote, in order and compressed. This key stands in the packs alone.
+pub fn rows(entry: u64) -> Key<Location> {
+    table(ROWS).raw(&entry.to_be_bytes())
+}
+
+/// The inverse of [`rows`].
+pub fn entry_of_rows(key: &[u8]) -> Option<u64> {
+    key.strip_prefix(&[ROWS])?.try_into().ok().map(u64::from_be_bytes)
+}
+
 pub fn members() -> Key<(LogPosition, Members)> {
     table(b'm')
 }
@@ -148,9 +163,13 @@ impl<V> Key<V> {
         Key { bytes: [&self.bytes, name.as_bytes(), b"\0"].concat(), value: PhantomData }
     }
 
-    /// The prefix of the paths inside a folder.
-    pub fn folder(&self, key: &str) -> Key<V> {
-        Key { bytes: [&self.bytes, key.as_bytes(), b"/"].concat(), value: PhantomData }
+    /// In a table by path, the prefixes of the script and of the folder with this key. No key means the whole table.
+    pub fn within(&self, key: Option<&str>) -> Vec<Key<V>> {
+        let table = Key { bytes: self.bytes.clone(), value: PhantomData };
+        match key {
+            Some(key) => vec![self.name(key), table.raw(key.as_bytes()).raw(b"/")],
+            None => vec![table],
+        }
     }
 
     fn raw(mut self, bytes: &[u8]) -> Key<V> {
@@ -166,6 +185,8 @@ impl<V> Key<V> {
         self.name(&database.owner.0).name(&database.name)
     }
 }
+
+const ROWS: u8 = b'w';
 
 fn table<V>(letter: u8) -> Key<V> {
     Key { bytes: vec![letter], value: PhantomData }

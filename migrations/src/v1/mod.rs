@@ -1,7 +1,8 @@
 //! Format 1.
 //!
-//! The log holds [`LogRecord`]s, and is the truth. The index is one sled tree, whose [`keys`] lead to the records in
-//! `rows`. A pack holds objects, each in a frame of its own: its key in the index, then its bytes.
+//! The log holds the newest writes as [`LogRecord`]s. The packs hold objects, and the [`Row`]s of every write, each in a
+//! frame of its own: the size of its key in one byte, the key, and then its bytes. The index is derived from the packs:
+//! it is one sled tree, whose [`keys`] lead to the records in `rows`.
 
 mod commands;
 mod ids;

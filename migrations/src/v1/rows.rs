@@ -123,7 +123,14 @@ pub enum Cause {
     BrokenLink,
 }
 
-/// Where an object's frame lies.
+/// A write to the index. No value removes the key.
+#[derive(Debug, Encode, Decode)]
+pub struct Row {
+    pub key: Vec<u8>,
+    pub value: Option<Vec<u8>>,
+}
+
+/// Where a frame lies in the packs.
 #[derive(Debug, Encode, Decode)]
 pub struct Location {
     pub pack: u32,

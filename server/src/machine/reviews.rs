@@ -124,9 +124,9 @@ impl Step<'_> {
     /// The database's changes at the selected scripts and folders, or all of them, in order.
     fn select(&self, database: &Database, selection: &[String], unmatched: Unmatched) -> Result<Vec<Change>> {
         let (overlay, mut changes) = (keys::overlay(database), BTreeMap::new());
-        let mut add = |rows: &mut dyn Iterator<Item = Result<Change>>| -> Result<usize> {
+        let mut add = |within: Option<&str>| -> Result<usize> {
             let mut count = 0;
-            for change in rows {
+            for change in self.index.scan_within(&overlay, within) {
                 let change = change?;
                 changes.insert(change.path.key.clone(), change);
                 if changes.len() > MAX_CHANGES {
@@ -137,10 +137,10 @@ impl Step<'_> {
             Ok(count)
         };
         if selection.is_empty() {
-            add(&mut self.index.scan(&overlay))?;
+            add(None)?;
         }
         for key in selection {
-            if add(&mut self.index.scan_within(&overlay, key))? == 0 && unmatched == Unmatched::Refuse {
+            if add(Some(key))? == 0 && unmatched == Unmatched::Refuse {
                 return Err(Refusal::NothingAt(database.clone(), key.clone()).into());
             }
         }

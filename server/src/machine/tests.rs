@@ -13,7 +13,7 @@ impl Machine {
     /// With the developer Alice and the reviewer Rae.
     fn new() -> Machine {
         let folder = tempfile::tempdir().unwrap();
-        let machine = Machine { store: Store::open(Folder::open(folder.path()).unwrap()).unwrap(), _folder: folder };
+        let machine = Machine { store: Store::open(Folder::open(folder.path()).unwrap(), 0).unwrap(), _folder: folder };
         machine.run("admin", Action::Found { cluster: ClusterId([0; 16]), token: Hash::of(b"admin") }).unwrap();
         for (name, role) in [("alice", Role::Developer), ("rae", Role::Reviewer)] {
             let token = Hash::of(name.as_bytes());
@@ -26,7 +26,7 @@ impl Machine {
         let command = Command { actor: UserName(actor.into()), at_unix_ms: 7, objects: Vec::new(), action };
         let mut batch = Batch::default();
         let outcome = apply(&self.store, &command, &mut batch).unwrap();
-        self.store.index.commit(batch).unwrap();
+        self.store.commit(LogPosition { term: 1, node: 1, index: 0 }, batch).unwrap();
         outcome
     }
 

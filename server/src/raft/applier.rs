@@ -102,7 +102,6 @@ fn apply_entry(store: &Store, entry: &EntryOf<Types>) -> Result<Result<Outcome, 
         }
         EntryPayload::Normal(proposal) => machine::apply(store, &proposal.0, &mut batch)?,
     };
-    batch.put(&keys::applied(), &position);
-    store.index.commit(batch)?;
+    store.commit(position, batch)?;
     Ok(outcome)
 }

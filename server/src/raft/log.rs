@@ -48,6 +48,15 @@ impl Log {
         self.contents.lock().entries.values().filter_map(command).collect()
     }
 
+    /// The index of the first entry that has not been cut.
+    pub fn first_index(&self) -> u64 {
+        self.contents.lock().cut.next_index()
+    }
+
+    pub fn term(&self) -> Option<u64> {
+        self.contents.lock().vote.map(|vote| vote.leader_id.term)
+    }
+
     pub fn size_bytes(&self) -> u64 {
         self.file.size_bytes()
     }
@@ -156,17 +165,16 @@ mod tests {
     use openraft::testing::log::{StoreBuilder, Suite};
     use tempfile::TempDir;
 
-    use super::super::Applier;
+    use super::super::{Applier, recover};
     use super::*;
-    use crate::store::Store;
 
     struct Builder;
 
     impl StoreBuilder<Types, Log, Applier, TempDir> for Builder {
         async fn build(&self) -> Result<(TempDir, Log, Applier), StorageError<Types>> {
             let folder = tempfile::tempdir().unwrap();
-            let store = Store::open(Folder::open(folder.path()).unwrap()).unwrap();
-            Ok((folder, Log::open(store.folder.log()).unwrap(), Applier::new(Arc::new(store))))
+            let (log, store) = recover(Folder::open(folder.path()).unwrap()).unwrap();
+            Ok((folder, log, Applier::new(store)))
         }
     }
 

@@ -113,16 +113,15 @@ impl Writer {
 
 /// The records of the whole frames, and where those end.
 fn read_frames(bytes: &[u8]) -> Result<(Vec<LogRecord>, u64)> {
-    let frame_at = |offset: usize| frame::payload(&bytes[offset..], offset as u64);
     let (mut records, mut end) = (Vec::new(), 0);
-    while let Some(mut payload) = frame_at(end) {
-        end += frame::HEADER_BYTES + payload.len();
+    for (offset, mut payload) in frame::all(bytes) {
+        if offset != end {
+            return Err(Error::Damaged(format!("commands.log fails its checksum at byte {end}")));
+        }
+        end += (frame::HEADER_BYTES + payload.len()) as u64;
         while !payload.is_empty() {
             records.push(codec::decode_next(&mut payload)?);
         }
     }
-    if (end..bytes.len()).any(|offset| frame_at(offset).is_some()) {
-        return Err(Error::Damaged(format!("commands.log fails its checksum at byte {end}")));
-    }
-    Ok((records, end as u64))
+    Ok((records, end))
 }

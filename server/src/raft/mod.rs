@@ -14,7 +14,8 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use applier::Applier;
-use argot_migrations::current::{Action, Command, Object, UserName};
+use argot_migrations::Folder;
+use argot_migrations::current::{Action, Command, Object, UserName, keys};
 use log::Log;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
@@ -30,19 +31,14 @@ use crate::store::Store;
 pub struct Cluster {
     raft: Raft<Types, Applier>,
     log: Log,
+    pub store: Arc<Store>,
 }
 
 impl Cluster {
     /// Returns once every write that was ever acknowledged is in the store again.
-    pub async fn start(store: Arc<Store>, address: SocketAddr) -> Result<Cluster> {
+    pub async fn start(folder: Folder, address: SocketAddr) -> Result<Cluster> {
+        let (log, store) = blocking(|| recover(folder)).await?;
         let applier = Applier::new(store.clone());
-        let log = blocking(move || {
-            let log = Log::open(store.folder.log())?;
-            // The index may have reached the disk ahead of the packs, and those entries will not be applied again.
-            log.commands().iter().try_for_each(|command| store.put_objects(&command.objects))?;
-            Ok(log)
-        })
-        .await?;
         let raft = Raft::new(FOUNDER, Arc::new(config()), NoPeers, log.clone(), applier).await.map_err(stopped)?;
         if raft.is_initialized().await.map_err(stopped)? {
             // With nobody else to hear from, there is no reason to wait for an election timeout.
@@ -51,7 +47,7 @@ impl Cluster {
             raft.initialize(BTreeMap::from([(FOUNDER, BasicNode::new(address))])).await.map_err(stopped)?;
         }
         raft.wait_for_recovery(None).await.map_err(stopped)?;
-        Ok(Cluster { raft, log })
+        Ok(Cluster { raft, log, store })
     }
 
     /// Returns once the command is durable and applied.
@@ -90,6 +86,17 @@ impl fmt::Debug for Proposal {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         Display::fmt(self, formatter)
     }
+}
+
+fn recover(folder: Folder) -> Result<(Log, Arc<Store>)> {
+    let log = Log::open(folder.log())?;
+    let store = Store::open(folder, log.first_index())?;
+    if log.term() < store.index.get(&keys::applied())?.map(|applied| applied.term) {
+        return Err(Error::Damaged("commands.log is missing, or older than the rest of the folder".into()));
+    }
+    // An entry's rows may have reached the disk without its objects, and it will then not be applied again.
+    log.commands().iter().try_for_each(|command| store.put_objects(&command.objects))?;
+    Ok((log, Arc::new(store)))
 }
 
 fn config() -> Config {

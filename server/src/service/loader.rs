@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use tonic::{Request, Response};
 
 use super::pages::{Replies, paged};
-use super::{Reply, Service, hash_bytes, readable_target};
+use super::{Reply, Service, admit, hash_bytes, readable_target};
 use crate::access::Access;
 use crate::closure::{Closure, Member};
 use crate::error::{Error, Result};
@@ -24,7 +24,7 @@ impl Loader for Service {
     type FetchStream = Replies<v1::FetchResponse>;
 
     async fn load(&self, request: Request<v1::LoadRequest>) -> Reply<Self::LoadStream> {
-        let (caller, request) = self.admit(request, Access::ReadProd)?;
+        let (caller, request) = admit(request, Access::ReadProd)?;
         let (target, entry) = (readable_target(&request.target, &caller)?, names::path(&request.entry)?);
         let current = self.closures.current(&target, &entry).await?;
         let (kind, members, mut removed) = match names::optional_hash(&request.held_digest)? {
@@ -61,7 +61,7 @@ impl Loader for Service {
     }
 
     async fn fetch(&self, request: Request<v1::FetchRequest>) -> Reply<Self::FetchStream> {
-        let (caller, request) = self.admit(request, Access::ReadProd)?;
+        let (caller, request) = admit(request, Access::ReadProd)?;
         let (units, payload) = (self.units.clone(), request.payload());
         let scripts = request.scripts.into_iter().map(move |wanted| {
             let script = Script { path: names::path(&wanted.path)?, source: names::hash(&wanted.source_hash)? };

@@ -15,7 +15,8 @@ use argot_proto::v1::scripts_server::ScriptsServer;
 use argot_proto::v1::users_server::UsersServer;
 use argot_proto::{DESCRIPTORS, MAX_REQUEST_BYTES};
 use bytes::Bytes;
-use tonic::service::Routes;
+use tonic::service::interceptor::InterceptedService;
+use tonic::service::{Interceptor, Routes};
 use tonic::{Request, Response, Status};
 
 use crate::access::{Access, authenticate};
@@ -37,7 +38,8 @@ pub struct Service {
 type Reply<T> = Result<Response<T>, Status>;
 
 impl Service {
-    pub fn new(store: Arc<Store>, cluster: Arc<Cluster>) -> Service {
+    pub fn new(cluster: Arc<Cluster>) -> Service {
+        let store = cluster.store.clone();
         let units = Arc::new(Units::new(store.clone()));
         Service { store, cluster, closures: Arc::new(Closures::new(units.clone())), units }
     }
@@ -58,10 +60,10 @@ impl Service {
         Ok(Routes::new(health)
             .add_service(reflection().build_v1().map_err(bug)?)
             .add_service(reflection().build_v1alpha().map_err(bug)?)
-            .add_service(UsersServer::new(self.clone()))
-            .add_service(ScriptsServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES))
-            .add_service(ReviewsServer::new(self.clone()))
-            .add_service(LoaderServer::new(self).max_decoding_message_size(MAX_REQUEST_BYTES))
+            .add_service(self.guard(UsersServer::new(self.clone())))
+            .add_service(self.guard(ScriptsServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES)))
+            .add_service(self.guard(ReviewsServer::new(self.clone())))
+            .add_service(self.guard(LoaderServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES)))
             .prepare())
     }
 
@@ -69,13 +71,24 @@ impl Service {
         &self.store.index
     }
 
-    /// The only way to a request's message: its caller must have this access.
-    fn admit<T>(&self, request: Request<T>, access: Access) -> Result<(User, T)> {
-        let header = request.metadata().get("authorization").and_then(|value| value.to_str().ok());
-        let user = authenticate(self.index(), header)?;
-        access.check(&user)?;
-        Ok((user, request.into_inner()))
+    /// Checks a call's token before its message is read, so that a stranger cannot make the server hold one.
+    fn guard<S>(&self, service: S) -> InterceptedService<S, impl Interceptor + Clone + use<S>> {
+        let store = self.store.clone();
+        InterceptedService::new(service, move |mut request: Request<()>| {
+            let header = request.metadata().get("authorization").and_then(|value| value.to_str().ok());
+            let caller = authenticate(&store.index, header)?;
+            request.extensions_mut().insert(caller);
+            Ok(request)
+        })
     }
+}
+
+/// The only way to a request's message: its caller must have this access.
+fn admit<T>(request: Request<T>, access: Access) -> Result<(User, T)> {
+    let (_, mut extensions, message) = request.into_parts();
+    let caller = extensions.remove::<User>().ok_or_else(|| Error::Bug("a service has no guard".into()))?;
+    access.check(&caller)?;
+    Ok((caller, message))
 }
 
 /// A target that the caller may read.

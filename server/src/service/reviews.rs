@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tonic::{Request, Response};
 
 use super::pages::{Replies, each, paged};
-use super::{Reply, Service, hash_bytes};
+use super::{Reply, Service, admit, hash_bytes};
 use crate::access::Access;
 use crate::error::{Error, Result, blocking};
 use crate::limits::MAX_ATTEMPTS;
@@ -26,7 +26,7 @@ impl Reviews for Service {
     type ListReviewsStream = Replies<v1::Review>;
 
     async fn open_review(&self, request: Request<v1::OpenReviewRequest>) -> Reply<v1::Review> {
-        let (caller, request) = self.admit(request, Access::Contribute)?;
+        let (caller, request) = admit(request, Access::Contribute)?;
         let action = Action::OpenReview {
             title: names::title(&request.title)?,
             database: names::database(caller.name.clone(), &request.database)?.name,
@@ -36,7 +36,7 @@ impl Reviews for Service {
     }
 
     async fn update_review(&self, request: Request<v1::UpdateReviewRequest>) -> Reply<v1::Review> {
-        let (caller, request) = self.admit(request, Access::Contribute)?;
+        let (caller, request) = admit(request, Access::Contribute)?;
         let action = Action::UpdateReview {
             review: ReviewId(request.number),
             title: (!request.title.is_empty()).then(|| names::title(&request.title)).transpose()?,
@@ -46,7 +46,7 @@ impl Reviews for Service {
     }
 
     async fn show_review(&self, request: Request<v1::ShowReviewRequest>) -> Reply<Self::ShowReviewStream> {
-        let (caller, request) = self.admit(request, Access::ReadDrafts)?;
+        let (caller, request) = admit(request, Access::ReadDrafts)?;
         let review = find_review(self.index(), ReviewId(request.number))?;
         let (units, checked) = (self.units.clone(), review.clone());
         let mut problems = blocking(move || obstacles(&units, &checked)).await?;
@@ -62,7 +62,7 @@ impl Reviews for Service {
     }
 
     async fn list_reviews(&self, request: Request<v1::ListReviewsRequest>) -> Reply<Self::ListReviewsStream> {
-        let (_, request) = self.admit(request, Access::ReadDrafts)?;
+        let (_, request) = admit(request, Access::ReadDrafts)?;
         let (store, index) = (self.store.clone(), self.index());
         Ok(Response::new(if request.all {
             each(index.scan(&keys::reviews()).map(move |review| describe(&store.index, review?)))
@@ -76,13 +76,13 @@ impl Reviews for Service {
     }
 
     async fn approve_review(&self, request: Request<v1::ApproveReviewRequest>) -> Reply<v1::Review> {
-        let (caller, request) = self.admit(request, Access::Approve)?;
+        let (caller, request) = admit(request, Access::Approve)?;
         let (review, digest) = (ReviewId(request.number), names::optional_hash(&request.digest)?);
         self.change_review(&caller, Action::ApproveReview { review, digest }).await
     }
 
     async fn promote_review(&self, request: Request<v1::PromoteReviewRequest>) -> Reply<v1::Review> {
-        let (caller, request) = self.admit(request, Access::Contribute)?;
+        let (caller, request) = admit(request, Access::Contribute)?;
         for _ in 0..MAX_ATTEMPTS {
             match self.try_promote(&caller, ReviewId(request.number)).await {
                 Err(Error::Refused(Refusal::StaleCheck)) => {}
@@ -93,7 +93,7 @@ impl Reviews for Service {
     }
 
     async fn close_review(&self, request: Request<v1::CloseReviewRequest>) -> Reply<v1::Review> {
-        let (caller, request) = self.admit(request, Access::Contribute)?;
+        let (caller, request) = admit(request, Access::Contribute)?;
         self.change_review(&caller, Action::CloseReview { review: ReviewId(request.number) }).await
     }
 }

@@ -10,7 +10,7 @@ use argot_proto::v1::{self, Blob};
 use tonic::{Request, Response, Streaming};
 
 use super::pages::{Replies, each, paged};
-use super::{Reply, Service, hash_bytes, readable_target};
+use super::{Reply, Service, admit, hash_bytes, readable_target};
 use crate::access::Access;
 use crate::error::{Error, Result, blocking};
 use crate::machine::Outcome;
@@ -25,7 +25,7 @@ impl Scripts for Service {
     type LogStream = Replies<v1::Revision>;
 
     async fn push(&self, request: Request<Streaming<v1::PushRequest>>) -> Reply<v1::PushResponse> {
-        let (caller, mut messages) = self.admit(request, Access::Contribute)?;
+        let (caller, mut messages) = admit(request, Access::Contribute)?;
         let cut_short = || Error::BadInput("the push ended before its last message, so nothing was stored".into());
         let mut message = messages.message().await?.ok_or_else(cut_short)?;
         let database = names::database(caller.name, &message.database)?;
@@ -48,7 +48,7 @@ impl Scripts for Service {
     }
 
     async fn read(&self, request: Request<v1::ReadRequest>) -> Reply<Self::ReadStream> {
-        let (caller, request) = self.admit(request, Access::ReadProd)?;
+        let (caller, request) = admit(request, Access::ReadProd)?;
         let target = readable_target(&request.target, &caller)?;
         let (selection, content) = (names::selection(&request.paths)?, request.content());
         let store = self.store.clone();
@@ -64,7 +64,7 @@ impl Scripts for Service {
     }
 
     async fn log(&self, request: Request<v1::LogRequest>) -> Reply<Self::LogStream> {
-        let (_, request) = self.admit(request, Access::ReadProd)?;
+        let (_, request) = admit(request, Access::ReadProd)?;
         let promotions: Box<dyn Iterator<Item = _> + Send> = if request.path.is_empty() {
             Box::new(self.index().scan(&keys::promotions()))
         } else {

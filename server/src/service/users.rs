@@ -5,7 +5,7 @@ use argot_proto::v1;
 use argot_proto::v1::users_server::Users;
 use tonic::{Request, Response};
 
-use super::{Reply, Service};
+use super::{Reply, Service, admit};
 use crate::access::{Access, new_token};
 use crate::error::{Error, Result, blocking};
 use crate::names;
@@ -14,7 +14,7 @@ use crate::view::head;
 #[tonic::async_trait]
 impl Users for Service {
     async fn who_am_i(&self, request: Request<v1::WhoAmIRequest>) -> Reply<v1::WhoAmIResponse> {
-        let (caller, _) = self.admit(request, Access::ReadProd)?;
+        let (caller, _) = admit(request, Access::ReadProd)?;
         Ok(Response::new(v1::WhoAmIResponse {
             user: Some(describe(caller)),
             cluster_id: self.index().require(&keys::cluster())?.to_string(),
@@ -24,7 +24,7 @@ impl Users for Service {
     }
 
     async fn add_user(&self, request: Request<v1::AddUserRequest>) -> Reply<v1::AddUserResponse> {
-        let (caller, request) = self.admit(request, Access::ManageUsers)?;
+        let (caller, request) = admit(request, Access::ManageUsers)?;
         let name = names::user_name(&request.name)?;
         let (role, _) = ROLES
             .into_iter()
@@ -38,14 +38,14 @@ impl Users for Service {
     }
 
     async fn list_users(&self, request: Request<v1::ListUsersRequest>) -> Reply<v1::ListUsersResponse> {
-        self.admit(request, Access::ManageUsers)?;
+        admit(request, Access::ManageUsers)?;
         let users = self.index().scan(&keys::users());
         let users = blocking(|| users.map(|user| user.map(describe)).collect()).await?;
         Ok(Response::new(v1::ListUsersResponse { users }))
     }
 
     async fn disable_user(&self, request: Request<v1::DisableUserRequest>) -> Reply<v1::User> {
-        let (caller, request) = self.admit(request, Access::ManageUsers)?;
+        let (caller, request) = admit(request, Access::ManageUsers)?;
         let name = names::user_name(&request.name)?;
         self.cluster.propose(&caller.name, Vec::new(), Action::DisableUser { name: name.clone() }).await?;
         Ok(Response::new(self.describe_user(&name)?))

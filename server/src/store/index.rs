@@ -3,13 +3,13 @@
 //! A batch is atomic, to readers and across a crash. A scan is no snapshot: it is consistent only over rows that never
 //! change, or if a version read before and after it is the same.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use argot_migrations::codec::{self, Record};
+use argot_migrations::current::Row;
 use argot_migrations::current::keys::Key;
 
+use super::seal::sync_tree;
 use crate::error::{Error, Result};
 use crate::limits::INDEX_CACHE_BYTES;
 
@@ -20,7 +20,7 @@ pub struct Index {
 
 /// Writes that take effect together. Reads do not see them before that.
 #[derive(Default)]
-pub struct Batch(sled::Batch);
+pub struct Batch(pub(super) Vec<Row>);
 
 impl Index {
     pub fn open(path: PathBuf) -> Result<Index> {
@@ -57,18 +57,36 @@ impl Index {
         self.scan(prefix).next().transpose()
     }
 
-    /// The rows of a table by path that belong to the script or the folder with this key.
-    pub fn scan_within<V: Record>(&self, table: &Key<V>, key: &str) -> impl Iterator<Item = Result<V>> + use<V> {
-        self.scan(&table.name(key)).chain(self.scan(&table.folder(key)))
+    /// The rows of a table by path that belong to the script or the folder with this key, or all of them.
+    pub fn scan_within<V: Record>(&self, table: &Key<V>, key: Option<&str>) -> impl Iterator<Item = Result<V>> {
+        table.within(key).into_iter().flat_map(|prefix| self.scan(&prefix))
     }
 
-    pub fn put<V: Record>(&self, key: &Key<V>, value: &V) -> Result<()> {
+    pub(super) fn put<V: Record>(&self, key: &Key<V>, value: &V) -> Result<()> {
         self.tree.insert(key.as_bytes(), codec::encode(value))?;
         Ok(())
     }
 
-    pub fn commit(&self, batch: Batch) -> Result<()> {
-        Ok(self.tree.apply_batch(batch.0)?)
+    pub(super) fn commit(&self, batch: Batch) -> Result<()> {
+        let mut writes = sled::Batch::default();
+        for Row { key, value } in batch.0 {
+            match value {
+                Some(value) => writes.insert(key, value),
+                None => writes.remove(key),
+            }
+        }
+        Ok(self.tree.apply_batch(writes)?)
+    }
+
+    /// Writes rows one at a time, which is faster but not atomic.
+    pub(super) fn load(&self, rows: impl IntoIterator<Item = Row>) -> Result<()> {
+        for Row { key, value } in rows {
+            match value {
+                Some(value) => self.tree.insert(key, value)?,
+                None => self.tree.remove(key)?,
+            };
+        }
+        Ok(())
     }
 
     /// sled's own flush does not survive power loss on Linux, so its files are synced after it.
@@ -80,21 +98,10 @@ impl Index {
 
 impl Batch {
     pub fn put<V: Record>(&mut self, key: &Key<V>, value: &V) {
-        self.0.insert(key.as_bytes(), codec::encode(value));
+        self.0.push(Row { key: key.as_bytes().into(), value: Some(codec::encode(value)) });
     }
 
     pub fn remove<V>(&mut self, key: &Key<V>) {
-        self.0.remove(key.as_bytes());
-    }
-}
-
-fn sync_tree(path: &Path) -> io::Result<()> {
-    if path.is_dir() {
-        fs::read_dir(path)?.try_for_each(|entry| sync_tree(&entry?.path()))?;
-    }
-    match File::open(path) {
-        // sled deletes the blobs that it no longer needs, at any time.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        file => file?.sync_all(),
+        self.0.push(Row { key: key.as_bytes().into(), value: None });
     }
 }

@@ -1,32 +1,47 @@
-//! The state on disk: small records in an index, and immutable objects in packs.
+//! The state on disk: packs that hold every object and every row ever written, and an index of the present rows.
 //!
 //! Neither is synced when written. The log is, and whatever a crash takes from here is replayed from it; so the log may
 //! be cut only up to a [`Store::sync`].
 
 mod index;
 mod packs;
+mod recovery;
+mod seal;
 
 use argot_migrations::current::keys::{self, Key};
-use argot_migrations::current::{Hash, Location, Object};
+use argot_migrations::current::{Hash, Location, LogPosition, Object};
 use argot_migrations::{Folder, codec};
 use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::Blob;
 use bytes::Bytes;
 pub use index::{Batch, Index};
 use packs::Packs;
+use seal::Seal;
 
 use crate::error::{Error, Result};
 
 pub struct Store {
     pub index: Index,
     packs: Packs,
+    _seal: Seal,
     /// Last, so that its lock outlives the files.
-    pub folder: Folder,
+    _folder: Folder,
 }
 
 impl Store {
-    pub fn open(folder: Folder) -> Result<Store> {
-        Ok(Store { index: Index::open(folder.index())?, packs: Packs::open(folder.packs())?, folder })
+    /// The log holds the entries from `first_in_log` on, so the store must hold those before.
+    pub fn open(folder: Folder, first_in_log: u64) -> Result<Store> {
+        let packs = Packs::open(folder.packs())?;
+        let (index, seal) = recovery::open_index(&folder, &packs, first_in_log)?;
+        Ok(Store { index, packs, _seal: seal, _folder: folder })
+    }
+
+    /// Makes the writes of one log entry, all at once.
+    pub fn commit(&self, entry: LogPosition, mut batch: Batch) -> Result<()> {
+        batch.put(&keys::applied(), &entry);
+        let rows = Blob::compress(&codec::encode(&batch.0)).into_zstd();
+        batch.put(&keys::applied_rows(), &self.packs.append(keys::rows(entry.index).as_bytes(), &rows)?);
+        self.index.commit(batch)
     }
 
     /// Stores the objects that are missing or damaged.

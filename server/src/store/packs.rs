@@ -1,7 +1,7 @@
 //! Append-only files of checksummed objects.
 //!
-//! A pack is only ever read at a location from the index. So a torn tail needs no repair: it is dead space, and a
-//! location that points into it fails its checksum or holds another key, and reads as missing.
+//! A torn tail needs no repair. It is dead space: a scan passes over it, and a location that points into it fails its
+//! checksum or holds another key, and reads as missing.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -45,7 +45,7 @@ impl Packs {
     }
 
     pub fn append(&self, key: &[u8], bytes: &[u8]) -> io::Result<Location> {
-        let payload = [key, bytes].concat();
+        let payload = [&[u8::try_from(key.len()).expect("a key holds a hash or two")], key, bytes].concat();
         let mut buffer = Vec::with_capacity(frame::HEADER_BYTES + payload.len());
         let mut tail = self.tail.lock();
         if tail.size_bytes >= PACK_BYTES {
@@ -68,8 +68,19 @@ impl Packs {
             result => result?,
         }
         let buffer = Bytes::from(buffer);
-        let bytes = frame::payload(&buffer, location.offset).and_then(|payload| payload.strip_prefix(key));
-        Ok(bytes.map(|bytes| buffer.slice_ref(bytes)))
+        let found = frame::payload(&buffer, location.offset).and_then(split_key).filter(|(found, _)| *found == key);
+        Ok(found.map(|(_, bytes)| buffer.slice_ref(bytes)))
+    }
+
+    /// Visits the key of every whole frame, oldest first.
+    pub fn scan(&self, mut visit: impl FnMut(&[u8], Location)) -> io::Result<()> {
+        for &pack in self.files.read().keys() {
+            for (offset, payload) in frame::all(&fs::read(pack_path(&self.folder, pack))?) {
+                let frame_bytes = (frame::HEADER_BYTES + payload.len()) as u32;
+                split_key(payload).inspect(|(key, _)| visit(key, Location { pack, offset, frame_bytes }));
+            }
+        }
+        Ok(())
     }
 
     /// Earlier packs were synced when they filled.
@@ -81,11 +92,20 @@ impl Packs {
 
 impl Tail {
     fn open(folder: &Path, pack: u32) -> io::Result<Tail> {
-        let path = folder.join(format!("{pack:08}.pack"));
+        let path = pack_path(folder, pack);
         let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
         sync_folder(folder)?;
         Ok(Tail { pack, size_bytes: file.metadata()?.len(), file: Arc::new(file) })
     }
+}
+
+fn pack_path(folder: &Path, pack: u32) -> PathBuf {
+    folder.join(format!("{pack:08}.pack"))
+}
+
+fn split_key(payload: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (key_bytes, rest) = payload.split_first()?;
+    rest.split_at_checked(usize::from(*key_bytes))
 }
 
 #[cfg(test)]

@@ -92,6 +92,22 @@ async fn a_bad_push_names_every_bad_file_and_stores_nothing() {
     assert_eq!(world.alice.contents("dev").await, [""; 0]);
 }
 
+/// The compiler runs on threads with ordinary stacks.
+#[tokio::test]
+async fn no_depth_of_nesting_ends_the_server() {
+    let world = World::new().await;
+    let shapes = [("(", ")"), ("[", "]"), ("Func() {", "}"), ("If(True) {", "}"), ("-", ""), ("", ".A"), ("2 ** ", "")];
+    for (open, close) in shapes {
+        let mut stored = Vec::new();
+        for depth in [95, 195, 340, 690, 100_000] {
+            let source = format!("X = 1; Print({}X{});", format!("{open} ").repeat(depth), close.repeat(depth));
+            let outcome = world.alice.try_push("", vec![file("deep", source)]).await.unwrap();
+            stored.push(matches!(outcome, Outcome::Stored(_)));
+        }
+        assert!(stored[0] && !stored[4], "{open}{close}: {stored:?}");
+    }
+}
+
 #[tokio::test]
 async fn a_stale_folder_never_undoes_a_colleagues_change() {
     let world = World::new().await;

@@ -54,6 +54,55 @@ async fn what_the_index_or_the_packs_lost_is_replayed_from_the_log() {
     }
 }
 
+/// Pushes until the log has been cut, and gives the number of pushes.
+async fn cut_the_log(world: &World) -> usize {
+    let log_bytes = || world.data().join("commands.log").metadata().unwrap().len();
+    let (mut pushes, mut largest) = (0, 0);
+    while log_bytes() >= largest {
+        assert!(pushes < 40, "the log was never cut");
+        largest = log_bytes();
+        world.bob.push(vec![file(&format!("bulk{pushes}"), bulky_source(pushes, 8 << 20))]).await;
+        pushes += 1;
+    }
+    pushes
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_index_is_rebuilt_from_the_packs_even_after_the_log_was_cut() {
+    let mut world = World::new().await;
+    let (index, pack) = (world.data().join("index"), world.data().join("packs/00000001.pack"));
+    world.stop().await;
+    let early = files_under(&index);
+    alter(&pack, |bytes| bytes.extend([0xAB; 33]));
+    world.start().await.unwrap();
+    fill(&world).await;
+    let pushes = cut_the_log(&world).await;
+    let before = state(&world).await;
+
+    let lose_power = || {
+        fs::write(index.join("SEAL"), "inode 1 in boot 1\n").unwrap();
+        alter(&index.join("db"), |bytes| bytes[1000..].fill(0xAB));
+    };
+    let losses: [&dyn Fn(); 3] = [&lose_power, &|| fs::remove_dir_all(&index).unwrap(), &|| put_back(&index, &early)];
+    for loss in losses {
+        world.stop().await;
+        loss();
+        world.start().await.unwrap();
+        assert_eq!(state(&world).await, before);
+        assert_eq!(world.bob.changes("dev").await.len(), pushes);
+    }
+    assert_eq!(world.alice.promote(2).await.unwrap().revision, 2);
+
+    // Packs that lack a write never give an index with a hole in it.
+    world.stop().await;
+    lose_power();
+    alter(&pack, |bytes| bytes[20] ^= 1);
+    let damaged = files_under(&world.data());
+    let error = world.start().await.unwrap_err().to_string();
+    assert!(error.contains("the packs have lost what write 0 stored"), "{error}");
+    assert!(files_under(&world.data()) == damaged);
+}
+
 #[tokio::test]
 async fn a_torn_pack_loses_nothing() {
     let mut world = World::new().await;
@@ -103,6 +152,29 @@ async fn a_torn_log_loses_only_the_write_in_progress_and_all_of_it() {
 }
 
 #[tokio::test]
+async fn damage_to_the_logs_last_frame_loses_nothing_that_was_applied() {
+    let mut world = World::new().await;
+    fill(&world).await;
+    let before = state(&world).await;
+    world.stop().await;
+    alter(&world.data().join("commands.log"), |bytes| bytes.truncate(bytes.len() - 1));
+    world.start().await.unwrap();
+    assert_eq!(state(&world).await, before);
+    world.alice.promote(2).await.unwrap();
+    world.restart().await;
+    assert_eq!(world.worker.log("", 0).await.unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn a_folder_that_lost_its_log_is_refused() {
+    let mut world = World::new().await;
+    world.stop().await;
+    fs::remove_file(world.data().join("commands.log")).unwrap();
+    let error = world.start().await.unwrap_err().to_string();
+    assert!(error.contains("commands.log is missing"), "{error}");
+}
+
+#[tokio::test]
 async fn damage_in_the_middle_of_the_log_is_refused_untouched() {
     let mut world = World::new().await;
     world.stop().await;
@@ -118,14 +190,7 @@ async fn damage_in_the_middle_of_the_log_is_refused_untouched() {
 async fn the_log_is_cut_and_what_it_held_survives() {
     let mut world = World::new().await;
     fill(&world).await;
-    let log_bytes = |world: &World| world.data().join("commands.log").metadata().unwrap().len();
-    let (mut pushes, mut largest) = (0, 0);
-    while log_bytes(&world) >= largest {
-        assert!(pushes < 40, "the log was never cut");
-        largest = log_bytes(&world);
-        world.bob.push(vec![file(&format!("bulk{pushes}"), bulky_source(pushes, 8 << 20))]).await;
-        pushes += 1;
-    }
+    let pushes = cut_the_log(&world).await;
     let before = state(&world).await;
     world.restart().await;
     assert_eq!(state(&world).await, before);
