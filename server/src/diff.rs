@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::time::Instant;
 
+use argot_vm::normalise;
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, capture_diff_slices_deadline, group_diff_ops};
 
@@ -25,8 +26,3 @@ pub fn hunks(old: &str, new: &str) -> String {
 }
 
 const CONTEXT_LINES: usize = 3;
-
-/// The lines as the compiler sees them. A lone carriage return ends a comment, so what follows it must show as code.
-fn normalise(text: &str) -> String {
-    text.strip_prefix('\u{FEFF}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n")
-}
