@@ -96,7 +96,7 @@ impl Closure {
 
 impl Member {
     fn read(units: &Units, script: Script) -> Result<Member> {
-        let unit = units.get(&script)?;
+        let unit = &units.get(&script)?.summary;
         let names = unit.links.iter().chain([&script.path.key, &script.path.key, &script.path.spelled]);
         Ok(Member {
             identity: Hash::of(&[&script.source.0, &unit.hash.0, script.path.spelled.as_bytes()].concat()),
@@ -105,7 +105,7 @@ impl Member {
             unit: unit.hash,
             code_bytes: unit.code_bytes,
             lines_bytes: unit.lines_bytes,
-            links: unit.links,
+            links: unit.links.clone(),
         })
     }
 

@@ -7,66 +7,102 @@ use argot_migrations::codec;
 use argot_migrations::current::{Hash, StoredUnit, keys};
 use argot_proto::v1::{Blob, Problem};
 use argot_vm::{COMPILER_FINGERPRINT, Damage, Diagnostic, Interface, Unit};
+use bytes::Bytes;
 use quick_cache::Weighter;
 
 use crate::cache::{self, Cache};
 use crate::error::{Error, Result};
-use crate::limits::{INTERFACE_CACHE_BYTES, MAX_PROBLEMS_PER_SCRIPT};
+use crate::limits::{INTERFACE_CACHE_BYTES, MAX_PROBLEMS_PER_SCRIPT, UNIT_CACHE_BYTES};
 use crate::store::{Store, decompress};
 use crate::view::Script;
 
 pub struct Units {
     pub store: Arc<Store>,
-    interfaces: Cache<Hash, Arc<Interface>, InterfaceBytes>,
+    compiled: Cache<Hash, Arc<Compiled>, MemoryBytes>,
+    interfaces: Cache<Hash, Arc<Interface>, MemoryBytes>,
+}
+
+/// A unit, as it is stored and sent.
+pub struct Compiled {
+    pub summary: StoredUnit,
+    pub code: Blob,
+    pub lines: Blob,
+    stored: Bytes,
 }
 
 impl Units {
     pub fn new(store: Arc<Store>) -> Units {
-        Units { store, interfaces: cache::bounded(INTERFACE_CACHE_BYTES, InterfaceBytes) }
+        let compiled = cache::bounded(UNIT_CACHE_BYTES, MemoryBytes);
+        Units { store, compiled, interfaces: cache::bounded(INTERFACE_CACHE_BYTES, MemoryBytes) }
     }
 
     pub fn is_stored(&self, source: Hash) -> Result<bool> {
         Ok(self.store.index.get(&keys::unit(COMPILER_FINGERPRINT, source))?.is_some())
     }
 
-    pub fn put(&self, source: Hash, unit: &StoredUnit) -> Result<()> {
-        self.store.write(&keys::unit(COMPILER_FINGERPRINT, source), &codec::encode(unit))
+    /// A unit that cannot be written fails nothing, as it can be made again. So a full disk does not stop workers.
+    pub fn keep(&self, source: Hash, unit: Arc<Compiled>) {
+        self.compiled.insert(source, unit.clone());
+        if let Err(error) = self.store.write(&keys::unit(COMPILER_FINGERPRINT, source), &unit.stored) {
+            tracing::warn!("{error}");
+        }
     }
 
-    pub fn get(&self, script: &Script) -> Result<StoredUnit> {
-        if let Some(bytes) = self.store.read(&keys::unit(COMPILER_FINGERPRINT, script.source))? {
-            return Ok(codec::decode(&bytes)?);
+    pub fn get(&self, script: &Script) -> Result<Arc<Compiled>> {
+        if let Some(unit) = self.compiled.get(&script.source) {
+            return Ok(unit);
+        }
+        if let Some(stored) = self.store.read(&keys::unit(COMPILER_FINGERPRINT, script.source))? {
+            let unit = Compiled::read(stored)?;
+            self.compiled.insert(script.source, unit.clone());
+            return Ok(unit);
         }
         let unit = compile(&script.path.spelled, &self.store.source(script.source)?)?
             .map_err(|problems| broken("this release's compiler refuses a stored script; push a mend", &problems))?;
-        self.put(script.source, &unit)?;
+        self.keep(script.source, unit.clone());
         Ok(unit)
     }
 
     pub fn interface(&self, script: &Script) -> Result<Arc<Interface>> {
         self.interfaces.get_or_insert_with(&script.source, || {
             let unit = self.get(script)?;
-            let (code, lines) = (decompress(&Blob::zstd(unit.code_zstd))?, decompress(&Blob::zstd(unit.lines_zstd))?);
+            let (code, lines) = (decompress(&unit.code)?, decompress(&unit.lines)?);
             Ok(Arc::new(Unit { code, lines }.interface().map_err(unreadable)?))
         })
     }
 }
 
+impl Compiled {
+    pub fn size_bytes(&self) -> usize {
+        self.stored.len()
+    }
+
+    fn read(stored: Bytes) -> Result<Arc<Compiled>> {
+        let mut rest = &stored[..];
+        let summary: StoredUnit = codec::decode_next(&mut rest)?;
+        let parts = rest.split_at_checked(summary.code_zstd_bytes as usize);
+        let (code, lines) = parts.ok_or_else(|| Error::Damaged("a unit is shorter than it says".into()))?;
+        let (code, lines) = (Blob::zstd(stored.slice_ref(code)), Blob::zstd(stored.slice_ref(lines)));
+        Ok(Arc::new(Compiled { summary, code, lines, stored }))
+    }
+}
+
 /// A source's unit, or what is wrong with the source.
-pub fn compile(path: &str, source: &str) -> Result<Result<StoredUnit, Vec<Problem>>> {
+pub fn compile(path: &str, source: &str) -> Result<Result<Arc<Compiled>, Vec<Problem>>> {
     let unit = match argot_vm::compile(source) {
         Ok(unit) => unit,
         Err(diagnostics) => return Ok(Err(problems(path, Some(source), &diagnostics))),
     };
     let links = unit.interface().map_err(unreadable)?.links;
-    Ok(Ok(StoredUnit {
+    let [code, lines] = [&unit.code, &unit.lines].map(|part| Blob::compress(part).into_zstd());
+    let summary = StoredUnit {
         hash: Hash(argot_proto::unit_hash(&unit.code, &unit.lines)),
         links: links.iter().map(|link| link.path.key().to_owned()).collect(),
         code_bytes: unit.code.len() as u32,
         lines_bytes: unit.lines.len() as u32,
-        code_zstd: Blob::compress(&unit.code).into_zstd().into(),
-        lines_zstd: Blob::compress(&unit.lines).into_zstd().into(),
-    }))
+        code_zstd_bytes: code.len() as u32,
+    };
+    Compiled::read([&codec::encode(&summary)[..], &code, &lines].concat().into()).map(Ok)
 }
 
 pub fn problems(path: &str, source: Option<&str>, diagnostics: &[Diagnostic]) -> Vec<Problem> {
@@ -94,9 +130,16 @@ fn unreadable(damage: Damage) -> Error {
 }
 
 #[derive(Clone)]
-struct InterfaceBytes;
+struct MemoryBytes;
 
-impl Weighter<Hash, Arc<Interface>> for InterfaceBytes {
+impl Weighter<Hash, Arc<Compiled>> for MemoryBytes {
+    fn weight(&self, _: &Hash, unit: &Arc<Compiled>) -> u64 {
+        let links = unit.summary.links.iter().map(|link| cache::string_bytes(link));
+        (size_of::<Compiled>() + unit.size_bytes()) as u64 + links.sum::<u64>()
+    }
+}
+
+impl Weighter<Hash, Arc<Interface>> for MemoryBytes {
     fn weight(&self, _: &Hash, interface: &Arc<Interface>) -> u64 {
         let definitions = interface.definitions.iter().map(|definition| &definition.name[..]);
         let uses = interface.links.iter().flat_map(|link| &link.uses).map(|used| &used.name[..]);

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use argot_migrations::current::{Action, Change, Content, Database, Hash, Object, StoredUnit};
+use argot_migrations::current::{Action, Change, Content, Database, Hash, Object};
 use argot_proto::v1::file::Action as FileAction;
 use argot_proto::v1::{Blob, File, Problem};
 use argot_vm::MAX_SOURCE_BYTES;
+use prost::Message;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result, blocking};
@@ -16,7 +17,7 @@ use crate::machine::Outcome;
 use crate::names;
 use crate::raft::Cluster;
 use crate::staging::Staging;
-use crate::units::{Units, compile, file_problem, problems};
+use crate::units::{Compiled, Units, compile, file_problem, problems};
 
 pub struct Upload {
     units: Arc<Units>,
@@ -28,7 +29,7 @@ pub struct Upload {
     problems: Vec<Problem>,
     edits: Vec<Change>,
     staging: Staging,
-    compiled: Vec<(Hash, StoredUnit)>,
+    compiled: Vec<(Hash, Arc<Compiled>)>,
     held_bytes: usize,
 }
 
@@ -85,11 +86,7 @@ impl Upload {
         let units = self.store_units();
         let action = Action::Push { database: self.database.name, edits: self.staging.list(self.edits) };
         let (outcome, stored) = tokio::join!(self.staging.publish(cluster, &self.database.owner, action), units);
-        // The push stands without its units, which are made again when they are needed.
-        if let Err(error) = stored {
-            tracing::warn!("{error}");
-        }
-        outcome.map(Ok)
+        stored.and(outcome).map(Ok)
     }
 
     /// By stated sizes, so that a push past a limit is refused before anything is decompressed.
@@ -97,7 +94,8 @@ impl Upload {
         self.files += files.len();
         for file in files {
             if let Some(FileAction::Source(source)) = &file.action {
-                self.size_bytes += source.size_bytes().unwrap_or(0).min(MAX_SOURCE_BYTES as u64);
+                let plain_bytes = source.size_bytes().unwrap_or(0).min(MAX_SOURCE_BYTES as u64);
+                self.size_bytes += plain_bytes.max(source.encoded_len() as u64);
             }
         }
         if self.files > MAX_CHANGES || self.size_bytes > MAX_PUSH_BYTES {
@@ -138,7 +136,7 @@ impl Upload {
             self.staging.add(object);
         }
         if let (Some(source), Some(unit)) = (prepared.edit.hash(), prepared.unit) {
-            self.held_bytes += unit.code_zstd.len() + unit.lines_zstd.len();
+            self.held_bytes += unit.size_bytes();
             self.compiled.push((source, unit));
         }
         self.edits.push(prepared.edit);
@@ -146,7 +144,10 @@ impl Upload {
 
     fn store_units(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let (units, compiled) = (self.units.clone(), std::mem::take(&mut self.compiled));
-        blocking(move || compiled.iter().try_for_each(|(source, unit)| units.put(*source, unit)))
+        blocking(move || {
+            compiled.into_iter().for_each(|(source, unit)| units.keep(source, unit));
+            Ok(())
+        })
     }
 }
 
@@ -154,7 +155,7 @@ impl Upload {
 struct Prepared {
     edit: Change,
     object: Option<Object>,
-    unit: Option<StoredUnit>,
+    unit: Option<Arc<Compiled>>,
 }
 
 fn prepare(units: &Units, (mut edit, blob): (Change, Option<Blob>)) -> Result<Result<Prepared, Vec<Problem>>> {

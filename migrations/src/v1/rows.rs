@@ -139,6 +139,8 @@ pub struct Location {
 }
 
 /// A compiled script. It lies in a pack, and is derived: one that is lost is made again from its source.
+///
+/// Its compressed code and then its compressed line tables follow this record, so that they are sent without a copy.
 #[derive(Debug, Encode, Decode)]
 pub struct StoredUnit {
     pub hash: Hash,
@@ -146,8 +148,7 @@ pub struct StoredUnit {
     pub links: Vec<String>,
     pub code_bytes: u32,
     pub lines_bytes: u32,
-    pub code_zstd: Vec<u8>,
-    pub lines_zstd: Vec<u8>,
+    pub code_zstd_bytes: u32,
 }
 
 impl Change {

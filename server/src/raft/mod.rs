@@ -40,10 +40,7 @@ impl Cluster {
         let (log, store) = blocking(|| recover(folder)).await?;
         let applier = Applier::new(store.clone());
         let raft = Raft::new(FOUNDER, Arc::new(config()), NoPeers, log.clone(), applier).await.map_err(stopped)?;
-        if raft.is_initialized().await.map_err(stopped)? {
-            // With nobody else to hear from, there is no reason to wait for an election timeout.
-            raft.trigger().elect(false).await.map_err(stopped)?;
-        } else {
+        if !raft.is_initialized().await.map_err(stopped)? {
             raft.initialize(BTreeMap::from([(FOUNDER, BasicNode::new(address))])).await.map_err(stopped)?;
         }
         raft.wait_for_recovery(None).await.map_err(stopped)?;

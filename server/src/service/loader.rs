@@ -5,7 +5,7 @@ use std::sync::Arc;
 use argot_migrations::current::{Hash, Revision, User, keys};
 use argot_proto::v1::load_response::{Head, Kind};
 use argot_proto::v1::loader_server::Loader;
-use argot_proto::v1::{self, Blob, LinkedScript, Payload};
+use argot_proto::v1::{self, LinkedScript, Payload};
 use futures_util::{StreamExt, stream};
 use tonic::{Request, Response};
 
@@ -105,8 +105,8 @@ fn describe(units: &Units, script: &Script, unit_hash: Option<Hash>, payload: Pa
     match payload {
         Payload::Unit => {
             let unit = units.get(script)?;
-            described.unit_hash = hash_bytes(unit.hash);
-            (described.code, described.lines) = (Some(Blob::zstd(unit.code_zstd)), Some(Blob::zstd(unit.lines_zstd)));
+            described.unit_hash = hash_bytes(unit.summary.hash);
+            (described.code, described.lines) = (Some(unit.code.clone()), Some(unit.lines.clone()));
         }
         Payload::Source => described.source = Some(units.store.blob(script.source)?),
         Payload::None => {}
