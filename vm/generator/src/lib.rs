@@ -4,10 +4,15 @@
 
 mod compare;
 mod grammar;
+mod kernels;
 mod program;
 mod shrink;
 mod writer;
 
 pub use compare::{Captured, Mode, Outcome, Verdict, compare, entry, link};
-pub use program::generate;
 pub use shrink::shrink;
+
+/// The program of a seed.
+pub fn generate(seed: u64) -> String {
+    if seed % 4 == 2 { kernels::generate(seed) } else { program::generate(seed) }
+}

@@ -11,6 +11,7 @@ mod generated;
 mod large_programs;
 mod limits;
 mod models;
+mod native;
 mod operators;
 mod run_errors;
 mod source_text;

@@ -188,8 +188,7 @@ impl Translator {
         for (edge, truth) in self.fork(condition).into_iter().zip([true, false]) {
             let Some(edge) = edge else { continue };
             if is_real {
-                self.graph.blocks[edge.block].likelihood =
-                    likelihood(counts[usize::from(truth)], counts[0] + counts[1]);
+                self.graph.blocks[edge.block].likelihood = self.likelihood(counts, truth);
             }
             self.resume(edge);
             on_path(self, truth);
@@ -200,15 +199,18 @@ impl Translator {
         }
         Err(Stop)
     }
-}
 
-fn likelihood(count: u32, total: u32) -> Likelihood {
-    match count * 100 / total.max(1) {
-        _ if total < 16 => Likelihood::Unknown,
-        0..4 => Likelihood::Rare,
-        4..12 => Likelihood::Unlikely,
-        12..88 => Likelihood::Even,
-        _ => Likelihood::Likely,
+    fn likelihood(&self, counts: [u32; 2], truth: bool) -> Likelihood {
+        let total = counts[0] + counts[1];
+        match counts[usize::from(truth)] * 100 / total.max(1) {
+            // Under stress there are no counts to speak of, and selects are to be tested too.
+            _ if total < 16 && self.runtime.native.is_eager => Likelihood::Even,
+            _ if total < 16 => Likelihood::Unknown,
+            0..4 => Likelihood::Rare,
+            4..12 => Likelihood::Unlikely,
+            12..88 => Likelihood::Even,
+            _ => Likelihood::Likely,
+        }
     }
 }
 

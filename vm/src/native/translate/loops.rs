@@ -145,7 +145,8 @@ impl Translator {
     fn anchor(&mut self, it: &Loop) {
         let Some((exit, caution)) = self.loop_exit(it) else { return };
         let counts = self.frame().profile.branch_counts(it.last);
-        let is_long = counts[0].max(counts[1]) >= MIN_LONG_PASSES * counts[0].min(counts[1]);
+        let is_long =
+            self.runtime.native.is_eager || counts[0].max(counts[1]) >= MIN_LONG_PASSES * counts[0].min(counts[1]);
         self.emit(
             Op::Anchor(exit, Anchor { allows_negatives: caution != Caution::Hopeful, is_long }),
             &[],

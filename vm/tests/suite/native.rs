@@ -1,0 +1,90 @@
+//! What the native tier makes of programs, and how it behaves over time. That it is right is tested everywhere else.
+
+use std::path::Path;
+use std::{env, fs};
+
+use argot_generator::{Captured, entry};
+use argot_vm::{Options, Statistics};
+
+use crate::engines::{assert_prints, new_vm};
+
+/// With a log, each compilation is waited for, so a run is the same every time.
+fn logged(program: &str) -> (String, Statistics) {
+    let ((mut vm, _), log) = (new_vm(program, Options::default()), Captured::default());
+    vm.log_native(Box::new(log.clone()));
+    vm.run(&entry()).unwrap();
+    (log.text(), vm.statistics())
+}
+
+/// `UPDATE_SNAPSHOTS=1 cargo test` rewrites the graphs. Each script says what to look for in its own.
+#[test]
+fn the_graphs_are_as_recorded() {
+    for name in ["operators", "places", "vector"] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/native").join(name);
+        let (graphs, _) = logged(&fs::read_to_string(path.with_extension("argot")).unwrap());
+        if env::var_os("UPDATE_SNAPSHOTS").is_some() {
+            fs::write(path.with_extension("graph"), &graphs).unwrap();
+        }
+        assert_eq!(graphs, fs::read_to_string(path.with_extension("graph")).unwrap(), "{name}");
+    }
+}
+
+#[test]
+fn every_part_of_the_language_stays_in_machine_code() {
+    let prelude = r#"
+        Square = Type("Square", {Side: 2, Area: Func(Self) { Self.Side ** 2 }, Grow: Func(&Self) { Self.Side++ }});
+        Disc = Type("Disc", {Radius: 1.5, Area: Func(Self) { Pi * Self.Radius ** 2 }});
+        Swap = Func(&A, &B) { T = A; A = B; B = T; };
+        Lib = Link("lib");
+        Shapes = [Square(), Disc()]; Words = ["a", "bé", "c"]; Counts = Map([["a", 0]]); Text = ""; T = 0.0; One = Square();"#;
+    for turn in [
+        "T += Shapes[I % 2].Area(); &One.Grow();",
+        "Swap(&Words[0], &Words[2]);",
+        "Text += Upper(Words[I % 3]);",
+        "Counts[Words[I % 3]] = Get(Counts, Words[I % 3], 0) + 1; For Each(K, V, Counts) { T += V }",
+        "T += Fold(Filter(Transform([1, 2, 3], Func(X) { X + I }), Func(X) { X > 0 }), 0, Max);",
+        "T += Size(Sort(Words, Func(W) { -Size(W) })[0]);",
+        "Try { T += Lib.Twice(I) } Catch(E) { T = 0.0 }",
+    ] {
+        let program =
+            format!("{prelude} For(I = 0; I < 5000; I++) {{ {turn} }}\n//// lib\nTwice = Func(X) {{ 2 * X }};");
+        let (log, statistics) = logged(&program);
+        assert!(log.contains("the loop in main body") && statistics.exits < 100, "{turn}: {statistics:?}");
+    }
+}
+
+#[test]
+fn guards_that_keep_failing_lead_to_general_code_and_not_to_endless_compiling() {
+    // Every thousand passes, each guess about the loop is proved wrong in a new way.
+    let program = r#"
+        Values = [1, 2.5, "a", [1], [1.5], {A: 1}, {B: 2}, Null, Map(), True, -7, 9007199254740993];
+        Count = 0;
+        For(I = 0; I < 60000; I++) {
+            X = Values[Div(I, 1000) % Size(Values)];
+            Count += (X == 1.0 ? 1 : 0) + (5 - I % 9) % 4 + Size([X, I]) + I * 4000000000 % 3;
+        }"#;
+    let (_, statistics) = logged(program);
+    assert!(statistics.exits > 0 && statistics.exits < 3000 && statistics.compiled < 10, "{statistics:?}");
+}
+
+#[test]
+fn a_method_that_is_replaced_in_a_hot_loop_applies_from_the_next_call() {
+    let program = r#"
+        T = Type("T", {Get: Func(Self) { 1 }, Add: Func(A, B) { 10 }});
+        Replace At = Func(I) { If(I == 3000) { Set Method(T, "Get", Func(Self) { 2 }); Set Method(T, "Add", Func(A, B) { I }) } };
+        X = T(); Total = 0;
+        For(I = 0; I < 4000; I++) { Total += X.Get(); Replace At(I); Total += X.Get() + (X + X); }
+        Print(Total);"#;
+    assert_prints(program, &(3001 + 2 * 999 + 3000 + 2 * 1000 + 10 * 3000 + 3000 * 1000).to_string());
+}
+
+#[test]
+fn an_error_deep_in_inlined_calls_stores_back_traces_and_leaks_nothing() {
+    let program = r#"
+        Inner = Func(&S, I) { Held = [String(I)]; S.Log += "x"; S.Seen = {At: I, Held: Held}; 10 / (2500 - I) };
+        Middle = Func(&Book, I) { Pair = {A: Book.Name + "!", B: I}; Inner(&Book.State, Pair.B) + Size(Pair.A) };
+        Book = {Name: "b", State: {Log: "", Seen: Null}};
+        Try { For(I = 0; I < 3000; I++) { Middle(&Book, I) } } Catch(E) { Print(E.Kind, E.Line, Size(E.Trace)) }
+        Print(Size(Book.State.Log), Book.State.Seen);"#;
+    assert_prints(program, "Zero Division 2 3\n2501 {At: 2500, Held: [\"2500\"]}");
+}
