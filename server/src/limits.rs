@@ -5,7 +5,7 @@ use std::time::Duration;
 pub const MAX_NAME_BYTES: usize = 64;
 pub const MAX_TITLE_BYTES: usize = 500;
 
-/// Of one push or one review, as each is applied in a single batch.
+/// Of one push or one review, as each changes a user database in one commit.
 pub const MAX_CHANGES: usize = 50_000;
 pub const MAX_PUSH_BYTES: u64 = 2 << 30;
 

@@ -23,8 +23,8 @@ pub fn applied() -> Key<LogPosition> {
     table(b'a')
 }
 
-/// The [`rows`] of that entry.
-pub fn applied_rows() -> Key<Location> {
+/// The last entry whose [`rows`] the index has begun to take, and where they lie.
+pub fn begun() -> Key<(u64, Location)> {
     table(b'W')
 }
 

@@ -71,7 +71,7 @@ impl Step<'_> {
         let command = self.command;
         match &command.action {
             Action::Found { cluster, token } => {
-                self.batch.put(&keys::cluster(), cluster);
+                self.batch.together.put(&keys::cluster(), cluster);
                 self.add_user(&command.actor, Role::Admin, *token)?;
             }
             Action::AddUser { name, role, token } => self.add_user(name, *role, *token)?,
@@ -100,8 +100,10 @@ impl Step<'_> {
             return Err(Refusal::UserExists(name.clone()).into());
         }
         let created_unix_ms = self.command.at_unix_ms;
-        self.batch.put(&keys::user(name), &User { name: name.clone(), role, disabled: false, created_unix_ms });
-        self.batch.put(&keys::token(token), &Token { user: name.clone(), created_unix_ms });
+        self.batch
+            .together
+            .put(&keys::user(name), &User { name: name.clone(), role, disabled: false, created_unix_ms });
+        self.batch.together.put(&keys::token(token), &Token { user: name.clone(), created_unix_ms });
         self.audit(Event::UserAdded { name: name.clone(), role })
     }
 
@@ -114,7 +116,7 @@ impl Step<'_> {
         if user.disabled {
             return Ok(());
         }
-        self.batch.put(&keys::user(name), &User { disabled: true, ..user });
+        self.batch.together.put(&keys::user(name), &User { disabled: true, ..user });
         self.audit(Event::UserDisabled { name: name.clone() })
     }
 
@@ -147,7 +149,7 @@ impl Step<'_> {
             actor: self.command.actor.clone(),
             event,
         };
-        self.batch.put(&keys::audit_entry(entry.number), &entry);
+        self.batch.together.put(&keys::audit_entry(entry.number), &entry);
         Ok(())
     }
 

@@ -60,7 +60,7 @@ impl Step<'_> {
             self.check_dependents(&change.path.key, &moved)?;
             self.settle_entries(&review.database, &change, &mut touched)?;
             let key = keys::version(&change.path.key, revision);
-            self.batch.put(&key, &Version { path: change.path, revision, content: change.content });
+            self.batch.ahead.put(&key, &Version { path: change.path, revision, content: change.content });
         }
         touched.iter().try_for_each(|database| self.touch(database))?;
 
@@ -68,17 +68,18 @@ impl Step<'_> {
         self.audit(Event::Promoted { review: id, digest: review.digest, revision, approvers: approvers.clone() })?;
         let (promoter, at_unix_ms) = (self.command.actor.clone(), self.command.at_unix_ms);
         let promotion = Promotion { revision, review: id, version, approvers, promoter, at_unix_ms };
-        self.batch.put(&keys::promotion(revision), &promotion);
-        self.batch.put(&keys::head(), &revision);
+        self.batch.together.put(&keys::promotion(revision), &promotion);
+        self.batch.together.put(&keys::head(), &revision);
         Ok(self.end_review(review, ReviewState::Promoted(revision)))
     }
 
+    /// A check that sees these rows early is either right for the new revision too, or found stale.
     fn relink(&mut self, link: &LinkChange, moved: &HashSet<String>) -> Result<()> {
         let key = keys::dependents(&link.to_key).name(&link.from_key);
         match link.linked {
             true if moved.contains(&link.to_key) => return Err(Refusal::StaleCheck.into()),
-            true => self.batch.put(&key, &link.from_key),
-            false => self.batch.remove(&key),
+            true => self.batch.ahead.put(&key, &link.from_key),
+            false => self.batch.ahead.remove(&key),
         }
         Ok(())
     }
@@ -101,10 +102,10 @@ impl Step<'_> {
         let key = &promoted.path.key;
         for origin in self.index.scan(&keys::origins(key, promoted.hash())) {
             let database = origin?.database;
-            self.batch.remove(&keys::origin(key, promoted.hash(), &database));
+            self.batch.ahead.remove(&keys::origin(key, promoted.hash(), &database));
             let row = keys::overlay(&database).name(key);
             match self.index.get(&row)? {
-                Some(entry) if entry.content == promoted.content => self.batch.remove(&row),
+                Some(entry) if entry.content == promoted.content => self.batch.together.remove(&row),
                 Some(entry) if database == *author && entry.base == promoted.base => {
                     self.put_entry(&database, &Change { base: promoted.hash(), ..entry });
                 }

@@ -27,7 +27,7 @@ impl Step<'_> {
                 changed += 1;
                 match &new {
                     Some(change) => step.put_entry(database, change),
-                    None => step.batch.remove(&overlay.name(&edit.path.key)),
+                    None => step.batch.together.remove(&overlay.name(&edit.path.key)),
                 }
             }
             Ok(())
@@ -37,15 +37,15 @@ impl Step<'_> {
     }
 
     pub(super) fn put_entry(&mut self, database: &Database, change: &Change) {
-        self.batch.put(&keys::overlay(database).name(&change.path.key), change);
+        self.batch.together.put(&keys::overlay(database).name(&change.path.key), change);
         let origin = Origin { database: database.clone(), base: change.base };
-        self.batch.put(&keys::origin(&change.path.key, change.hash(), database), &origin);
+        self.batch.ahead.put(&keys::origin(&change.path.key, change.hash(), database), &origin);
     }
 
     /// Every command that writes a database's entries must call this: readers rely on the version.
     pub(super) fn touch(&mut self, database: &Database) -> Result<()> {
         let version = self.index.get(&keys::database(database))?.unwrap_or_default();
-        self.batch.put(&keys::database(database), &DatabaseVersion(version.0 + 1));
+        self.batch.together.put(&keys::database(database), &DatabaseVersion(version.0 + 1));
         Ok(())
     }
 

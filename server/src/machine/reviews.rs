@@ -58,7 +58,7 @@ impl Step<'_> {
             opened_unix_ms: self.command.at_unix_ms,
             updated_unix_ms: self.command.at_unix_ms,
         };
-        self.batch.put(&keys::open_review(review.id), &review.id);
+        self.batch.together.put(&keys::open_review(review.id), &review.id);
         self.freeze(review, &changes, selection)
     }
 
@@ -66,7 +66,7 @@ impl Step<'_> {
         let mut review = find_open_review(self.index, id)?;
         self.check_author(&review)?;
         let earlier = self.index.scan(&keys::selection(id)).collect::<Result<Vec<_>>>()?;
-        earlier.iter().for_each(|key| self.batch.remove(&keys::selection(id).name(key)));
+        earlier.iter().for_each(|key| self.batch.together.remove(&keys::selection(id).name(key)));
         let (selection, unmatched) =
             if selection.is_empty() { (&earlier[..], Unmatched::Skip) } else { (selection, Unmatched::Refuse) };
         let changes = self.select(&review.database, selection, unmatched)?;
@@ -81,7 +81,7 @@ impl Step<'_> {
     }
 
     pub(super) fn show_review(&mut self, id: ReviewId, version: ReviewVersion) {
-        self.batch.put(&keys::shown(id, &self.command.actor), &version);
+        self.batch.together.put(&keys::shown(id, &self.command.actor), &version);
     }
 
     pub(super) fn approve(&mut self, id: ReviewId, digest: Option<Hash>) -> Result<Review> {
@@ -95,7 +95,7 @@ impl Step<'_> {
             None if shown != review.version => return Err(Refusal::NotShown(id).into()),
             _ => {}
         }
-        self.batch.put(&keys::approvals(id, review.version).name(&reviewer.0), reviewer);
+        self.batch.together.put(&keys::approvals(id, review.version).name(&reviewer.0), reviewer);
         self.audit(Event::ReviewApproved { review: id, digest: review.digest })?;
         Ok(review)
     }
@@ -111,8 +111,8 @@ impl Step<'_> {
 
     pub(super) fn end_review(&mut self, review: Review, state: ReviewState) -> Review {
         let review = Review { state, updated_unix_ms: self.command.at_unix_ms, ..review };
-        self.batch.put(&keys::review(review.id), &review);
-        self.batch.remove(&keys::open_review(review.id));
+        self.batch.together.put(&keys::review(review.id), &review);
+        self.batch.together.remove(&keys::open_review(review.id));
         review
     }
 
@@ -153,9 +153,9 @@ impl Step<'_> {
     fn freeze(&mut self, review: Review, changes: &[Change], selection: &[String]) -> Result<Review> {
         let Review { id, version, digest, .. } = review;
         let frozen = keys::frozen(id, version);
-        changes.iter().for_each(|change| self.batch.put(&frozen.name(&change.path.key), change));
-        selection.iter().for_each(|key| self.batch.put(&keys::selection(id).name(key), key));
-        self.batch.put(&keys::review(id), &review);
+        changes.iter().for_each(|change| self.batch.ahead.put(&frozen.name(&change.path.key), change));
+        selection.iter().for_each(|key| self.batch.together.put(&keys::selection(id).name(key), key));
+        self.batch.together.put(&keys::review(id), &review);
         self.audit(Event::ReviewFrozen { review: id, version, digest, title: review.title.clone() })?;
         Ok(review)
     }

@@ -97,7 +97,7 @@ fn apply_entry(store: &Store, entry: &EntryOf<Types>) -> Result<Result<Outcome, 
     let outcome = match &entry.payload {
         EntryPayload::Blank => Ok(Outcome::Done),
         EntryPayload::Membership(membership) => {
-            batch.put(&keys::members(), &(position, records::members(membership)));
+            batch.together.put(&keys::members(), &(position, records::members(membership)));
             Ok(Outcome::Done)
         }
         EntryPayload::Normal(proposal) => machine::apply(store, &proposal.0, &mut batch)?,

@@ -103,7 +103,6 @@ fn config() -> Config {
         election_timeout_min: 1000,
         election_timeout_max: 1500,
         enable_pre_vote: Some(true),
-        enable_leader_restore: Some(false),
         snapshot_policy: SnapshotPolicy::LogsSinceLast(LOG_ENTRIES),
         max_in_snapshot_log_to_keep: 0,
         ..Config::default()

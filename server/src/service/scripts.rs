@@ -17,7 +17,7 @@ use crate::machine::Outcome;
 use crate::names::{self, Target};
 use crate::store::{Index, Store};
 use crate::upload::Upload;
-use crate::view::{Entry, Provenance, View};
+use crate::view::{Entry, Provenance, View, head};
 
 #[tonic::async_trait]
 impl Scripts for Service {
@@ -70,8 +70,9 @@ impl Scripts for Service {
         } else {
             let (store, path) = (self.store.clone(), names::path(&request.path)?);
             let history = keys::prod().name(&path.key);
-            self.index().first(&history)?.ok_or_else(|| Target::Prod.lacks(&path.spelled))?;
-            let versions = self.index().scan(&history);
+            let mut versions =
+                self.index().scan_from(&history, &keys::version(&path.key, head(self.index())?)).peekable();
+            versions.peek().ok_or_else(|| Target::Prod.lacks(&path.spelled))?;
             Box::new(versions.map(move |version| store.index.require(&keys::promotion(version?.revision))))
         };
         let (store, limit) = (self.store.clone(), if request.limit == 0 { usize::MAX } else { request.limit as usize });

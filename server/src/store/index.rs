@@ -1,6 +1,6 @@
 //! Typed access to sled. No other module calls it.
 //!
-//! A batch is atomic, to readers and across a crash. A scan is no snapshot: it is consistent only over rows that never
+//! A commit is atomic, to readers and across a crash. A scan is no snapshot: it is consistent only over rows that never
 //! change, or if a version read before and after it is the same.
 
 use std::path::PathBuf;
@@ -18,9 +18,17 @@ pub struct Index {
     path: PathBuf,
 }
 
-/// Writes that take effect together. Reads do not see them before that.
+/// The writes of one command.
 #[derive(Default)]
-pub struct Batch(pub(super) Vec<Row>);
+pub struct Batch {
+    /// Written first, one at a time: rows that can mislead no reader before the others are there.
+    pub ahead: Rows,
+    /// Written all at once. That stalls every reader, and takes some KiB of memory for each row.
+    pub together: Rows,
+}
+
+#[derive(Default)]
+pub struct Rows(pub(super) Vec<Row>);
 
 impl Index {
     pub fn open(path: PathBuf) -> Result<Index> {
@@ -67,9 +75,9 @@ impl Index {
         Ok(())
     }
 
-    pub(super) fn commit(&self, batch: Batch) -> Result<()> {
+    pub(super) fn commit(&self, rows: Vec<Row>) -> Result<()> {
         let mut writes = sled::Batch::default();
-        for Row { key, value } in batch.0 {
+        for Row { key, value } in rows {
             match value {
                 Some(value) => writes.insert(key, value),
                 None => writes.remove(key),
@@ -96,7 +104,7 @@ impl Index {
     }
 }
 
-impl Batch {
+impl Rows {
     pub fn put<V: Record>(&mut self, key: &Key<V>, value: &V) {
         self.0.push(Row { key: key.as_bytes().into(), value: Some(codec::encode(value)) });
     }

@@ -9,7 +9,7 @@ mod recovery;
 mod seal;
 
 use argot_migrations::current::keys::{self, Key};
-use argot_migrations::current::{Hash, Location, LogPosition, Object};
+use argot_migrations::current::{Hash, Location, LogPosition, Object, Row};
 use argot_migrations::{Folder, codec};
 use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::Blob;
@@ -36,12 +36,9 @@ impl Store {
         Ok(Store { index, packs, _seal: seal, _folder: folder })
     }
 
-    /// Makes the writes of one log entry, all at once.
-    pub fn commit(&self, entry: LogPosition, mut batch: Batch) -> Result<()> {
-        batch.put(&keys::applied(), &entry);
-        let rows = Blob::compress(&codec::encode(&batch.0)).into_zstd();
-        batch.put(&keys::applied_rows(), &self.packs.append(keys::rows(entry.index).as_bytes(), &rows)?);
-        self.index.commit(batch)
+    /// Makes the writes of one log entry. If a crash leaves only some of them, the next start makes the rest.
+    pub fn commit(&self, entry: LogPosition, batch: Batch) -> Result<()> {
+        self.index.commit(self.begin(entry, batch)?)
     }
 
     /// Stores the objects that are missing or damaged.
@@ -91,9 +88,44 @@ impl Store {
         self.packs.sync()?;
         self.index.sync()
     }
+
+    /// Gives the rows that are left to write.
+    fn begin(&self, entry: LogPosition, Batch { ahead, mut together }: Batch) -> Result<Vec<Row>> {
+        together.put(&keys::applied(), &entry);
+        let (first_together, mut rows) = (ahead.0.len(), ahead.0);
+        rows.append(&mut together.0);
+        let stored = Blob::compress(&codec::encode(&rows)).into_zstd();
+        let location = self.packs.append(keys::rows(entry.index).as_bytes(), &stored)?;
+        self.index.put(&keys::begun(), &(entry.index, location))?;
+        self.index.load(rows.drain(..first_together))?;
+        Ok(rows)
+    }
 }
 
 /// The plain bytes of something that this server stored.
 pub fn decompress(blob: &Blob) -> Result<Bytes> {
     blob.decode(MAX_RESPONSE_BYTES).map_err(|error| Error::Damaged(error.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use argot_migrations::current::{ReviewId, Revision};
+
+    use super::*;
+
+    #[test]
+    fn a_commit_that_a_crash_cut_short_is_finished_at_the_next_start() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = || Store::open(Folder::open(folder.path()).unwrap(), 0).unwrap();
+        let read = |Store { index, .. }: &Store| {
+            (index.first(&keys::open_reviews()).unwrap(), index.get(&keys::head()).unwrap())
+        };
+        let (store, mut batch) = (open(), Batch::default());
+        batch.ahead.put(&keys::open_review(ReviewId(1)), &ReviewId(1));
+        batch.together.put(&keys::head(), &Revision(1));
+        store.begin(LogPosition { term: 1, node: 1, index: 0 }, batch).unwrap();
+        assert_eq!(read(&store), (Some(ReviewId(1)), None));
+        drop(store);
+        assert_eq!(read(&open()), (Some(ReviewId(1)), Some(Revision(1))));
+    }
 }

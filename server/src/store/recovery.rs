@@ -11,14 +11,14 @@ use argot_proto::v1::Blob;
 
 use super::packs::Packs;
 use super::seal::Seal;
-use super::{Batch, Index, decompress};
+use super::{Index, decompress};
 use crate::error::{Error, Result};
 
 /// An index that reflects at least the entries before `first_in_log`, from where the log can take it on.
 pub fn open_index(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<(Index, Seal)> {
     if Seal::is_intact(&folder.index()) {
         let seal = Seal::new(folder.index())?;
-        match Index::open(folder.index()).and_then(|index| check(index, packs, first_in_log)) {
+        match Index::open(folder.index()).and_then(|index| resume(index, packs, first_in_log)) {
             Ok(index) => return Ok((index, seal)),
             Err(error) => tracing::warn!("the index cannot be used: {error}"),
         }
@@ -27,13 +27,19 @@ pub fn open_index(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<(
     Ok((index, Seal::new(folder.index())?))
 }
 
-fn check(index: Index, packs: &Packs, first_in_log: u64) -> Result<Index> {
-    let applied = index.get(&keys::applied())?.map(|position| position.index);
-    if applied.map_or(0, |entry| entry + 1) < first_in_log {
+/// Finishes the commit that a crash cut short, if there is one.
+fn resume(index: Index, packs: &Packs, first_in_log: u64) -> Result<Index> {
+    let begun = index.get(&keys::begun())?;
+    if begun.as_ref().map_or(0, |(entry, _)| entry + 1) < first_in_log {
         return Err(Error::Damaged("it ends before the log begins".into()));
     }
-    // An index that is ahead of the packs would leave them a gap that no later rebuild could cross.
-    applied.map(|entry| read_rows(packs, entry, &index.require(&keys::applied_rows())?)).transpose()?;
+    if let Some((entry, location)) = begun {
+        // Read in any case: an index that is ahead of the packs would leave them a gap that no rebuild could cross.
+        let rows = read_rows(packs, entry, &location)?;
+        if index.get(&keys::applied())?.is_none_or(|applied| applied.index < entry) {
+            index.load(rows)?;
+        }
+    }
     Ok(index)
 }
 
@@ -58,9 +64,8 @@ fn rebuild(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Index> {
     let index = Index::open(folder.index())?;
     index.load(objects.into_iter().map(|(key, location)| Row { key, value: Some(codec::encode(&location)) }))?;
     for (entry, location) in entries.into_iter().take(whole) {
-        let mut batch = Batch(read_rows(packs, entry, &location)?);
-        batch.put(&keys::applied_rows(), &location);
-        index.load(batch.0)?;
+        index.load(read_rows(packs, entry, &location)?)?;
+        index.put(&keys::begun(), &(entry, location))?;
     }
     index.sync()?;
     Ok(index)
