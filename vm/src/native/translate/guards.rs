@@ -114,6 +114,7 @@ impl Translator {
         registers.iter().for_each(|saved| saved.1.words(&mut words));
         words.extend(result.iter().flat_map(|(_, parts)| parts));
         self.frame_mut().at.needed = needed;
+        self.saved_registers += registers.len().max(words.len());
         let describe = |frame: &super::Frame| exits::Frame {
             profile: frame.profile,
             base: frame.base.index(),

@@ -44,8 +44,9 @@ use crate::value::{Tag, Tags, VALUE_BYTES, Value};
 /// The frames and registers that one piece of code may hand to the interpreter.
 pub const MAX_FRAMES: usize = 10;
 pub const MAX_REGISTERS: usize = 640;
-/// Translation gives up beyond this, attempts that were thrown away included.
+/// Translation gives up beyond these, attempts that were thrown away included.
 const MAX_NODES: usize = 100_000;
+const MAX_SAVED_REGISTERS: usize = 100_000;
 
 struct Translator {
     runtime: &'static Runtime,
@@ -59,6 +60,7 @@ struct Translator {
     loops: loops::Loops,
     inlined_lines: usize,
     virtuals: u32,
+    saved_registers: usize,
     /// The values behind constant payloads.
     constants: HashMap<Id, Value>,
     /// The codes of Strings that are known to be one ASCII character.
@@ -123,6 +125,7 @@ pub fn translate(profile: &'static Profile, start: &'static Start) -> Option<(Gr
         frames: Vec::new(),
         inlined_lines: 0,
         virtuals: 0,
+        saved_registers: 0,
         runtime,
         graph,
         state,
@@ -154,7 +157,7 @@ impl Translator {
     }
 
     fn is_too_large(&self) -> bool {
-        self.graph.nodes.len() > MAX_NODES
+        self.graph.nodes.len() > MAX_NODES || self.saved_registers > MAX_SAVED_REGISTERS
     }
 
     /// Loads the registers that the code is entered with, and takes the references of those that it may change.
