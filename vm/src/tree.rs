@@ -10,6 +10,7 @@ use argot_syntax::names::Symbol;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use crate::builtins;
 use crate::limits::MAX_CALL_DEPTH;
 use crate::operations::fields::{self, Field};
 use crate::operations::items::{self, Part};
@@ -187,7 +188,7 @@ impl Walker<'_> {
     #[inline(always)]
     fn at<T>(&self, span: Span, result: Outcome<T>) -> Walk<T> {
         result.map_err(|mut fault| {
-            fault.place(self.function, || span);
+            fault.place(self.function, || (self.function.name(), span));
             Leave::Raise(fault)
         })
     }
@@ -238,6 +239,9 @@ impl Walker<'_> {
     }
 
     fn for_each(&mut self, form: &ast::ForEach, span: Span) -> Walk {
+        if let Some((bounds, call)) = builtins::range_call(&form.items).filter(|_| form.key.is_none()) {
+            return self.count(form, bounds, call, span);
+        }
         let (walked, mut next) = (self.evaluate(&form.items)?, 0);
         while let Some(position) = self.at(span, items::seek(&walked, next))? {
             let item_part = if form.key.is_some() { Part::Value } else { Part::Only };
@@ -245,6 +249,20 @@ impl Walker<'_> {
                 self.locals[variable.slot.0 as usize] = self.at(span, part.at(self.runtime, &walked, position))?;
             }
             next = position + 1;
+            if !self.pass(&form.body, span)? {
+                break;
+            }
+        }
+        Ok(Value::NULL)
+    }
+
+    /// `For Each` over a `Range`, which is never made.
+    fn count(&mut self, form: &ast::ForEach, [from, to]: [&Expr; 2], call: Span, span: Span) -> Walk {
+        let bounds = [self.evaluate(from)?, self.evaluate(to)?];
+        self.at(call, builtins::ALL[builtins::Id::CheckRange as usize].read(self.runtime, &bounds))?;
+        let [from, to] = bounds.map(|bound| bound.as_int().unwrap_or_default());
+        for item in from..to {
+            self.locals[form.item.slot.0 as usize] = Value::int(item);
             if !self.pass(&form.body, span)? {
                 break;
             }

@@ -328,6 +328,7 @@ impl Kind {
                 (3, "(Try { $Ints[$Int % 40] } Catch(E) { Size(E.Message) })"), (3, "Func(#Int) {\n'Int}($Int)"),
                 (12, "$Callback($Int % 1000)"), (4, "Size($Ints)"), (3, "Sum($Ints)"), (4, "[$Int, $Int][$Int % 2]"),
                 (5, "Fold($Ints, $Int, Func(#Int, #Int) {\n'Int % 10007\n})"), (2, "Fold($Ints, 0, Max)"),
+                (2, "Fold(Range($Small, $Small), 0, Func(#Int, #Int) {\n'Int % 10007\n})"), (RISKY, "Size(Transform(Range($Small, $Number % 5), Abs))"),
                 (4, "$Record.N"), (4, "$Object.N"), (3, "{A: $Int, B: $Float}.A"), (8, "Get($Table, $Key, $Int)"),
                 (2, "Sum(Values($Table))"), (2, "Size($Book)"), (2, "Get($Record, \"Extra\", 0)"), (5, "Size($Text)"),
                 (3, "Find($Text, $Text)"), (4, "Code($Text + \"xyz\", $Int % 3)"), (2, "Int(String($Int))"),

@@ -8,7 +8,8 @@ mod program;
 mod sort;
 mod strings;
 
-use argot_syntax::ast::BuiltinId;
+use argot_syntax::Span;
+use argot_syntax::ast::{Argument, BuiltinId, Expr, ExprKind};
 
 use crate::runtime::{Fault, Outcome, Runtime, Signature, same_name};
 use crate::value::{Items, Text, Value};
@@ -86,7 +87,7 @@ builtins! {
     /// `Float(X)` converts an Int, or reads text.
     Float "Float" 1..=1 Reads(numbers::float);
     /// `Type Name(X)` gives the name of a value's type.
-    TypeName "Type Name" 1..=1 Reads(|call| Value::string(call.arguments[0].type_name()));
+    TypeName "Type Name" 1..=1 Reads(program::type_name);
 
     /// `Abs(X)` gives a number without its sign.
     Abs "Abs" 1..=1 Reads(numbers::abs);
@@ -205,11 +206,25 @@ builtins! {
 
     /// The second half of `Sort(A, Key Func)`, for compiled code. No script can spell its name.
     SortByKeys "Sort (by keys)" 2..=2 Reads(|call| sort::by_keys(call.runtime, call.items(0)?, call.items(1)?));
+    /// Checks the arguments of a `Range` that was compiled as a counter, and fails as `Range` would. The name finds
+    /// the earlier entry.
+    CheckRange "Range" 2..=2 Reads(|call| Ok(Value::int(call.int(0)? | call.int(1)?)));
 }
 
 #[inline(always)]
 pub fn get(id: BuiltinId) -> &'static Builtin {
     &ALL[id.0 as usize]
+}
+
+/// The two arguments and the place of an expression that is a plain call of `Range`.
+pub fn range_call(expression: &Expr) -> Option<([&Expr; 2], Span)> {
+    let ExprKind::Call(callee, arguments) = &expression.kind else { return None };
+    match (&callee.kind, arguments.as_slice()) {
+        (ExprKind::Builtin(id), [Argument::Value(from), Argument::Value(to)]) if get(*id).id == Id::Range => {
+            Some(([from, to], expression.span))
+        }
+        _ => None,
+    }
 }
 
 impl Builtin {

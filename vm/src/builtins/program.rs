@@ -27,6 +27,15 @@ pub fn new_type(call: Call<'_>) -> Outcome {
     Type::create(call.runtime, name, members).map(Value::of_type)
 }
 
+pub fn type_name(call: Call<'_>) -> Outcome {
+    let value = &call.arguments[0];
+    let instance_of = value.as_record().and_then(|record| record.shape().instance_of());
+    let kept = instance_of.map_or(&call.runtime.type_names[value.tag() as usize], |of| &of.name_value);
+    let name = kept.get().cloned().map_or_else(|| Value::string(value.type_name()), Ok)?;
+    kept.get_or_init(|| name.clone());
+    Ok(name)
+}
+
 pub fn set_method(call: Call<'_>) -> Outcome {
     let (of, name) = (call.expect(0, "a Type", Value::as_type)?, call.str(1)?);
     call.expect(2, "a Func", Value::as_function)?;

@@ -6,6 +6,7 @@
 use argot_syntax::Span;
 use argot_syntax::ast::{Argument, BuiltinId, Expr, ExprKind, Name, Place, Step};
 
+use super::control::Walked;
 use super::lower::{Goal, Lowering, SITE};
 use super::places::{Access, Path};
 use crate::builtins::{self, Code, Id};
@@ -188,15 +189,23 @@ impl<'a> Lowering<'a> {
     fn callback_loop(&mut self, id: BuiltinId, values: &[&'a Expr], goal: Goal, span: Span) {
         let which = builtins::get(id).id;
         let [result, pair, _, callback, item] = [(); 5].map(|()| self.temporary());
-        let registers: &[Register] = if which == Id::Fold { &[pair, result, callback] } else { &[pair, callback] };
-        values.iter().zip(registers).for_each(|(value, register)| self.expression(value, Goal::Into(*register)));
-        self.emit(Op::CheckCallback, [pair, callback, id.0], span);
+        let walked = self.walked(values[0], pair, which != Id::Sort);
+        let registers: &[Register] = if which == Id::Fold { &[result, callback] } else { &[callback] };
+        values[1..].iter().zip(registers).for_each(|(value, register)| self.expression(value, Goal::Into(*register)));
+        if walked == Walked::Items(pair) {
+            self.emit(Op::CheckCallback, [pair, callback, id.0], span);
+        } else {
+            // An empty Array stands in for the one that is not made.
+            self.emit(Op::NewArray, [item, item, 0], span);
+            self.emit(Op::CheckCallback, [item, callback, id.0], span);
+            self.emit(Op::Clear, [item], span);
+        }
         if which != Id::Fold {
             self.emit(Op::NewArray, [result, result, 0], span);
         }
         let [callee, first, second] = [(); 3].map(|()| self.temporary());
-        self.walk(pair, span, |this, next, _| {
-            let take_item = |this: &mut Self, to| this.emit(Op::Item, [to, pair, Part::Only as u32, SITE], span);
+        self.walk(walked, span, |this, next, _| {
+            let take_item = |this: &mut Self, to| this.take_item(walked, to, Part::Only, span);
             this.emit(Op::Copy, [callee, callback], span);
             if which == Id::Fold {
                 this.emit(Op::Move, [first, result], span);

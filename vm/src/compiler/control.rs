@@ -4,6 +4,7 @@ use argot_syntax::Span;
 use argot_syntax::ast::{self, Expr, ExprKind, Operation, Operator, Slot};
 
 use super::lower::{Goal, Label, Lowering, SITE, register_of};
+use crate::builtins::{self, Id};
 use crate::bytecode::{Instruction, Op, Register};
 use crate::operations::items::Part;
 use crate::value::Value;
@@ -15,17 +16,54 @@ pub struct OpenLoop {
     top: Register,
 }
 
+/// What a loop walks, in two registers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Walked {
+    /// A collection and a position.
+    Items(Register),
+    /// The counter and the end of a `Range`, which is never made.
+    Range(Register),
+}
+
 impl<'a> Lowering<'a> {
-    /// Emits a loop over the collection in `pair`. Its body must take each item.
-    pub fn walk(&mut self, pair: Register, span: Span, body: impl FnOnce(&mut Self, Label, Label)) {
+    /// Evaluates what a loop walks into `pair` and the register after it. Both must be taken already.
+    pub fn walked(&mut self, items: &'a Expr, pair: Register, may_count: bool) -> Walked {
+        let Some((bounds, span)) = builtins::range_call(items).filter(|_| may_count) else {
+            self.expression(items, Goal::Into(pair));
+            return Walked::Items(pair);
+        };
+        bounds.into_iter().zip(pair..).for_each(|(bound, register)| self.expression(bound, Goal::Into(register)));
+        let check = |to| Instruction::new(Op::Builtin2, [to, pair, pair + 1, Id::CheckRange as u32, SITE]);
+        self.produce(self.top, Goal::Discard, span, check);
+        Walked::Range(pair)
+    }
+
+    /// Emits a loop. Its body must take each item.
+    pub fn walk(&mut self, walked: Walked, span: Span, body: impl FnOnce(&mut Self, Label, Label)) {
         let (start, next, end) = (self.label(), self.label(), self.label());
-        self.emit(Op::LoadSmall, [pair + 1, 0], span);
-        self.emit(Op::JumpMore, [pair, 0, end.0], span);
+        let jump_if_more = |this: &mut Self, flag, target: Label| match walked {
+            Walked::Items(pair) => this.emit(Op::JumpMore, [pair, flag, target.0], span),
+            Walked::Range(pair) => this.emit(Op::JumpLess, [pair, pair + 1, flag, target.0], span),
+        };
+        if let Walked::Items(pair) = walked {
+            self.emit(Op::LoadSmall, [pair + 1, 0], span);
+        }
+        jump_if_more(self, 0, end);
         self.bind(start);
         body(self, next, end);
         self.bind(next);
-        self.emit(Op::JumpMore, [pair, 1, start.0], span);
+        if let Walked::Range(counter) = walked {
+            self.emit(Op::Increment, [counter], span);
+        }
+        jump_if_more(self, 1, start);
         self.bind(end);
+    }
+
+    pub fn take_item(&mut self, walked: Walked, to: Register, part: Part, span: Span) {
+        match walked {
+            Walked::Items(pair) => self.emit(Op::Item, [to, pair, part as u32, SITE], span),
+            Walked::Range(counter) => self.emit(Op::Copy, [to, counter], span),
+        }
     }
 
     /// `Break` or `Continue`, which may abandon half an expression.
@@ -153,14 +191,14 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn for_each(&mut self, form: &'a ast::ForEach, goal: Goal, span: Span) {
-        let pair = self.push(&form.items);
-        self.temporary();
-        self.walk(pair, span, |this, next, end| {
+        let [pair, _] = [(); 2].map(|()| self.temporary());
+        let walked = self.walked(&form.items, pair, form.key.is_none());
+        self.walk(walked, span, |this, next, end| {
             this.maybe(|this| {
                 let item_part = if form.key.is_some() { Part::Value } else { Part::Only };
                 for (variable, part) in form.key.map(|key| (key, Part::Key)).into_iter().chain([(form.item, item_part)])
                 {
-                    this.emit(Op::Item, [register_of(variable.slot), pair, part as u32, SITE], span);
+                    this.take_item(walked, register_of(variable.slot), part, span);
                     this.note_set(variable.slot);
                 }
                 this.loop_body(&form.body, next, end, span);

@@ -76,8 +76,7 @@ fn unwind(runtime: &Runtime, mut fault: Fault) -> Outcome<()> {
         let frame = unsafe { &mut *runtime.stack.top() };
         let (window, function) = (frame.window, frame.window.function);
         let offset = window.offset(frame.resume).saturating_sub(1);
-        let notes = || function.script()?.notes(function.id);
-        fault.place(function, || notes().map(|notes| notes.span_at(offset)).unwrap_or_default());
+        fault.place(function, || runtime.caches.place(function, offset));
         if let Some(handler) = function.code.handler_at(offset).filter(|_| !fault.is_fatal()) {
             frame.resume = window.address(handler as usize);
             runtime.stack.pending.set(Some(fault));

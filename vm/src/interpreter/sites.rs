@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
+use argot_syntax::Span;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -39,11 +40,16 @@ pub enum Case {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Feedback(Tags, Tags, usize);
 
+/// A function's name, and a place in it.
+type Place = (&'static str, Span);
+
 pub type Cases = SmallVec<[Case; 4]>;
 
 #[derive(Default)]
 pub struct Caches {
     lists: RefCell<Vec<Cases>>,
+    /// Where errors have passed, by function and offset, as finding that checks and searches a line table.
+    places: RefCell<HashMap<(usize, usize), Place>>,
     /// For instructions that seldom need a site, by the address of their end.
     extra: RefCell<HashMap<*const u8, &'static Site>>,
     arena: Arena,
@@ -154,6 +160,14 @@ impl Caches {
 
     pub fn feedback(&self, site: &Site) -> Feedback {
         Feedback(site.results.get(), site.operands.get(), self.cases(site).len())
+    }
+
+    /// The name of a function, and the place of the instruction that holds an offset in it.
+    pub fn place(&self, function: &Function, offset: usize) -> Place {
+        *self.places.borrow_mut().entry((function.address(), offset)).or_insert_with(|| {
+            let notes = function.script().and_then(|script| script.notes(function.id));
+            (function.name(), notes.map(|notes| notes.span_at(offset)).unwrap_or_default())
+        })
     }
 
     pub fn extra_site(&self, end: *const u8) -> &'static Site {

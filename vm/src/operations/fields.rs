@@ -88,25 +88,29 @@ pub fn enter<'a>(base: &'a mut Value, field: Field<'_>) -> Outcome<&'a mut Value
 }
 
 /// Sets a field, and adds it to a Structure that lacks it.
+#[inline(always)]
 pub fn store(runtime: &Runtime, base: &mut Value, field: Field<'_>, value: Value) -> Outcome<()> {
-    let record = record_of(base, field)?;
-    let shape = record.shape();
-    if find(record, field).is_some() || shape.instance_of().is_some() {
-        enter(base, field)?.set(value);
+    let known = base.as_record().and_then(|record| record.shape().wider_by(field.spelling));
+    match known {
+        Some((wider, _)) => base.widen(wider, value),
+        None => store_afresh(runtime, base, &field, value),
+    }
+}
+
+fn store_afresh(runtime: &Runtime, base: &mut Value, field: &Field<'_>, value: Value) -> Outcome<()> {
+    let record = record_of(base, *field)?;
+    if find(record, *field).is_some() || record.shape().instance_of().is_some() {
+        enter(base, *field)?.set(value);
         return Ok(());
     }
-    let Some(wider) = wider(runtime, shape, field)? else {
-        return add_to_dictionary(make_dictionary(runtime, base)?, field.spelling, value);
-    };
-    *base = Value::record(wider, record.slots().iter().cloned().chain([value]))?;
-    Ok(())
+    match wider(runtime, record.shape(), *field)? {
+        Some(wider) => base.widen(wider, value),
+        None => add_to_dictionary(make_dictionary(runtime, base)?, field.spelling, value),
+    }
 }
 
 /// The shape with one more field, unless the Structure has to be a dictionary.
 fn wider(runtime: &Runtime, shape: &Shape, field: Field<'_>) -> Outcome<Option<&'static Shape>> {
-    if let Some((wider, _)) = shape.wider_by(field.spelling) {
-        return Ok(Some(wider));
-    }
     check_name(field.spelling)?;
     if shape.is_dictionary() || (field.key.is_none() && !runtime.shapes.has_room()) {
         return Ok(None);

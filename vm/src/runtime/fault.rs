@@ -113,7 +113,7 @@ impl Fault {
 
     /// Records where in `function` the error arose or passed, unless that is known already.
     #[cold]
-    pub fn place(&mut self, function: &Function, span: impl FnOnce() -> Span) {
+    pub fn place(&mut self, function: &Function, find: impl FnOnce() -> (&'static str, Span)) {
         let details = &mut *self.0;
         if std::mem::replace(&mut details.is_placed, true) || details.original.is_some() {
             return;
@@ -121,16 +121,15 @@ impl Fault {
             details.omitted_calls += 1;
             return;
         }
-        let (error, script, Span { line, column, .. }) = (&mut details.error, function.script_path(), span());
+        let (error, script, (name, Span { line, column, .. })) = (&mut details.error, function.script_path(), find());
         if error.trace.is_empty() {
             (error.script, error.line, error.column) = (script.to_owned(), line, column);
         }
         let mut digits = [itoa::Buffer::new(); 2];
         let [line_digits, column_digits] = &mut digits;
-        error.trace.push(
-            [function.name(), " (", script, ":", line_digits.format(line), ":", column_digits.format(column), ")"]
-                .concat(),
-        );
+        error
+            .trace
+            .push([name, " (", script, ":", line_digits.format(line), ":", column_digits.format(column), ")"].concat());
     }
 
     /// Notes that the error has left a function.

@@ -28,7 +28,7 @@ pub use self::types::{Method, Special, Type};
 use crate::bytecode::Code;
 pub use crate::bytecode::same_name;
 use crate::value::shape::Shape;
-use crate::value::{Value, heap};
+use crate::value::{Tag, Value, heap};
 use crate::{Data, Options, Scripts, builtins, interpreter, native, tree};
 
 pub type HostFunction = dyn Fn(&[Data]) -> Result<Data, String>;
@@ -45,6 +45,8 @@ pub struct Runtime {
     pub error_shape: Cell<Option<&'static Shape>>,
     /// The String of each ASCII character.
     pub characters: Vec<Value>,
+    /// What `Type Name` gives for each tag, from its first use.
+    pub type_names: [OnceCell<Value>; Tag::Mixed as usize + 1],
     pub stack: interpreter::Stack,
     pub caches: interpreter::Caches,
     pub native: native::Tier,
@@ -78,6 +80,7 @@ impl Runtime {
             characters: (0..128u8)
                 .map(|code| Value::string(char::from(code).encode_utf8(&mut [0; 4])))
                 .collect::<Outcome<_>>()?,
+            type_names: Default::default(),
             stack: interpreter::Stack::new()?,
             caches: Default::default(),
             native: native::Tier::new(&options),

@@ -15,6 +15,8 @@ static NEXT_IDENTITY: AtomicU64 = AtomicU64::new(0);
 /// A Type lives as long as its VM.
 pub struct Type {
     pub name: String,
+    /// What `Type Name` gives, from its first use.
+    pub name_value: OnceCell<Value>,
     /// No other Type in the process has the same.
     pub identity: u64,
     /// The first definition to have this Type as its value. Other VMs find their own Type through it.
@@ -78,6 +80,7 @@ impl Type {
             .charge(size_of::<Type>() + size_of::<Shape>() + name.len() + 4 * heap::CELL_BYTES * fields::size(members));
         let made = runtime.types.keep(Type {
             name: name.to_owned(),
+            name_value: OnceCell::new(),
             identity: NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed),
             definition: OnceCell::new(),
             defaults,

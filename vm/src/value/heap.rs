@@ -19,7 +19,7 @@ const SURELY_AVAILABLE_BYTES: usize = 32 << 20;
 
 /// How many values are alive on this thread. It is 0 once all of the thread's VMs have been dropped.
 pub fn live_values() -> usize {
-    HEAP.with(Heap::live)
+    with_heap(Heap::live)
 }
 
 /// The size that a request is really given.
@@ -43,10 +43,10 @@ pub fn allocate(bytes: usize) -> Outcome<*mut u8> {
 pub unsafe fn free(object: *mut u8, bytes: usize) {
     if bytes <= MAX_SMALL_BYTES {
         // SAFETY: a free cell holds the link to the next one.
-        HEAP.with(|heap| unsafe { object.cast::<*mut u8>().write(heap.list(bytes).replace(object)) });
+        with_heap(|heap| unsafe { object.cast::<*mut u8>().write(heap.list(bytes).replace(object)) });
     } else {
         refund(bytes);
-        HEAP.with(|heap| heap.objects.update(|count| count - 1));
+        with_heap(|heap| heap.objects.update(|count| count - 1));
         // SAFETY: the caller gives the size that it was allocated with.
         unsafe { dealloc(object, layout(bytes)) };
     }
@@ -78,12 +78,12 @@ pub unsafe fn grow(object: *mut u8, old: usize, used: usize, new: usize) -> Outc
 
 /// Checks that this many more bytes would stay within the limit.
 pub fn admit(bytes: usize) -> Outcome<()> {
-    if HEAP.with(|heap| heap.exceeds(bytes)) { Err(out_of_memory()) } else { Ok(()) }
+    if with_heap(|heap| heap.exceeds(bytes)) { Err(out_of_memory()) } else { Ok(()) }
 }
 
 /// Counts memory that was allocated elsewhere on behalf of a script.
 pub fn charge(bytes: usize) {
-    HEAP.with(|heap| {
+    with_heap(|heap| {
         heap.bytes.update(|total| total + bytes);
         if let Some(signals) = heap.signals().filter(|_| heap.exceeds(0)) {
             signals.raise(Signal::Memory);
@@ -92,12 +92,13 @@ pub fn charge(bytes: usize) {
 }
 
 /// Checks the signals of the script that is running on this thread.
+#[inline]
 pub fn poll() -> Outcome<()> {
-    HEAP.with(|heap| heap.signals().map_or(Ok(()), Signals::poll))
+    with_heap(|heap| heap.signals().map_or(Ok(()), Signals::poll))
 }
 
 pub fn refund(bytes: usize) {
-    HEAP.with(|heap| heap.bytes.update(|total| total - bytes));
+    with_heap(|heap| heap.bytes.update(|total| total - bytes));
 }
 
 #[cold]
@@ -110,22 +111,22 @@ pub fn with_limit<T>(limit_bytes: Option<usize>, signals: &Signals, body: impl F
     struct Restore(Option<usize>, *const Signals);
     impl Drop for Restore {
         fn drop(&mut self) {
-            HEAP.with(|heap| (heap.limit_bytes.set(self.0), heap.signals.set(self.1)));
+            with_heap(|heap| (heap.limit_bytes.set(self.0), heap.signals.set(self.1)));
         }
     }
-    let _outer = HEAP.with(|heap| Restore(heap.limit_bytes.replace(limit_bytes), heap.signals.replace(signals)));
+    let _outer = with_heap(|heap| Restore(heap.limit_bytes.replace(limit_bytes), heap.signals.replace(signals)));
     body()
 }
 
 /// Where the first free cell of a size is kept, for native code on this thread.
 pub fn free_list_address(bytes: usize) -> usize {
-    HEAP.with(|heap| heap.list(bytes).as_ptr() as usize)
+    with_heap(|heap| heap.list(bytes).as_ptr() as usize)
 }
 
 /// Cuts a slab into cells of one size, and gives the first. The caller makes its link the head of the list.
 #[cold]
 pub extern "C" fn refill(bytes: usize) -> *mut u8 {
-    HEAP.with(|heap| {
+    with_heap(|heap| {
         let (slab, count) = (heap.take_slab(), SLAB_BYTES / bytes);
         heap.objects.update(|objects| objects + count);
         for index in 0..count {
@@ -142,14 +143,14 @@ pub struct Lease(());
 
 impl Lease {
     pub fn new() -> Lease {
-        HEAP.with(|heap| heap.leases.update(|count| count + 1));
+        with_heap(|heap| heap.leases.update(|count| count + 1));
         Lease(())
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        HEAP.with(|heap| {
+        with_heap(|heap| {
             heap.leases.update(|count| count - 1);
             if heap.leases.get() == 0 && heap.live() == 0 {
                 heap.free_chunks();
@@ -171,6 +172,13 @@ thread_local! {
             leases: Cell::new(0),
         }
     };
+}
+
+/// As `HEAP.with`, which is not always inlined when its closure is large.
+#[inline(always)]
+fn with_heap<T>(body: impl FnOnce(&Heap) -> T) -> T {
+    // SAFETY: the heap has no destructor, so it lasts as long as its thread.
+    body(unsafe { &*HEAP.with(std::ptr::from_ref) })
 }
 
 struct Heap {
@@ -253,7 +261,7 @@ fn links(first: *mut u8) -> impl Iterator<Item = *mut u8> {
 
 #[inline(always)]
 fn take_cell(bytes: usize) -> *mut u8 {
-    HEAP.with(|heap| {
+    with_heap(|heap| {
         let list = heap.list(bytes);
         let cell = if list.get().is_null() { refill(bytes) } else { list.get() };
         // SAFETY: a free cell holds the link to the next one.
@@ -271,7 +279,7 @@ fn allocate_large(bytes: usize) -> Outcome<*mut u8> {
         return Err(out_of_memory());
     }
     charge(bytes);
-    HEAP.with(|heap| heap.objects.update(|count| count + 1));
+    with_heap(|heap| heap.objects.update(|count| count + 1));
     Ok(object)
 }
 

@@ -4,12 +4,13 @@
 
 use std::hash::BuildHasher;
 
+use argot_syntax::ast::Operator;
 use hashbrown::HashTable;
 
 use super::string::HASHER;
-use super::{Tag, Text, Value, View, heap};
+use super::{Items, Tag, Text, Value, View, heap};
 use crate::limits::MAX_DATA_DEPTH;
-use crate::operations::compare::exact_int;
+use crate::operations::compare::{exact_int, flat_equal, quickest};
 use crate::runtime::{Fault, Kind, Outcome};
 
 #[repr(C)]
@@ -223,8 +224,18 @@ fn hash(seed: u64, key: &Value, depth: u32, poll: fn() -> Outcome<()>) -> Outcom
         View::Float(value) => exact_int(value).map_or(value.to_bits(), |int| int as u64),
         View::Array(_) if depth == MAX_DATA_DEPTH => return Err(Fault::data_too_deep()),
         View::Array(items) => {
-            poll()?;
-            items.iter().try_fold(0x54, |word, item| hash(seed ^ word, &item, depth + 1, poll))?
+            // A short Array of Ints is the usual compound key, and is not worth a poll or a call for each item.
+            if !matches!(items, Items::Ints(ints) if ints.len() <= 8) {
+                poll()?;
+            }
+            let mut word = 0x54;
+            for item in (0..).map_while(|index| key.item(index)) {
+                word = match item.as_int() {
+                    Some(int) => mix(seed ^ word, int as u64),
+                    None => hash(seed ^ word, &item, depth + 1, poll)?,
+                };
+            }
+            word
         }
         _ => {
             let message =
@@ -237,10 +248,9 @@ fn hash(seed: u64, key: &Value, depth: u32, poll: fn() -> Outcome<()>) -> Outcom
 
 /// Equality of two valid keys.
 fn same(a: &Value, b: &Value) -> bool {
-    match (a.as_items(), b.as_items()) {
-        (Some(a), Some(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same(&a, &b)),
-        _ => crate::operations::compare::flat_equal(a, b) == Some(true),
-    }
+    let Some(length) = a.array_length() else { return flat_equal(a, b) == Some(true) };
+    let is_same = |(a, b): (Value, Value)| quickest(Operator::Equal, &a, &b).unwrap_or_else(|| same(&a, &b));
+    b.array_length() == Some(length) && (0..length).all(|index| a.item(index).zip(b.item(index)).is_some_and(is_same))
 }
 
 pub(super) unsafe fn free(object: u64, mut release: impl FnMut(&Value)) {

@@ -264,7 +264,14 @@ impl Drop for Value {
 #[inline(never)]
 pub unsafe extern "C" fn destroy(tag: Tag, object: u64) {
     // SAFETY: the caller saw the last reference go.
-    unsafe { if tag == Tag::String { string::free(object) } else { destroy_holder(tag, object) } }
+    unsafe {
+        match tag {
+            Tag::String => string::free(object),
+            Tag::Bools | Tag::Ints | Tag::Floats => array::free(tag, object, |_| {}),
+            Tag::Record if !record::holds_references(object) => record::free(object, |_| {}),
+            _ => destroy_holder(tag, object),
+        }
+    }
 }
 
 #[inline(never)]

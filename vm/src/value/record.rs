@@ -72,6 +72,24 @@ impl Value {
         Ok(unsafe { std::slice::from_raw_parts_mut((self.bits as *mut Header).add(1).cast(), slots) })
     }
 
+    /// Gives a record one more slot at its end, and the shape that has it.
+    #[inline(always)]
+    pub fn widen(&mut self, wider: &'static Shape, value: Value) -> Outcome<()> {
+        let count = self.slots_mut()?.len();
+        assert!(wider.slots == count + 1 && wider.tag() == self.tag);
+        let (old, new) = (self.bits as *mut Header, heap::allocate(allocation(wider.slots))?.cast::<Header>());
+        // SAFETY: nothing else refers to the old record, whose values move to the new one without being released.
+        unsafe {
+            new.write(Header { count: 1, shape: wider });
+            let (from, to) = (old.add(1).cast::<Value>(), new.add(1).cast::<Value>());
+            (0..count).for_each(|slot| to.add(slot).write((*from.add(slot)).take()));
+            to.add(count).write(value);
+            heap::free(old.cast(), allocation(count));
+        }
+        self.bits = new as u64;
+        Ok(())
+    }
+
     #[inline(never)]
     fn unshare_record(&mut self) -> Outcome<()> {
         if let Some(record) = self.as_record() {
@@ -84,6 +102,11 @@ impl Value {
 #[inline(always)]
 pub const fn allocation(slots: usize) -> usize {
     SLOTS_OFFSET as usize + slots * VALUE_BYTES as usize
+}
+
+#[inline(always)]
+pub(super) unsafe fn holds_references(object: u64) -> bool {
+    Record(object as *mut Header, PhantomData).slots().iter().any(Value::is_counted)
 }
 
 #[inline(always)]

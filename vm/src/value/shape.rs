@@ -65,9 +65,11 @@ impl Shape {
     }
 
     /// The shape that adding this field leads to, and the field's name, if it was the last to be added.
+    #[inline]
     pub fn wider_by(&self, spelling: &str) -> Option<(&'static Shape, &'static Name)> {
         let wider = self.last_wider.get()?;
-        wider.fields.last().filter(|name| name.as_str() == spelling).map(|name| (wider, *name))
+        let is_spelled_so = |name: &&&Name| std::ptr::eq(name.as_str(), spelling) || name.as_str() == spelling;
+        wider.fields.last().filter(is_spelled_so).map(|name| (wider, *name))
     }
 
     pub fn slot_of(&self, key: NameKey) -> Option<usize> {

@@ -35,8 +35,16 @@ struct Header {
     allocated: u32,
     /// 0 until it is needed.
     hash: Cell<u32>,
-    #[allow(clippy::box_collection, reason = "it keeps the header small")]
-    marks: Cell<Option<Box<Vec<u32>>>>,
+    marks: Cell<Option<Box<Marks>>>,
+}
+
+/// Where some code points of text that is not ASCII start.
+#[derive(Default)]
+struct Marks {
+    /// Of each multiple of the step but 0, as far as they have been needed.
+    offsets: Vec<u32>,
+    /// The index and offset of the last that was asked for, since the next is often just after it.
+    last: (usize, usize),
 }
 
 /// A borrowed String.
@@ -171,18 +179,25 @@ impl<'a> Text<'a> {
     }
 
     fn offset(self, index: usize) -> usize {
-        let text = self.as_str();
-        let skip = |from: usize, count| text[from..].char_indices().nth(count).map_or(text.len(), |(at, _)| from + at);
-        if index < MARK_STEP {
+        let bytes = self.as_str().as_bytes();
+        let width = |offset: usize| (bytes[offset].leading_ones() as usize).max(1);
+        let skip = |from: usize, count: usize| (0..count).fold(from, |offset, _| offset + width(offset));
+        if index < MARK_STEP / 2 {
             return skip(0, index);
         }
-        let mut marks = self.header().marks.take().unwrap_or_else(|| Box::new(vec![0]));
-        while marks.len() <= index / MARK_STEP {
-            marks.push(skip(marks[marks.len() - 1] as usize, MARK_STEP) as u32);
+        let mut marks = self.header().marks.take().unwrap_or_default();
+        let Marks { offsets, last } = &mut *marks;
+        if index < last.0 || index - last.0 > index % MARK_STEP + 1 {
+            while offsets.len() < index / MARK_STEP {
+                offsets.push(skip(offsets.last().map_or(0, |it| *it as usize), MARK_STEP) as u32);
+            }
+            let mark = (index / MARK_STEP).checked_sub(1).map_or(0, |mark| offsets[mark] as usize);
+            *last = (index / MARK_STEP * MARK_STEP, mark);
         }
-        let mark = marks[index / MARK_STEP];
+        let offset = skip(last.1, index - last.0);
+        *last = (index, offset);
         self.header().marks.set(Some(marks));
-        skip(mark as usize, index % MARK_STEP)
+        offset
     }
 
     #[inline(always)]

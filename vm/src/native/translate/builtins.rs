@@ -43,7 +43,7 @@ impl Translator {
     fn on_bits(&mut self, id: Builtin, arguments: &[Reg]) -> Step<Option<Real>> {
         let op = match id {
             Builtin::BitAnd => IntOp::And,
-            Builtin::BitOr => IntOp::Or,
+            Builtin::BitOr | Builtin::CheckRange => IntOp::Or,
             Builtin::BitXor => IntOp::Xor,
             Builtin::ShiftLeft => IntOp::ShiftLeft,
             Builtin::ShiftRight => IntOp::ShiftRight,
