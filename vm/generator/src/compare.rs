@@ -9,7 +9,9 @@ use std::time::Duration;
 use argot_vm::{Engine, Options, RunError, ScriptPath, Scripts, Sources, Statistics, Stress, Vm, live_values};
 
 /// A generated program takes milliseconds, but shrinking can take away what made it stop.
-const TIME_LIMIT: Duration = Duration::from_secs(5);
+const REFERENCE_TIME_LIMIT: Duration = Duration::from_secs(5);
+/// The program is known to end by then, so this only has to tell a hang from waiting on the compiler on a busy machine.
+pub const TIME_LIMIT: Duration = Duration::from_secs(120);
 const MEMORY_LIMIT_BYTES: usize = 256 << 20;
 
 /// One way to run a program.
@@ -62,13 +64,13 @@ pub fn compare(program: &str, seed: u64) -> Verdict {
         Ok(scripts) => scripts,
         Err(errors) => return Verdict::Skipped(errors),
     };
-    let run = |mode: Mode| {
-        let limits = (Some(TIME_LIMIT), Some(MEMORY_LIMIT_BYTES));
-        let options = Options { time_limit: limits.0, memory_limit_bytes: limits.1, ..mode.options() };
+    let run = |mode: Mode, limit| {
+        let options =
+            Options { time_limit: Some(limit), memory_limit_bytes: Some(MEMORY_LIMIT_BYTES), ..mode.options() };
         Outcome::of(scripts.clone(), &entry(), options)
     };
     let [reference, others @ ..] = Mode::all(seed);
-    let mut expected = run(reference);
+    let mut expected = run(reference, REFERENCE_TIME_LIMIT);
     if expected.leaked_values != 0 {
         return Verdict::Disagreed(format!("{reference:?} leaked {} values", expected.leaked_values));
     }
@@ -76,7 +78,7 @@ pub fn compare(program: &str, seed: u64) -> Verdict {
         return Verdict::Skipped(error.to_string());
     }
     for mode in others {
-        let outcome = run(mode);
+        let outcome = run(mode, TIME_LIMIT);
         expected.statistics.compiled += outcome.statistics.compiled;
         expected.statistics.exits += outcome.statistics.exits;
         if let Some(difference) = outcome.difference_from(&expected) {

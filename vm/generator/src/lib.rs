@@ -9,7 +9,7 @@ mod program;
 mod shrink;
 mod writer;
 
-pub use compare::{Captured, Mode, Outcome, Verdict, compare, entry, link};
+pub use compare::{Captured, Mode, Outcome, TIME_LIMIT, Verdict, compare, entry, link};
 pub use shrink::shrink;
 
 /// The program of a seed.

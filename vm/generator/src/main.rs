@@ -7,11 +7,11 @@ use std::process::{Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use argot_generator::{Outcome, Verdict, compare, generate, shrink};
+use argot_generator::{Outcome, TIME_LIMIT, Verdict, compare, generate, shrink};
 use clap::Parser;
 
 /// A program that takes this long has not been stopped by its time limit.
-const HANG: Duration = Duration::from_secs(60);
+const HANG: Duration = TIME_LIMIT.saturating_mul(2);
 const SHRINKING_TIME: Duration = Duration::from_secs(120);
 
 /// Checks that all engines run generated programs alike.
