@@ -9,6 +9,8 @@ mod closure;
 mod closures;
 mod diff;
 mod error;
+#[cfg(test)]
+mod format_tests;
 mod limits;
 mod links;
 mod machine;

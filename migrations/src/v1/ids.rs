@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use bincode::{Decode, Encode};
 
 /// BLAKE3, of an object's plain bytes or of a token.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Hash(pub [u8; 32]);
 
 /// A state of prod. Revision 0 is empty.
@@ -54,6 +54,12 @@ impl Hash {
 impl Display for Hash {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         blake3::Hash::from(self.0).fmt(formatter)
+    }
+}
+
+impl fmt::Debug for Hash {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        Display::fmt(self, formatter)
     }
 }
 

@@ -1,0 +1,63 @@
+//! Opens a data folder as format 1 was released. If this fails, a change needs a new format; the folder never changes.
+
+use std::fmt::Debug;
+use std::fs;
+
+use argot_migrations::Folder;
+use argot_migrations::codec::Record;
+use argot_migrations::current::keys::Key;
+use argot_migrations::current::*;
+
+use crate::names::Target;
+use crate::raft::Cluster;
+use crate::store::Store;
+use crate::view::View;
+
+#[tokio::test]
+async fn format_1_opens_from_its_packs_and_from_its_log_alone() {
+    let released = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+    for files in [&["FORMAT", "commands.log", "packs/00000001.pack"][..], &["FORMAT", "commands.log"]] {
+        let data = tempfile::tempdir().unwrap();
+        fs::create_dir(data.path().join("packs")).unwrap();
+        for file in files {
+            fs::copy(released.join(file), data.path().join(file)).unwrap();
+        }
+        let cluster = Cluster::start(Folder::open(data.path()).unwrap(), ([127, 0, 0, 1], 0).into()).await.unwrap();
+        assert_eq!(describe(&cluster.store), include_str!("../tests/format-1/state.txt"), "from {files:?}");
+        cluster.stop().await.unwrap();
+    }
+}
+
+fn describe(store: &Store) -> String {
+    let (alice, rae) = (UserName("alice".into()), UserName("rae".into()));
+    let (database, review) = (Database { owner: alice, name: String::new() }, ReviewId(3));
+    let tables = [
+        rows(store, keys::cluster()),
+        rows(store, keys::users()),
+        rows(store, keys::promotions()),
+        rows(store, keys::dependents("lib/rates")),
+        rows(store, keys::overlay(&database)),
+        rows(store, keys::origins("main", None)),
+        rows(store, keys::reviews()),
+        rows(store, keys::open_reviews()),
+        rows(store, keys::selection(review)),
+        rows(store, keys::shown(review, &rae)),
+        rows(store, keys::approvals(review, ReviewVersion(2))),
+        rows(store, keys::audit()),
+    ];
+    let mut text = tables.concat();
+    for target in [Target::Revision(Revision(1)), Target::Database(database), Target::Review(review)] {
+        let view = View::of(&store.index, &target).unwrap();
+        for entry in view.list(&store.index, None, false).unwrap().into_values() {
+            text +=
+                &format!("{target}:{} {:?}\n", entry.path.spelled, store.source(entry.content.unwrap().hash).unwrap());
+        }
+    }
+    text
+}
+
+fn rows<V: Record + Debug>(store: &Store, table: Key<V>) -> String {
+    let rows: String = store.index.scan(&table).map(|row| format!("{:?}\n", row.unwrap())).collect();
+    assert!(!rows.is_empty(), "no row under {}", table.as_bytes().escape_ascii());
+    rows
+}
