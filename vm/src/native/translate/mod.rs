@@ -8,6 +8,7 @@
 
 mod builtins;
 mod calls;
+mod changes;
 mod emit;
 mod general;
 mod guards;

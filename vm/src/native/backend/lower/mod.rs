@@ -2,21 +2,20 @@
 //!
 //! Code takes the address of its arguments and that of its function's profile, and returns a tag and a payload.
 
+mod numbers;
+mod objects;
+
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
-use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, F64X2, I32, I64};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{F64, F64X2, I64};
 use cranelift_codegen::ir::{self, AbiParam, Block, BlockArg, InstBuilder, MemFlagsData, Signature, StackSlot, Value};
 use cranelift_codegen::isa::CallConv;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::layout::Layout;
-use crate::native::ir::{
-    BlockId, Effect, End, ExitId, FloatOp, Flow, Graph, Id, IntOp, Op, Repr, SnapshotId, Test, Width,
-};
-use crate::native::services;
-use crate::value::{COUNT_OFFSET, Tag, Tags};
+use crate::native::ir::{BlockId, Effect, End, ExitId, Flow, Graph, Id, IntOp, Op, Repr, SnapshotId, Width};
 
 const TRUSTED: MemFlagsData = MemFlagsData::trusted();
 
@@ -280,160 +279,6 @@ impl Lowering<'_> {
             Op::Release(tags) => self.count(tags, inputs[0], inputs[1], -1),
             _ => unreachable!("{op:?} has a result"),
         }
-    }
-
-    fn int(&mut self, op: IntOp, a: Value, b: Value, constant: Option<i64>) -> Value {
-        match (op, constant) {
-            // A dividend below 2^63 needs no correction after the multiplication, as one of 64 bits might.
-            (IntOp::Quotient, Some(divisor @ 3..)) if divisor.count_ones() > 1 => {
-                let magic = self.word((1u128 << (64 + divisor.ilog2())).div_ceil(divisor as u128) as i64);
-                let high = self.at.ins().umulhi(a, magic);
-                self.at.ins().ushr_imm_u(high, i64::from(divisor.ilog2()))
-            }
-            (IntOp::Modulo, Some(divisor @ 3..)) if divisor.count_ones() > 1 => {
-                let quotient = self.int(IntOp::Quotient, a, b, constant);
-                let whole = self.at.ins().imul(quotient, b);
-                self.at.ins().isub(a, whole)
-            }
-            (IntOp::Quotient, Some(divisor @ 1..)) => self.at.ins().ushr_imm_u(a, i64::from(divisor.ilog2())),
-            (IntOp::Modulo, Some(divisor @ 1..)) => self.at.ins().band_imm_u(a, divisor - 1),
-            (IntOp::Multiply, Some(factor @ 1..)) if factor.count_ones() == 1 => {
-                self.at.ins().ishl_imm_u(a, i64::from(factor.ilog2()))
-            }
-            (IntOp::Add, _) => self.at.ins().iadd(a, b),
-            (IntOp::Subtract, _) => self.at.ins().isub(a, b),
-            (IntOp::Multiply, _) => self.at.ins().imul(a, b),
-            (IntOp::Quotient, _) => self.at.ins().udiv(a, b),
-            (IntOp::Modulo, _) => self.at.ins().urem(a, b),
-            (IntOp::SignedQuotient, _) => self.at.ins().sdiv(a, b),
-            (IntOp::And, _) => self.at.ins().band(a, b),
-            (IntOp::Or, _) => self.at.ins().bor(a, b),
-            (IntOp::Xor, _) => self.at.ins().bxor(a, b),
-            (IntOp::ShiftLeft, _) => self.at.ins().ishl(a, b),
-            (IntOp::ShiftRight, _) => self.at.ins().sshr(a, b),
-        }
-    }
-
-    fn float(&mut self, op: FloatOp, inputs: &[Value]) -> Value {
-        let (ins, a) = (self.at.ins(), inputs[0]);
-        match op {
-            FloatOp::Add => ins.fadd(a, inputs[1]),
-            FloatOp::Subtract => ins.fsub(a, inputs[1]),
-            FloatOp::Multiply => ins.fmul(a, inputs[1]),
-            FloatOp::Divide => ins.fdiv(a, inputs[1]),
-            FloatOp::Negate => ins.fneg(a),
-            FloatOp::Abs => ins.fabs(a),
-            FloatOp::Sqrt => ins.sqrt(a),
-            FloatOp::Floor => ins.floor(a),
-            FloatOp::Ceil => ins.ceil(a),
-        }
-    }
-
-    /// Comparisons are made where they are used, so that each joins its branch.
-    fn condition(&mut self, id: Id, is_inverted: bool) -> Value {
-        let node = &self.graph.nodes[id];
-        let truth = match (node.op, node.repr) {
-            (Op::Compare(test), Repr::Word) => {
-                let narrow = self.values[node.inputs[0]].filter(|value| self.at.func.dfg.value_type(*value) == I32);
-                let small = self.graph.value_of(node.inputs[1]).filter(|it| (0..=i32::MAX.into()).contains(it));
-                let (a, b) = match (narrow, small, test) {
-                    (Some(a), Some(b), Test::Equal | Test::NotEqual) => (a, self.at.ins().iconst(I32, b)),
-                    _ => (self.value(node.inputs[0]), self.value(node.inputs[1])),
-                };
-                return self.compare(test, a, b, is_inverted);
-            }
-            (_, Repr::Pair) => {
-                let mask = self.value(id);
-                let bits = self.at.ins().vhigh_bits(I32, mask);
-                return self.at.ins().icmp_imm_u(if is_inverted { IntCC::NotEqual } else { IntCC::Equal }, bits, 3);
-            }
-            _ => self.value(id),
-        };
-        if is_inverted { self.at.ins().icmp_imm_u(IntCC::Equal, truth, 0) } else { truth }
-    }
-
-    /// Below 2^53 the quotient of the Floats, cut to an Int, is exact.
-    fn modulo_by_floats(&mut self, a: Value, b: Value) -> Value {
-        let [large, small, done] = [(); 3].map(|()| self.at.func.dfg.make_block());
-        let high = self.at.ins().ushr_imm_u(a, i64::from(f64::MANTISSA_DIGITS));
-        self.at.ins().brif(high, large, &[], small, &[]);
-        self.begin(large, true);
-        let rest = self.at.ins().urem(a, b);
-        self.at.ins().jump(done, &[rest.into()]);
-        self.begin(small, self.is_cold);
-        let [x, y] = [a, b].map(|it| self.at.ins().fcvt_from_sint(F64, it));
-        let quotient = self.at.ins().fdiv(x, y);
-        let quotient = self.at.ins().fcvt_to_sint(I64, quotient);
-        let whole = self.at.ins().imul(quotient, b);
-        let rest = self.at.ins().isub(a, whole);
-        self.at.ins().jump(done, &[rest.into()]);
-        self.begin(done, self.is_cold);
-        self.at.func.dfg.append_block_param(done, I64)
-    }
-
-    fn compare(&mut self, test: Test, a: Value, b: Value, is_inverted: bool) -> Value {
-        let (of_words, of_floats) = match test {
-            Test::Equal => (IntCC::Equal, FloatCC::Equal),
-            Test::NotEqual => (IntCC::NotEqual, FloatCC::NotEqual),
-            Test::Less => (IntCC::SignedLessThan, FloatCC::LessThan),
-            Test::LessOrEqual => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
-            Test::Below => (IntCC::UnsignedLessThan, FloatCC::LessThan),
-            Test::Apart => (IntCC::NotEqual, FloatCC::OrderedNotEqual),
-        };
-        match self.at.func.dfg.value_type(a) {
-            // `Apart` only guards a divisor, where NaN may as well pass.
-            F64X2 if test == Test::Apart => self.at.ins().fcmp(FloatCC::NotEqual, a, b),
-            F64 | F64X2 => self.at.ins().fcmp(if is_inverted { of_floats.complement() } else { of_floats }, a, b),
-            _ => self.at.ins().icmp(if is_inverted { of_words.complement() } else { of_words }, a, b),
-        }
-    }
-
-    fn load(&mut self, address: Value, offset: i32, width: Width, of: ir::Type) -> Value {
-        match width {
-            Width::Byte => self.at.ins().uload8(I64, TRUSTED, address, offset),
-            Width::Half => self.at.ins().load(I32, TRUSTED, address, offset),
-            Width::Full => self.at.ins().load(of, TRUSTED, address, offset),
-        }
-    }
-
-    /// Changes the count of a value if it has one, and destroys the value at zero.
-    fn count(&mut self, tags: Tags, tag: Value, object: Value, change: i64) {
-        let [counted, dead, done] = [(); 3].map(|()| self.at.func.dfg.make_block());
-        if !tags.is_within(Tags::COUNTED) {
-            let is_counted =
-                self.at.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, tag, Tag::FIRST_COUNTED as i64);
-            self.at.ins().brif(is_counted, counted, &[], done, &[]);
-            self.begin(counted, self.is_cold);
-        }
-        let count = self.at.ins().load(I64, TRUSTED, object, COUNT_OFFSET);
-        let count = self.at.ins().iadd_imm_s(count, change);
-        self.at.ins().store(TRUSTED, count, object, COUNT_OFFSET);
-        if change < 0 {
-            self.at.ins().brif(count, done, &[], dead, &[]);
-            self.begin(dead, true);
-            let destroy = self.word(crate::value::destroy as *const () as i64);
-            self.call(self.convention, &[destroy, tag, object], &[]);
-        } else if tags.is_within(Tags::COUNTED) {
-            return;
-        }
-        self.at.ins().jump(done, &[]);
-        self.begin(done, self.is_cold);
-    }
-
-    fn allocate(&mut self, list: Value, bytes: u32) -> Value {
-        let [empty, done] = [(); 2].map(|()| self.at.func.dfg.make_block());
-        let cell = self.at.func.dfg.append_block_param(done, I64);
-        let first = self.at.ins().load(I64, TRUSTED, list, 0);
-        self.at.ins().brif(first, done, &[first.into()], empty, &[]);
-        self.begin(empty, true);
-        let (refill, bytes) = (self.word(services::refill as *const () as i64), self.word(bytes.into()));
-        self.call_rarely([refill, list, bytes]);
-        let first = self.at.ins().load(I64, TRUSTED, list, 0);
-        self.at.ins().jump(done, &[first.into()]);
-        self.begin(done, self.is_cold);
-        let next = self.at.ins().load(I64, TRUSTED, cell, 0);
-        self.at.ins().store(TRUSTED, next, list, 0);
-        cell
     }
 
     fn call_rarely(&mut self, [callee, a, b]: [Value; 3]) {

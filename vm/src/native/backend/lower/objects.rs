@@ -1,0 +1,60 @@
+//! Loading from objects, counting their references and allocating them.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{self, InstBuilder, Value};
+
+use super::{Lowering, TRUSTED};
+use crate::native::ir::Width;
+use crate::native::services;
+use crate::value::{COUNT_OFFSET, Tag, Tags};
+
+impl Lowering<'_> {
+    pub(super) fn load(&mut self, address: Value, offset: i32, width: Width, of: ir::Type) -> Value {
+        match width {
+            Width::Byte => self.at.ins().uload8(I64, TRUSTED, address, offset),
+            Width::Half => self.at.ins().load(I32, TRUSTED, address, offset),
+            Width::Full => self.at.ins().load(of, TRUSTED, address, offset),
+        }
+    }
+
+    /// Changes the count of a value if it has one, and destroys the value at zero.
+    pub(super) fn count(&mut self, tags: Tags, tag: Value, object: Value, change: i64) {
+        let [counted, dead, done] = [(); 3].map(|()| self.at.func.dfg.make_block());
+        if !tags.is_within(Tags::COUNTED) {
+            let is_counted =
+                self.at.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, tag, Tag::FIRST_COUNTED as i64);
+            self.at.ins().brif(is_counted, counted, &[], done, &[]);
+            self.begin(counted, self.is_cold);
+        }
+        let count = self.at.ins().load(I64, TRUSTED, object, COUNT_OFFSET);
+        let count = self.at.ins().iadd_imm_s(count, change);
+        self.at.ins().store(TRUSTED, count, object, COUNT_OFFSET);
+        if change < 0 {
+            self.at.ins().brif(count, done, &[], dead, &[]);
+            self.begin(dead, true);
+            let destroy = self.word(crate::value::destroy as *const () as i64);
+            self.call(self.convention, &[destroy, tag, object], &[]);
+        } else if tags.is_within(Tags::COUNTED) {
+            return;
+        }
+        self.at.ins().jump(done, &[]);
+        self.begin(done, self.is_cold);
+    }
+
+    pub(super) fn allocate(&mut self, list: Value, bytes: u32) -> Value {
+        let [empty, done] = [(); 2].map(|()| self.at.func.dfg.make_block());
+        let cell = self.at.func.dfg.append_block_param(done, I64);
+        let first = self.at.ins().load(I64, TRUSTED, list, 0);
+        self.at.ins().brif(first, done, &[first.into()], empty, &[]);
+        self.begin(empty, true);
+        let (refill, bytes) = (self.word(services::refill as *const () as i64), self.word(bytes.into()));
+        self.call_rarely([refill, list, bytes]);
+        let first = self.at.ins().load(I64, TRUSTED, list, 0);
+        self.at.ins().jump(done, &[first.into()]);
+        self.begin(done, self.is_cold);
+        let next = self.at.ins().load(I64, TRUSTED, cell, 0);
+        self.at.ins().store(TRUSTED, next, list, 0);
+        cell
+    }
+}
