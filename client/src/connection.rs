@@ -1,6 +1,6 @@
 //! The way to a server: connecting, failing over, and turning the asynchronous transport into blocking calls.
 //!
-//! All network work is done on the caller's thread, by a single-threaded runtime, so a worker's start spawns no thread.
+//! All network work is done on the caller's thread, by a single-threaded runtime, so a warm start spawns no thread.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;

@@ -14,6 +14,7 @@ mod files;
 mod folder;
 mod limits;
 mod local;
+mod parallel;
 mod program;
 mod requests;
 mod root;

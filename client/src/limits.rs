@@ -19,5 +19,8 @@ pub const PUSH_BATCH_BYTES: usize = 1 << 20;
 /// How many scripts one fetch asks for.
 pub const FETCH_BATCH_SCRIPTS: usize = 4096;
 
+/// Starting threads costs more than the work on fewer scripts does.
+pub const MIN_PARALLEL_SCRIPTS: usize = 8;
+
 /// How far a push looks for scripts behind a symbolic link that leaves the folder.
 pub const MAX_OUTSIDE_ENTRIES: usize = 10_000;

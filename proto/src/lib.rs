@@ -22,5 +22,6 @@ pub const MAX_RESPONSE_BYTES: usize = 512 << 20;
 
 /// The hash that [`v1::LinkedScript::unit_hash`] holds, from the unit's plain parts.
 pub fn unit_hash(code: &[u8], lines: &[u8]) -> [u8; 32] {
-    blake3::Hasher::new().update(code).update(lines).update(&(code.len() as u64).to_le_bytes()).finalize().into()
+    // Given all at once, the chunks are hashed side by side, which more than pays for the copy.
+    blake3::hash(&[code, lines, &(code.len() as u64).to_le_bytes()].concat()).into()
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use argot_image::{Entry, Layers};
 use argot_vm::{Diagnostic, Interface, ScriptPath, Unit};
-use rayon::prelude::*;
 
+use crate::parallel::map_in_parallel;
 use crate::root::{ROOT_MARKER, Root, strip_extension};
 use crate::{Error, files};
 
@@ -42,13 +42,7 @@ pub fn link(root: &mut Root, entry: &EntryFile, cached: &Layers) -> Result<Vec<C
         let load = |(path, file): (ScriptPath, Result<String, Error>)| {
             file.and_then(|file| load(&root.folder, &path, &file, cached)).map_err(|error| (path, error))
         };
-        // Starting the pool's threads costs more than a few scripts do.
-        let outcomes: Vec<_> = if level.len() <= 4 {
-            level.into_iter().map(load).collect()
-        } else {
-            level.into_par_iter().map(load).collect()
-        };
-        for outcome in outcomes {
+        for outcome in map_in_parallel(level, load) {
             match outcome {
                 Ok(script) => scripts.push(script),
                 Err((path, error)) => {

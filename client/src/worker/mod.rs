@@ -5,12 +5,13 @@ mod mend;
 
 use argot_image::Linked;
 use argot_proto::v1::load_response::{Head, Kind};
-use argot_proto::v1::{LoadRequest, LoadResponse, Payload};
+use argot_proto::v1::{LinkedScript, LoadRequest, LoadResponse, Payload};
 use argot_vm::BYTECODE_VERSION;
 use bytes::Bytes;
 use tonic::Streaming;
 
 use crate::cache::{Cached, Medium, Shelf};
+use crate::parallel::map_in_parallel;
 use crate::{Client, Database, Error, Program, Target};
 use fetch::checked_entry;
 pub(crate) use fetch::{checked_path, checked_source};
@@ -98,14 +99,18 @@ impl Client {
             Kind::Full => shelf.draft(&Cached::<Note>::default(), medium)?,
         };
         let (mut received, expected) = (0, head.scripts as usize);
+        self.report("Fetching", received, expected);
         while let Some(message) = next {
-            for script in &message.scripts {
-                draft.add(checked_path(&script.path)?.key(), &checked_entry(script, head.payload())?)?;
+            let check =
+                |script: LinkedScript| Ok((checked_path(&script.path)?, checked_entry(&script, head.payload())?));
+            received += message.scripts.len();
+            for checked in map_in_parallel::<_, Result<_, Error>>(message.scripts, check) {
+                let (path, entry) = checked?;
+                draft.add(path.key(), &entry)?;
             }
             for path in &message.removed {
                 draft.remove(checked_path(path)?.key());
             }
-            received += message.scripts.len();
             self.report("Fetching", received, expected);
             next = answer.message().await?;
         }
