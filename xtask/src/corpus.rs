@@ -96,7 +96,7 @@ impl Corpus {
     }
 }
 
-fn copy_files(source: &Path, destination: &Path) -> Result<u64> {
+pub fn copy_files(source: &Path, destination: &Path) -> Result<u64> {
     let mut bytes = 0;
     for file in files_under(source)? {
         fs::create_dir_all(destination.join(&file).with_file_name(""))?;

@@ -48,6 +48,11 @@ impl Job {
         Job { folder: Some(folder.into()), ..self.clone() }
     }
 
+    /// The same job, started by a tool such as `time`.
+    pub fn under(&self, tool: &Job) -> Job {
+        Job { words: tool.args(&self.words).words, ..self.clone() }
+    }
+
     /// Makes any other output an error, so that a wrong result is never timed.
     pub fn expecting(&self, output: &str) -> Job {
         Job { expected: Some(output.into()), ..self.clone() }
@@ -88,8 +93,7 @@ impl Job {
     /// The peak resident memory of one run. Linux counts in it the memory of the process that forked, so the fork is
     /// left to GNU time, which is smaller than anything measured here.
     pub fn peak_mib(&self, gnu_time: &Job) -> Result<f64> {
-        let words = gnu_time.arg("--format=\n%M").args(&self.words).words;
-        let report = Job { words, ..self.clone() }.run()?.stderr;
+        let report = self.under(&gnu_time.arg("--format=\n%M")).run()?.stderr;
         Ok(report.lines().last().context("GNU time reported nothing")?.parse::<f64>()? / 1024.0)
     }
 }

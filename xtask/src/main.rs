@@ -3,6 +3,7 @@
 mod chart;
 mod cluster;
 mod corpus;
+mod hot_code;
 mod job;
 mod peers;
 mod report;
@@ -25,6 +26,12 @@ enum Chore {
     /// ARGOT_BENCH_PYTHON), else from PATH if it is recent enough, else installed under target/bench with micromamba
     /// or npm.
     Bench(Settings),
+    /// Write the order of functions in the release binary anew. This needs valgrind
+    HotCode {
+        /// Trace this binary, and build nothing
+        #[arg(long, value_name = "PATH")]
+        argot: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]
@@ -57,12 +64,13 @@ enum Part {
 }
 
 fn main() -> Result<()> {
-    let Chore::Bench(settings) = Chore::parse();
     fs::create_dir_all(work_folder())?;
-    let argot = match &settings.argot {
-        Some(binary) => path::absolute(binary)?,
-        None => build_argot()?,
+    let binary = |given: Option<&Path>| given.map_or_else(build_argot, |binary| Ok(path::absolute(binary)?));
+    let settings = match Chore::parse() {
+        Chore::Bench(settings) => settings,
+        Chore::HotCode { argot } => return hot_code::write(&binary(argot.as_deref())?),
     };
+    let argot = binary(settings.argot.as_deref())?;
     println!("Measured on {} cores of {}.\n", thread::available_parallelism()?, processor());
     if settings.part != Some(Part::Throughput) {
         startup::measure(&argot, &settings)?;

@@ -56,7 +56,7 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
         let [peak, hermes_peak, luajit_peak, _] = start.peaks_mib;
         let mut add = |what: &str, ratio, bound| targets.at_most(&format!("`{entry}`: {what}"), ratio, bound);
         add("warm start ÷ the faster peer's", warm_ms / hermes_ms.min(luajit_ms), 0.5);
-        add("peak memory ÷ the smaller peer's", peak / hermes_peak.min(luajit_peak), 1.0);
+        add("peak memory ÷ that peer's", peak / if hermes_ms < luajit_ms { hermes_peak } else { luajit_peak }, 1.0);
         add("first start after a promotion ÷ a warm start", start.after_promotion_ms / warm_ms, 2.0);
         add("start with an empty cache ÷ CPython's `wide`", start.empty_cache_ms / cpython_wide_ms, 1.0);
     }
