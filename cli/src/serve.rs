@@ -2,7 +2,8 @@
 
 use argot_server::Server;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use crate::arguments::Serve;
 use crate::failure::{Failure, Outcome};
@@ -12,7 +13,9 @@ use crate::terminal::{note, print};
 pub const READY: &str = "Listening on ";
 
 pub fn serve(arguments: &Serve) -> Outcome {
-    tracing_subscriber::fmt().with_max_level(LevelFilter::WARN).with_writer(std::io::stderr).init();
+    // openraft warns of what is routine in an election.
+    let levels = Targets::new().with_default(LevelFilter::WARN).with_target("openraft", LevelFilter::ERROR);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).finish().with(levels).init();
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::to("start the server's threads"))?;
     runtime.block_on(async {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::to("watch for signals"))?;

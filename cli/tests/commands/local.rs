@@ -76,6 +76,24 @@ fn the_cache_keeps_to_its_limit_and_keeps_the_newest() {
 }
 
 #[test]
+fn the_native_listing_goes_to_standard_output_and_the_script_s_own_to_standard_error() {
+    let site = Site::without_server();
+    site.write(
+        "sum.argot",
+        "Sum To = Func(N) { T = 0; For(I = 0; I < N; I++) { T += I } T };\nPrint(Sum To(Int(Arguments()[0])));",
+    );
+    let show = |arguments: &[&str]| {
+        let output = site.argot("", &["disasm", "--native", "sum.argot"]).args(arguments).output().unwrap();
+        assert!(output.status.success());
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    let [listing, printed] = show(&["--eager", "--", "100"]);
+    assert!(listing.contains("Sum To") && printed == "4950\n", "{listing}{printed}");
+    let [listing, printed] = show(&["--", "3"]);
+    assert!(listing.is_empty() && printed.starts_with("3\nNothing was compiled"), "{listing}{printed}");
+}
+
+#[test]
 fn any_file_can_be_run() {
     let site = Site::without_server();
     site.write("lib.argot", "Value = Const(7);");

@@ -6,4 +6,5 @@ mod embedding;
 mod local;
 mod relay;
 mod site;
+mod terminal;
 mod transcripts;
