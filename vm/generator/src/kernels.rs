@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 const FLOATS: [&str; 10] = ["0.5", "2.0", "-3.25", "0.0", "-0.0", "1e300", "4.0", "0.1", "NaN", "Infinity"];
 const INTS: [&str; 9] = ["0", "1", "2", "3", "7", "-1", "-5", "16", "1000003"];
-const EDGES: [&str; 8] = [
+const EDGES: [&str; 9] = [
     "1073741823",
     "1073741824",
     "-1073741824",
@@ -14,6 +14,7 @@ const EDGES: [&str; 8] = [
     "4611686018427387900",
     "9223372036854775760",
     "-9223372036854775760",
+    "16777200",
 ];
 
 const SETUP: &str = "\
@@ -96,6 +97,9 @@ impl Kernels {
     }
 
     fn condition(&mut self) -> String {
+        if self.0.u32(..8) == 0 {
+            return format!("{} % {} == 0", self.int(1), self.int(0));
+        }
         let relation = self.pick(&["<", "<=", ">", ">=", "==", "!="]);
         let [a, b] = if self.0.bool() { [self.int(1), self.int(1)] } else { [self.float(1), self.float(0)] };
         format!("{a} {relation} {b}")

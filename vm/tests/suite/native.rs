@@ -88,3 +88,18 @@ fn an_error_deep_in_inlined_calls_stores_back_traces_and_leaks_nothing() {
         Print(Size(Book.State.Log), Book.State.Seen);"#;
     assert_prints(program, "Zero Division 2 3\n2501 {At: 2500, Held: [\"2500\"]}");
 }
+
+#[test]
+fn the_test_for_a_multiple_is_exact_at_the_edge_of_each_mantissa() {
+    let dividends = [24, 53, 62].map(|digits| (1i64 << digits) - 40..(1 << digits) + 40);
+    let divisors = || (1..70).chain([(1 << 24) - 1, 1 << 24, (1 << 24) + 1, (1 << 53) + 1, i64::MAX]);
+    let pairs = dividends.clone().into_iter().flatten().flat_map(|a| divisors().map(move |b| (a, b)));
+    let expected = pairs.filter(|(a, b)| a % b == 0).count();
+    let (starts, divisors) = (dividends.map(|range| range.start), divisors().collect::<Vec<_>>());
+    let program = format!(
+        "Count = 0; For Each(Start, {starts:?}) {{ For(A = Start; A < Start + 80; A++) {{
+            For Each(B, {divisors:?}) {{ If(A % B == 0) {{ Count++ }} }}
+        }} }} Print(Count);"
+    );
+    assert_prints(&program, &expected.to_string());
+}

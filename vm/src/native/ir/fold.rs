@@ -23,6 +23,7 @@ impl Graph {
                 let right = if inputs.len() == 2 { float(b?) } else { 0.0 };
                 op.apply(float(a?), right).to_bits() as i64
             }
+            Op::Compare(Test::Multiple(_)) => (a?.checked_rem(b?)? == 0).into(),
             Op::Compare(test) if self.nodes[inputs[0]].repr == Repr::Float => test.holds(float(a?), float(b?)).into(),
             Op::Compare(test) if inputs[0] == inputs[1] => test.holds(0, 0).into(),
             Op::Compare(Test::Below) => ((a? as u64) < b? as u64).into(),
@@ -87,6 +88,7 @@ impl Test {
             Test::Less | Test::Below => a < b,
             Test::LessOrEqual => a <= b,
             Test::Apart => a.partial_cmp(&b).is_some_and(std::cmp::Ordering::is_ne),
+            Test::Multiple(_) => unreachable!("it is no ordering"),
         }
     }
 }

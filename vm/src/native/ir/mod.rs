@@ -117,8 +117,6 @@ pub enum Op {
     Checked(IntOp, ExitId),
     /// As `Checked`, with a second input that is not negative, which makes the check cheaper.
     CheckedStep(IntOp, ExitId),
-    /// As `Modulo`.
-    ModuloByFloats,
     Float(FloatOp),
     Compare(Test),
     Select,
@@ -202,6 +200,9 @@ pub enum Test {
     Below,
     /// Of Floats: less or greater, which is one branch where `NotEqual` is two.
     Apart,
+    /// Whether the first word, which is not negative and has at most so many bits, is a multiple of the positive
+    /// second. It is found with floats of that precision, whose quotient is whole only if the true one is.
+    Multiple(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

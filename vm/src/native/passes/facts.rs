@@ -95,7 +95,7 @@ impl<'a> Facts<'a> {
             Test::Below if of_a.low < 0 || of_b.low < 0 => None,
             Test::Less | Test::Below => either(precedes([a, b], true), precedes([b, a], false)),
             Test::LessOrEqual => either(precedes([a, b], false), precedes([b, a], true)),
-            Test::Apart => None,
+            Test::Apart | Test::Multiple(_) => None,
         }
     }
 

@@ -3,7 +3,6 @@
 //! Nothing is hoisted. The translator peels the first pass of a loop, so whatever is invariant has been done once
 //! already, and is simply found again.
 
-mod divisions;
 mod facts;
 mod hopes;
 mod induction;
@@ -39,6 +38,5 @@ pub fn optimise(graph: &mut Graph) {
     widen::widen_loops(graph);
     graph.blocks.values_mut().for_each(|block| block.body.retain(|id| !matches!(graph.nodes[*id].op, Op::Anchor(..))));
     prune::remove_dead_code(graph);
-    divisions::divide_as_floats(graph);
     isolate::isolate_loops(graph);
 }

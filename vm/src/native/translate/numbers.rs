@@ -85,12 +85,39 @@ impl Translator {
     }
 
     pub(super) fn compare_numbers(&mut self, operator: Operator, a: Real, b: Real) -> Id {
+        let node = &self.graph.nodes[a.bits];
+        if let (Operator::Equal, Op::Int(IntOp::Modulo), &[dividend, divisor]) =
+            (operator, node.op, node.inputs.as_slice())
+            && (a.is(Tag::Int) && b.is(Tag::Int))
+            && (self.graph.value_of(divisor), self.graph.value_of(b.bits)) == (None, Some(0))
+        {
+            return self.is_multiple(dividend, divisor);
+        }
         let both_ints = self.are_ints(a, b);
         let [result] = self.choose(both_ints, |this, are_ints| {
             let [a, b] = [a, b].map(|it| if are_ints { it.bits } else { this.exact_float(it) });
             [this.relation(operator, a, b)]
         });
         result
+    }
+
+    /// Processors divide floats at a higher rate than Ints, and the narrower the better.
+    fn is_multiple(&mut self, dividend: Id, divisor: Id) -> Id {
+        let is_hopeful = self.caution() == Caution::Hopeful;
+        let digits = if is_hopeful { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS };
+        let mut fits = self.test_with(Test::Less, dividend, 1 << digits);
+        if is_hopeful {
+            self.guard(fits);
+            fits = self.word(1);
+        }
+        let [is_multiple] = self.choose(fits, |this, fits| {
+            if fits {
+                return [this.test(Test::Multiple(digits as u8), dividend, divisor)];
+            }
+            let rest = this.int(IntOp::Modulo, dividend, divisor);
+            [this.test_with(Test::Equal, rest, 0)]
+        });
+        is_multiple
     }
 
     /// Compares two words, or two Floats.

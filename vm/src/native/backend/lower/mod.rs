@@ -208,7 +208,6 @@ impl Lowering<'_> {
             Op::Copy if node.repr == Repr::Word => self.at.ins().iadd_imm_s(input(0), 0),
             Op::Copy if self.graph.value_of(node.inputs[0]).is_some() => input(0),
             Op::Copy => self.at.ins().bor(input(0), input(0)),
-            Op::ModuloByFloats => self.modulo_by_floats(input(0), input(1)),
             Op::Pair if input(0) == input(1) => self.at.ins().splat(F64X2, input(0)),
             Op::Pair => {
                 let low = self.at.ins().scalar_to_vector(F64X2, input(0));

@@ -1,7 +1,7 @@
 //! Arithmetic and comparisons.
 
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F64, F64X2, I32, I64};
+use cranelift_codegen::ir::types::{F32, F64, F64X2, I32};
 use cranelift_codegen::ir::{InstBuilder, Value};
 
 use super::Lowering;
@@ -78,25 +78,6 @@ impl Lowering<'_> {
         if is_inverted { self.at.ins().icmp_imm_u(IntCC::Equal, truth, 0) } else { truth }
     }
 
-    /// Below 2^53 the quotient of the Floats, cut to an Int, is exact.
-    pub(super) fn modulo_by_floats(&mut self, a: Value, b: Value) -> Value {
-        let [large, small, done] = [(); 3].map(|()| self.at.func.dfg.make_block());
-        let high = self.at.ins().ushr_imm_u(a, i64::from(f64::MANTISSA_DIGITS));
-        self.at.ins().brif(high, large, &[], small, &[]);
-        self.begin(large, true);
-        let rest = self.at.ins().urem(a, b);
-        self.at.ins().jump(done, &[rest.into()]);
-        self.begin(small, self.is_cold);
-        let [x, y] = [a, b].map(|it| self.at.ins().fcvt_from_sint(F64, it));
-        let quotient = self.at.ins().fdiv(x, y);
-        let quotient = self.at.ins().fcvt_to_sint(I64, quotient);
-        let whole = self.at.ins().imul(quotient, b);
-        let rest = self.at.ins().isub(a, whole);
-        self.at.ins().jump(done, &[rest.into()]);
-        self.begin(done, self.is_cold);
-        self.at.func.dfg.append_block_param(done, I64)
-    }
-
     pub(super) fn compare(&mut self, test: Test, a: Value, b: Value, is_inverted: bool) -> Value {
         let (of_words, of_floats) = match test {
             Test::Equal => (IntCC::Equal, FloatCC::Equal),
@@ -105,11 +86,18 @@ impl Lowering<'_> {
             Test::LessOrEqual => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
             Test::Below => (IntCC::UnsignedLessThan, FloatCC::LessThan),
             Test::Apart => (IntCC::NotEqual, FloatCC::OrderedNotEqual),
+            Test::Multiple(digits) => {
+                let format = if u32::from(digits) <= f32::MANTISSA_DIGITS { F32 } else { F64 };
+                let [a, b] = [a, b].map(|it| self.at.ins().fcvt_from_sint(format, it));
+                let quotient = self.at.ins().fdiv(a, b);
+                let whole = self.at.ins().floor(quotient);
+                return self.compare(Test::LessOrEqual, quotient, whole, is_inverted);
+            }
         };
         match self.at.func.dfg.value_type(a) {
             // `Apart` only guards a divisor, where NaN may as well pass.
             F64X2 if test == Test::Apart => self.at.ins().fcmp(FloatCC::NotEqual, a, b),
-            F64 | F64X2 => self.at.ins().fcmp(if is_inverted { of_floats.complement() } else { of_floats }, a, b),
+            F32 | F64 | F64X2 => self.at.ins().fcmp(if is_inverted { of_floats.complement() } else { of_floats }, a, b),
             _ => self.at.ins().icmp(if is_inverted { of_words.complement() } else { of_words }, a, b),
         }
     }
