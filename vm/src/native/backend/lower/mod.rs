@@ -122,12 +122,13 @@ impl Lowering<'_> {
                     self.at.ins().jump(target, &given.collect::<Vec<_>>());
                 }
                 End::Branch(condition, targets) => {
-                    // Cranelift puts the second target after the branch.
                     let [yes, no] = targets.map(|target| self.block(target));
-                    let is_inverted = layout.prefers_first(graph, *targets);
-                    let condition = self.condition(*condition, is_inverted);
-                    let [far, near] = if is_inverted { [no, yes] } else { [yes, no] };
-                    self.at.ins().brif(condition, far, &[], near, &[]);
+                    if layout.prefers_first(graph, *targets) {
+                        self.go_on_if(*condition, yes, no);
+                    } else {
+                        let condition = self.condition(*condition, false);
+                        self.at.ins().brif(condition, yes, &[], no, &[]);
+                    }
                 }
                 End::Exit(exit) => self.leave(*exit),
                 End::Return(parts) => {
@@ -293,6 +294,20 @@ impl Lowering<'_> {
         let signature = *known.or_insert_with_key(|it| function.import_signature(it.clone()));
         let call = self.at.ins().call_indirect(signature, inputs[0], &inputs[1..]);
         self.at.func.dfg.inst_results(call).into()
+    }
+
+    /// Branches away unless a condition holds, and for a conjunction does so after each part. Cranelift lays out a
+    /// branch's second target next.
+    fn go_on_if(&mut self, condition: Id, on: Block, away: Block) {
+        let node = &self.graph.nodes[condition];
+        if node.op == Op::Int(IntOp::And) && node.inputs.iter().all(|part| self.graph.is_truth(*part)) {
+            let between = self.at.func.dfg.make_block();
+            self.go_on_if(node.inputs[0], between, away);
+            self.begin(between, self.is_cold);
+            return self.go_on_if(node.inputs[1], on, away);
+        }
+        let fails = self.condition(condition, true);
+        self.at.ins().brif(fails, away, &[], on, &[]);
     }
 
     fn leave_if(&mut self, condition: Value, exit: ExitId) {
