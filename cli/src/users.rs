@@ -24,6 +24,9 @@ pub fn login(arguments: Login) -> Outcome {
     let file = settings.save()?;
     let server = settings.servers().join(",");
     note(format_args!("Logged in to {server} as {} ({}); saved in {}", user.name, role(&user), file.display()));
+    if Settings::from_environment()?.token.is_some() {
+        note(format_args!("warning: ARGOT_TOKEN is set, and overrides what was saved until you unset it"));
+    }
     Ok(())
 }
 

@@ -80,14 +80,19 @@ impl Bases {
 impl Base {
     /// Whether a file with this content has nothing to tell `database`.
     pub fn is_known_to(&self, database: &str, content: SourceHash) -> bool {
-        match self.databases.get(database) {
-            Some(held) => *held == content,
-            None => self.from_prod && self.hash == content,
-        }
+        self.hash == content && self.databases.get(database).map_or(self.from_prod, |held| *held == content)
+    }
+
+    /// Whether this folder has had what a database now holds.
+    pub fn has_seen(&self, database: &str, draft: SourceHash) -> bool {
+        self.hash == draft || self.databases.get(database) == Some(&draft)
     }
 }
 
 impl SourceHash {
+    /// What a database holds where it deletes a script.
+    pub const DELETED: SourceHash = SourceHash(blake3::Hash::from_bytes([0; 32]));
+
     pub fn of(bytes: &[u8]) -> Self {
         SourceHash(blake3::hash(bytes))
     }

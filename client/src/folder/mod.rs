@@ -1,6 +1,7 @@
 //! A working folder: a developer's copy of some scripts, which knows what each file was when it was last pulled or pushed.
 
 mod bases;
+mod drafts;
 mod pull;
 mod push;
 mod scan;

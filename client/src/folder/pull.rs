@@ -1,6 +1,6 @@
 //! Writes a database's scripts into a folder. A file is replaced or removed only if the server has its content.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::PathBuf;
 
@@ -9,6 +9,7 @@ use argot_proto::v1::{Payload, Script};
 use argot_vm::ScriptPath;
 
 use super::bases::{Bases, SourceHash};
+use super::drafts::Drafts;
 use super::{Folder, is_within, own_database};
 use crate::files::{self, Keeping};
 use crate::root::{EXTENSION, ROOT_MARKER};
@@ -32,6 +33,9 @@ struct Pull<'a> {
     bases: Bases,
     /// The database that is pulled, if it is one of the caller's.
     own: Option<String>,
+    /// Those of the caller's other databases that this folder may push to, by name.
+    drafts: Vec<(String, Drafts)>,
+    paths: &'a [ScriptPath],
     outcome: Pulled,
 }
 
@@ -65,7 +69,13 @@ impl Folder {
         let listed = client.list(&database, paths, false)?;
         let bases = Bases::load(&self.root.folder, &caller.cluster_id)?;
         let outcome = Pulled { database: database.to_string(), ..Pulled::default() };
-        let mut pull = Pull { folder: self, bases, own, outcome };
+        let recorded = bases.scripts.values().flat_map(|base| base.databases.keys());
+        let others = recorded
+            .chain(&default)
+            .filter(|name| name.split('/').next() == default.as_deref() && own.as_ref() != Some(name));
+        let fetch = |name: &String| Ok((name.clone(), Drafts::fetch(client, name)?));
+        let drafts = others.collect::<BTreeSet<_>>().into_iter().map(fetch).collect::<Result<_, Error>>()?;
+        let mut pull = Pull { folder: self, bases, own, drafts, paths, outcome };
 
         let done = pull.write(client, &listed).and_then(|()| {
             // A script that a review, an old revision or a colleague lacks has not been deleted.
@@ -110,17 +120,33 @@ impl Pull<'_> {
     fn should_write(&mut self, incoming: &Incoming) -> Result<bool, Error> {
         let base = self.bases.scripts.get(incoming.script.key()).map(|base| base.hash);
         match self.content(&incoming.file)? {
-            None => Ok(true),
+            None => self.spare_draft(incoming).map(|()| true),
             // Either the file is current, or it holds edits to the current script.
             Some(content) if content == incoming.hash || base == Some(incoming.hash) => {
                 self.record(incoming);
                 Ok(false)
             }
-            content if content == base => Ok(true),
+            content if content == base => self.spare_draft(incoming).map(|()| true),
             Some(_) => Err(refusal(
                 &incoming.file,
                 "it has edits that were not pushed, and the script has changed too; move it aside, pull, and merge the two",
             )),
+        }
+    }
+
+    /// A file that holds a draft is replaced only by name, since the next push then takes the draft back.
+    fn spare_draft(&self, incoming: &Incoming) -> Result<(), Error> {
+        let (script, base) = (&incoming.script, self.bases.scripts.get(incoming.script.key()));
+        let is_held = |(name, drafts): &&(String, Drafts)| {
+            let draft = drafts.get(script.key()).filter(|draft| *draft != incoming.hash);
+            draft.is_some() && base.is_some_and(|base| base.databases.get(name) == Some(&base.hash))
+        };
+        match self.drafts.iter().find(is_held).filter(|_| !self.paths.contains(script)) {
+            Some((name, _)) => {
+                let mend = format!("`argot pull {}:{script}` replaces it", self.outcome.database);
+                Err(refusal(&incoming.file, &format!("it holds your work in dev/{name}, which is not in prod; {mend}")))
+            }
+            None => Ok(()),
         }
     }
 
@@ -166,6 +192,12 @@ impl Pull<'_> {
             Some(own) => base.databases.insert(own.clone(), incoming.hash),
             None => None,
         };
+        // To pull a script by name is to take back its deletion, at the next push.
+        for (name, drafts) in self.drafts.iter().filter(|_| self.paths.contains(&incoming.script)) {
+            if drafts.get(incoming.script.key()) == Some(SourceHash::DELETED) {
+                base.databases.insert(name.clone(), SourceHash::DELETED);
+            }
+        }
     }
 
     fn content(&self, file: &str) -> Result<Option<SourceHash>, Error> {

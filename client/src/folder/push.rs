@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 
 use super::bases::{Bases, SourceHash};
+use super::drafts::Drafts;
 use super::scan::Scan;
 use super::{Folder, is_within, own_database};
 use crate::limits::PUSH_BATCH_BYTES;
@@ -46,6 +47,7 @@ struct Plan<'a> {
     scan: &'a Scan,
     bases: &'a Bases,
     database: &'a str,
+    drafts: Drafts,
     deleted: &'a [String],
 }
 
@@ -62,7 +64,9 @@ impl Folder {
         let scan = self.scan();
         let deleted = if options.delete && scan.problems.is_empty() { self.gone(&bases)? } else { Vec::new() };
 
-        let plan = Plan { folder: self, scan: &scan, bases: &bases, database: &database, deleted: &deleted };
+        let has_history = !bases.scripts.is_empty() && !database.is_empty();
+        let drafts = if has_history { Drafts::fetch(client, &database)? } else { Drafts::default() };
+        let plan = Plan { folder: self, scan: &scan, bases: &bases, database: &database, drafts, deleted: &deleted };
         let (sent, answer) = plan.send(client, options.database.clone().unwrap_or_default())?;
         let stored = match answer.outcome {
             Some(Outcome::Stored(stored)) => stored,
@@ -122,6 +126,7 @@ impl Plan<'_> {
         if !self.scan.problems.is_empty() {
             return Err(self.every_problem());
         }
+        self.deleted.iter().try_for_each(|key| self.spare_draft(key, key, SourceHash::DELETED))?;
         client.write(async |session| {
             let (sender, receiver) = mpsc::channel(1);
             let mut scripts = session.scripts();
@@ -148,6 +153,7 @@ impl Plan<'_> {
                     files::read_script(&self.folder.root.folder.join(file)).map_err(|_| self.every_problem())?;
                 let hash = SourceHash::of(&source);
                 if !self.is_known(script, hash) {
+                    self.spare_draft(script.key(), file, hash).map_err(|_| self.every_problem())?;
                     batch.files.push(self.file(script.as_str(), script.key(), Action::Source(Blob::compress(&source))));
                     batch_bytes += source.len() + file.len();
                     sent.push((script.key().to_owned(), hash));
@@ -175,6 +181,18 @@ impl Plan<'_> {
         self.bases.scripts.get(script.key()).is_some_and(|base| base.is_known_to(self.database, content))
     }
 
+    /// Refuses to replace what was pushed from another folder since this one recorded the script.
+    fn spare_draft(&self, key: &str, file: &str, content: SourceHash) -> Result<(), Error> {
+        let (database, draft) =
+            (self.database, self.drafts.get(key).filter(|it| ![content, SourceHash::DELETED].contains(it)));
+        match draft.zip(self.bases.scripts.get(key)) {
+            Some((draft, base)) if !base.has_seen(database, draft) => Err(Error::Problems(vec![format!(
+                "{file}: error: dev/{database} has a version that was pushed from elsewhere; move yours aside, pull, and merge the two"
+            )])),
+            _ => Ok(()),
+        }
+    }
+
     fn file(&self, path: &str, key: &str, action: Action) -> File {
         let base = self.bases.scripts.get(key).map(|base| Bytes::copy_from_slice(base.hash.0.as_bytes()));
         File { path: path.to_owned(), action: Some(action), base: base.unwrap_or_default() }
@@ -185,6 +203,7 @@ impl Plan<'_> {
         let check = |(script, file): &(ScriptPath, String)| {
             let source = files::read_script(&self.folder.root.folder.join(file))?;
             if !self.is_known(script, SourceHash::of(&source)) {
+                self.spare_draft(script.key(), file, SourceHash::of(&source))?;
                 compile(file, &decode(file, source)?)?;
             }
             Ok::<_, Error>(())

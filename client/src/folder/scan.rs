@@ -43,7 +43,7 @@ impl Folder {
     /// Gives `false` if nothing below the entry is to be visited.
     fn visit(&self, entry: &DirEntry, scan: &mut Scan) -> bool {
         let file = self.name(entry.path());
-        let mut refuse = |reason: &str| scan.problems.push(format!("{file}: error: {reason}"));
+        let mut refuse = |reason: &str| scan.problems.push(format!("{}: error: {reason}", file.replace('\n', "\\n")));
         if entry.path_is_symlink() && !self.contains(entry.path()) {
             let mut outside = WalkDir::new(entry.path()).into_iter().flatten().take(MAX_OUTSIDE_ENTRIES);
             if outside.any(|entry| is_script(entry.path())) {

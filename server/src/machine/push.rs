@@ -59,8 +59,10 @@ impl Step<'_> {
     ) -> Result<Option<Hash>> {
         let key = &edit.path.key;
         let Some(start) = edit.base else {
-            // To send the same content again is no new work, and must not clear a conflict.
-            return Ok(old.filter(|old| old.content == edit.content).map_or(in_prod, |old| old.base));
+            // To send the same content again, or to bring back a deleted file, must not clear a conflict.
+            return Ok(old
+                .filter(|old| old.content == edit.content || old.content.is_none())
+                .map_or(in_prod, |old| old.base));
         };
         if edit.base == in_prod {
             return Ok(in_prod);

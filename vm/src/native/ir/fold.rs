@@ -45,7 +45,8 @@ impl Graph {
     /// Whether a word is a comparison, or a conjunction of some.
     pub fn is_truth(&self, id: Id) -> bool {
         let node = &self.nodes[id];
-        let is_conjunction = || node.op == Op::Int(IntOp::And) && matches!(self.nodes[node.inputs[1]].op, Op::Compare(_));
+        let is_conjunction =
+            || node.op == Op::Int(IntOp::And) && matches!(self.nodes[node.inputs[1]].op, Op::Compare(_));
         matches!(node.op, Op::Compare(_)) || is_conjunction()
     }
 }
