@@ -27,7 +27,7 @@ pub fn draw(peers: [&str; 2], rows: &[(&str, [f64; 2])]) -> String {
     }
     for (index, (name, ratios)) in rows.iter().enumerate() {
         let top = PLOT_TOP + ROW_HEIGHT * index as f64;
-        shapes.push(text(PLOT_LEFT - 12.0, top + 14.0, "end", 12, name));
+        shapes.push(text(PLOT_LEFT - 12.0, top + 14.0, "end", 11, name));
         for ((ratio, colour), y) in ratios.iter().zip(COLOURS).zip([top, top + BAR_HEIGHT + 1.0]) {
             let (left, right) = (x_of(ratio.min(1.0)), x_of(ratio.max(1.0)));
             shapes.push(rectangle(left, y, right - left, BAR_HEIGHT, colour));
