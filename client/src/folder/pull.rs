@@ -79,7 +79,7 @@ impl Folder {
 
         let done = pull.write(client, &listed).and_then(|()| {
             // A script that a review, an old revision or a colleague lacks has not been deleted.
-            if pull.own.is_some() || database == Database::Prod { pull.remove_deleted(&listed, paths) } else { Ok(()) }
+            if pull.own.is_some() || database == Database::Prod { pull.remove_deleted(&listed) } else { Ok(()) }
         });
         // What was written before a failure must be on record too.
         pull.bases.save().and(done)?;
@@ -161,7 +161,8 @@ impl Pull<'_> {
         Ok(())
     }
 
-    fn remove_deleted(&mut self, listed: &[Script], paths: &[ScriptPath]) -> Result<(), Error> {
+    fn remove_deleted(&mut self, listed: &[Script]) -> Result<(), Error> {
+        let paths = self.paths;
         let present: HashSet<_> =
             listed.iter().filter_map(|script| Some(checked_path(&script.path).ok()?.key().to_owned())).collect();
         let deleted = self.bases.scripts.iter().filter(|(key, base)| {

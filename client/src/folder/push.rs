@@ -202,8 +202,9 @@ impl Plan<'_> {
     fn every_problem(&self) -> Error {
         let check = |(script, file): &(ScriptPath, String)| {
             let source = files::read_script(&self.folder.root.folder.join(file))?;
-            if !self.is_known(script, SourceHash::of(&source)) {
-                self.spare_draft(script.key(), file, SourceHash::of(&source))?;
+            let hash = SourceHash::of(&source);
+            if !self.is_known(script, hash) {
+                self.spare_draft(script.key(), file, hash)?;
                 compile(file, &decode(file, source)?)?;
             }
             Ok::<_, Error>(())

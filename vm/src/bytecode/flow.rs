@@ -2,7 +2,7 @@
 //!
 //! The compiler optimises listings, and the native tier and the disassembler decode them.
 
-use std::ops::{BitOr, Sub};
+use std::ops::{BitAnd, BitOr, Sub};
 
 use super::{Code, Instruction, Op, Register};
 
@@ -73,7 +73,7 @@ impl Listing {
     ///
     /// The caller sees in-out parameters however the function ends, so an instruction that can raise needs them.
     pub fn liveness(&self, in_out: u32) -> Vec<Registers> {
-        let at_exit = Registers([u64::from(in_out) << 1, 0, 0, 0]);
+        let at_exit = Registers::of_parameters(in_out);
         let mut effects = vec![(Registers::default(), Registers::default()); self.lines.len()];
         let (mut root, mut has_loop) = (0, false);
         for (index, (line, (reads, writes))) in self.lines.iter().zip(&mut effects).enumerate() {
@@ -121,6 +121,11 @@ impl Listing {
 impl Registers {
     pub const TRACKED: u32 = 256;
 
+    /// The registers of the parameters in a mask.
+    pub fn of_parameters(mask: u32) -> Registers {
+        Registers([u64::from(mask) << 1, 0, 0, 0])
+    }
+
     #[inline]
     pub fn has(self, register: Register) -> bool {
         self.0.get(register as usize / 64).is_none_or(|word| word >> (register % 64) & 1 == 1)
@@ -139,6 +144,14 @@ impl BitOr for Registers {
     type Output = Registers;
     fn bitor(self, other: Registers) -> Registers {
         Registers(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl BitAnd for Registers {
+    type Output = Registers;
+
+    fn bitand(self, other: Registers) -> Registers {
+        Registers(std::array::from_fn(|word| self.0[word] & other.0[word]))
     }
 }
 

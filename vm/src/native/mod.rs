@@ -290,7 +290,6 @@ fn describe(profile: &Profile, start: &Start) -> String {
 
 fn place(profile: &Profile, line: usize) -> String {
     let function = profile.function;
-    let notes = function.script().and_then(|script| script.notes(function.id));
-    let span = notes.map(|notes| notes.span_at(profile.offset(line))).unwrap_or_default();
-    format!("{} ({}:{}:{})", function.name(), function.script_path(), span.line, span.column)
+    let (name, span) = profile.runtime.caches.place(function, profile.offset(line));
+    format!("{name} ({}:{}:{})", function.script_path(), span.line, span.column)
 }

@@ -167,9 +167,7 @@ impl Profile {
 }
 
 pub fn in_outs(function: &Function) -> Registers {
-    let mut registers = Registers::default();
-    (0..u32::BITS).for_each(|position| registers.set(position + 1, function.signature.in_out >> position & 1 == 1));
-    registers
+    Registers::of_parameters(function.signature.in_out)
 }
 
 /// The registers that some lines write, and those that they touch at all.

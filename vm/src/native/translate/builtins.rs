@@ -2,6 +2,7 @@
 
 use argot_syntax::ast::{BuiltinId, Operator};
 
+use super::operators::MAX_LITERAL_BYTES;
 use super::symbolic::{Real, Symbolic};
 use super::{Reg, Step, Translator};
 use crate::builtins::{self, Id as Builtin, numbers};
@@ -181,7 +182,8 @@ impl Translator {
         if id == Builtin::StartsWith {
             let start = self.real(arguments[1]);
             let literal = self.known(start);
-            let Some(start) = literal.as_ref().and_then(Value::as_str).filter(|it| it.len() <= 24) else {
+            let Some(start) = literal.as_ref().and_then(Value::as_str).filter(|it| it.len() <= MAX_LITERAL_BYTES)
+            else {
                 return Ok(None);
             };
             let bytes = self.text_bytes(text);

@@ -5,7 +5,7 @@ use argot_syntax::ast::{BuiltinId, Operator};
 use super::heap::MAX_PARTS;
 use super::operators::Operand;
 use super::symbolic::{EVERY, Layout, Real, Symbolic};
-use super::{Reg, Step, Translator, guards};
+use super::{Reg, Step, Translator};
 use crate::interpreter::Case;
 use crate::native::ir::{Class, Effect, Id, Op, Repr, Test, Width};
 use crate::native::profile::{Caution, Profile};
@@ -94,7 +94,7 @@ impl Translator {
         (wanted, is_it)
     }
 
-    fn has_shape(&mut self, record: Real, shape: &Shape) -> Id {
+    pub(super) fn has_shape(&mut self, record: Real, shape: &Shape) -> Id {
         let actual = self.shape_of(record);
         self.test_with(Test::Equal, actual, shape.address() as i64)
     }
@@ -145,10 +145,7 @@ impl Translator {
             self.frame_mut().at.first = at.last + 1;
             for position in call.in_outs() {
                 let before = given[position - first].tags;
-                self.check(
-                    registers[position],
-                    if before.count() == 1 { guards::worth_guarding(before) } else { EVERY },
-                )?;
+                self.check(registers[position], if before.count() == 1 { before } else { EVERY })?;
             }
             self.frame_mut().at = at;
         }

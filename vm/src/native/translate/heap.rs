@@ -21,6 +21,13 @@ pub struct Slot {
     pub class: Class,
 }
 
+impl Slot {
+    /// One of the registers that the code was entered with.
+    pub fn of_argument(arguments: Id, register: usize) -> Slot {
+        Slot { address: arguments, offset: register as i32 * VALUE_BYTES, class: Class::FIXED }
+    }
+}
+
 /// Where a field lies in a record whose shape has been checked.
 #[derive(Clone, Copy)]
 pub struct FieldIndex(Id, Class);

@@ -40,7 +40,7 @@ use crate::bytecode::{Op, Operand};
 use crate::interpreter::{Case, Site};
 use crate::runtime::Runtime;
 use crate::value::shape::Name;
-use crate::value::{Tag, Tags, VALUE_BYTES, Value};
+use crate::value::{Tag, Tags, Value};
 
 /// The frames and registers that one piece of code may hand to the interpreter.
 pub const MAX_FRAMES: usize = 10;
@@ -166,17 +166,13 @@ impl Translator {
         let (profile, sampled) = (self.code.profile, self.code.start.tags.borrow().clone());
         let (live, arguments) = (self.frame().at.needed, self.emit(ir::Op::Arguments, &[], Repr::Word));
         let (read, taken) = match self.root_loop() {
-            Some(it) => (live - (live - it.touched), it.written - (it.written - live)),
+            Some(it) => (live & it.touched, live & it.written),
             None => (live, profile.taken),
         };
         self.state.checkpoint = Some(self.refusal());
         let (limit, exit) = (self.address(self.runtime.signals.stack_limit.as_ptr()), self.exit(false));
         self.emit(ir::Op::CheckStack(exit), &[limit], Repr::Nothing);
-        let slot = |register: usize| heap::Slot {
-            address: arguments,
-            offset: register as i32 * VALUE_BYTES,
-            class: Class::FIXED,
-        };
+        let slot = |register| heap::Slot::of_argument(arguments, register);
         for (register, tags) in
             sampled.iter().enumerate().filter(|(it, _)| read.has(*it as u32) || taken.has(*it as u32))
         {
@@ -241,8 +237,7 @@ impl Translator {
         let ([a, b, c, d, e, _], base) = (instruction.operands, self.frame().base);
         let reg = |register: u32| base.plus(register as usize);
         if let Some(value) = instruction.loaded() {
-            let value = self.constant(&value);
-            return self.finish(reg(a), value, &[]);
+            return self.load_constant(reg(a), &value);
         }
         if let Some((operator, left, right)) = instruction.binary() {
             return self.binary(operator, reg(a), reg(left), right);
@@ -311,10 +306,7 @@ impl Translator {
         let result = self.take(from, self.is_last_use(from));
         for register in (1..=function.signature.parameters).filter(|it| profile::in_outs(function).has(*it)) {
             let value = self.take(Reg::FIRST.plus(register as usize), true);
-            self.store_slot(
-                heap::Slot { address: arguments, offset: register as i32 * VALUE_BYTES, class: Class::FIXED },
-                value,
-            );
+            self.store_slot(heap::Slot::of_argument(arguments, register as usize), value);
         }
         self.prune(Registers::default());
         self.graph.blocks[self.block].end = End::Return([result.tag, self.payload_word(result)]);

@@ -12,6 +12,9 @@ use crate::operations::arithmetic;
 use crate::runtime::Special;
 use crate::value::{Tag, Tags, string};
 
+/// The longest constant String that is compared in line.
+pub const MAX_LITERAL_BYTES: usize = 24;
+
 /// The right operand of an operator.
 #[derive(Clone, Copy)]
 pub enum Operand {
@@ -202,7 +205,7 @@ impl Translator {
         }
         let (a, b) = if self.known(a).is_some() { (b, a) } else { (a, b) };
         let (literal, lengths) = (self.known(b), [self.text_bytes(a), self.text_bytes(b)]);
-        let short = literal.as_ref().and_then(|it| it.as_str()).filter(|text| text.len() <= 24);
+        let short = literal.as_ref().and_then(|it| it.as_str()).filter(|text| text.len() <= MAX_LITERAL_BYTES);
         let are_as_long = self.test(Test::Equal, lengths[0], lengths[1]);
         let [equal] = self.choose(are_as_long, |this, are_as_long| match short {
             _ if !are_as_long => [this.word(0)],

@@ -66,8 +66,7 @@ impl Translator {
             return Err(self.leave(false));
         } else if self.get(closure).shape() != Some(shape) {
             let real = self.narrowed(closure, Tag::Closure.set())?;
-            let actual = self.shape_of(real);
-            let is_own = self.test_with(Test::Equal, actual, shape.address() as i64);
+            let is_own = self.has_shape(real, shape);
             self.guard(is_own);
             self.learn(real, Real { shape: Some(shape), ..real });
         }
