@@ -15,7 +15,7 @@ const FOLDER: &str = ".argot";
 const FORMAT: u32 = 1;
 
 /// The bases of one folder's files on one cluster.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Bases {
     format: u32,
     /// By `ScriptPath::key`.
@@ -32,6 +32,9 @@ pub struct Base {
     pub from_prod: bool,
     /// What each of the owner's databases was last known to lay over prod.
     pub databases: BTreeMap<String, SourceHash>,
+    /// What was sent since then without being acknowledged. The server may have stored it all the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    offered: Vec<SourceHash>,
 }
 
 /// The BLAKE3 hash of a file's bytes. It is stored in hexadecimal.
@@ -71,9 +74,31 @@ impl Bases {
 
     /// Notes that a file now holds what the server does, and gives its record.
     pub fn record(&mut self, key: &str, hash: SourceHash, from_prod: bool) -> &mut Base {
-        let base = self.scripts.entry(key.to_owned()).or_insert(Base { hash, from_prod, databases: BTreeMap::new() });
+        let base = self.scripts.entry(key.to_owned()).or_insert(Base {
+            hash,
+            from_prod,
+            databases: BTreeMap::new(),
+            offered: Vec::new(),
+        });
         (base.hash, base.from_prod) = (hash, from_prod);
+        base.offered.clear();
         base
+    }
+
+    /// Saves what a push is about to publish, so that it is known as this folder's own even if no answer comes.
+    pub fn save_offered(&self, sent: &[(String, SourceHash)]) -> Result<(), Error> {
+        let is_new = |(key, hash): &&(String, SourceHash)| {
+            self.scripts.get(key).is_some_and(|base| !base.offered.contains(hash))
+        };
+        let new: Vec<_> = sent.iter().filter(is_new).collect();
+        if new.is_empty() {
+            return Ok(());
+        }
+        let mut bases = self.clone();
+        for (key, hash) in new {
+            bases.scripts.entry(key.clone()).and_modify(|base| base.offered.push(*hash));
+        }
+        bases.save()
     }
 }
 
@@ -85,7 +110,7 @@ impl Base {
 
     /// Whether this folder has had what a database now holds.
     pub fn has_seen(&self, database: &str, draft: SourceHash) -> bool {
-        self.hash == draft || self.databases.get(database) == Some(&draft)
+        self.hash == draft || self.databases.get(database) == Some(&draft) || self.offered.contains(&draft)
     }
 }
 

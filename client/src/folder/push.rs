@@ -163,6 +163,8 @@ impl Plan<'_> {
                 batch.files.push(self.file(key, key, Action::Delete(true)));
                 batch_bytes += key.len();
             } else {
+                // A record that cannot be written is reported when the push has been stored.
+                self.bases.save_offered(&sent).ok();
                 batch.last = true;
             }
             if batch.last || batch_bytes >= PUSH_BATCH_BYTES {
