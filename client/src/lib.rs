@@ -24,6 +24,7 @@ mod worker;
 
 /// The messages of the protocol, which requests give back as they came.
 pub use argot_proto::v1 as messages;
+pub use argot_proto::{POLICY_PATH, file_name};
 pub use argot_vm::{Data, Engine, Options, RunError, ScriptPath, Vm, escape_controls};
 
 pub use cache::Cache;

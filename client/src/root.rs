@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use argot_proto::POLICY_PATH;
 use argot_vm::ScriptPath;
 
 use crate::Error;
 
 pub const ROOT_MARKER: &str = "argot.toml";
-pub const EXTENSION: &str = ".argot";
+const EXTENSION: &str = ".argot";
 
 pub struct Root {
     /// Absolute, and free of symbolic links.
@@ -22,12 +23,18 @@ pub struct Root {
 struct Listing {
     folders: HashMap<String, Vec<String>>,
     scripts: HashMap<String, Vec<String>>,
+    policies: Vec<String>,
 }
 
 /// A file's name without `.argot`, if it has that extension in any letter case.
 pub fn strip_extension(name: &str) -> Option<&str> {
     let (stem, extension) = name.split_at_checked(name.len().checked_sub(EXTENSION.len())?)?;
     extension.eq_ignore_ascii_case(EXTENSION).then_some(stem)
+}
+
+/// Whether a name is the policy's, in any letter case.
+pub fn is_policy(name: &str) -> bool {
+    name.eq_ignore_ascii_case(POLICY_PATH)
 }
 
 /// The problem with two files that would be the same script.
@@ -62,11 +69,12 @@ impl Root {
             }
             found = inner;
         }
-        found.sort();
-        match found.as_slice() {
-            [first, second, ..] => Err(Error::Problems(vec![case_twins(first, second)])),
-            _ => Ok(found.pop()),
-        }
+        only(found)
+    }
+
+    /// The same for any stored path, which may be the policy's.
+    pub fn find_file(&mut self, path: &ScriptPath) -> Result<Option<String>, Error> {
+        if path.key() == POLICY_PATH { only(self.listing("")?.policies.clone()) } else { self.find(path) }
     }
 
     /// The folders that `find` has looked in, from the root. Its answers hold until one of them changes.
@@ -91,6 +99,9 @@ impl Listing {
             let (kind, Ok(name)) = (entry.file_type()?, entry.file_name().into_string()) else { continue };
             let (names, stem) = if kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()) {
                 (&mut listing.folders, Some(name.as_str()))
+            } else if is_policy(&name) {
+                listing.policies.push(name);
+                continue;
             } else {
                 (&mut listing.scripts, strip_extension(&name))
             };
@@ -99,5 +110,13 @@ impl Listing {
             }
         }
         Ok(listing)
+    }
+}
+
+fn only(mut files: Vec<String>) -> Result<Option<String>, Error> {
+    files.sort();
+    match files.as_slice() {
+        [first, second, ..] => Err(Error::Problems(vec![case_twins(first, second)])),
+        _ => Ok(files.pop()),
     }
 }

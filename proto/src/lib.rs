@@ -20,6 +20,14 @@ pub const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// The largest message that a client should accept, and the largest plain size of either part of a unit.
 pub const MAX_RESPONSE_BYTES: usize = 512 << 20;
 
+/// The path and key under which the policy is stored. It is carried like a script, but never compiled or linked.
+pub const POLICY_PATH: &str = "policy.toml";
+
+/// The name of the file that holds a stored path: `risk/eod.argot` for `risk/eod`, and the policy's as it is.
+pub fn file_name(path: &str) -> String {
+    if path.eq_ignore_ascii_case(POLICY_PATH) { path.to_owned() } else { format!("{path}.argot") }
+}
+
 /// The hash that [`v1::LinkedScript::unit_hash`] holds, from the unit's plain parts.
 pub fn unit_hash(code: &[u8], lines: &[u8]) -> [u8; 32] {
     // Given all at once, the chunks are hashed side by side, which more than pays for the copy.

@@ -12,7 +12,7 @@ use super::bases::{Bases, SourceHash};
 use super::drafts::Drafts;
 use super::{Folder, is_within, own_database};
 use crate::files::{self, Keeping};
-use crate::root::{EXTENSION, ROOT_MARKER};
+use crate::root::ROOT_MARKER;
 use crate::worker::{checked_path, checked_source};
 use crate::{Client, Database, Error};
 
@@ -113,7 +113,7 @@ impl Pull<'_> {
         let script = checked_path(&listed.path)?;
         let hash =
             blake3::Hash::from_slice(&listed.hash).map_err(|_| Error::BadAnswer(format!("{script} has no hash")))?;
-        let file = self.folder.root.find(&script)?.unwrap_or_else(|| format!("{script}{EXTENSION}"));
+        let file = self.folder.root.find_file(&script)?.unwrap_or_else(|| argot_proto::file_name(script.as_str()));
         Ok(Incoming { script, hash: SourceHash(hash), from_prod: listed.revision != 0, file })
     }
 
@@ -173,7 +173,7 @@ impl Pull<'_> {
         let deleted: Vec<_> =
             deleted.filter_map(|(key, base)| Some((ScriptPath::parse(key).ok()?, base.hash))).collect();
         for (script, base) in deleted {
-            if let Some(file) = self.folder.root.find(&script)? {
+            if let Some(file) = self.folder.root.find_file(&script)? {
                 if self.content(&file)? != Some(base) {
                     continue;
                 }

@@ -105,7 +105,7 @@ impl Folder {
         };
         let mut gone = Vec::new();
         for script in bases.scripts.keys().filter(|key| is_covered(key)).filter_map(|key| ScriptPath::parse(key).ok()) {
-            if self.root.find(&script)?.is_none() {
+            if self.root.find_file(&script)?.is_none() {
                 gone.push(script.key().to_owned());
             }
         }
@@ -113,8 +113,7 @@ impl Folder {
     }
 
     fn warnings(&self, scan: &Scan, deleted: &[String]) -> Vec<String> {
-        let passed_over =
-            scan.other_roots.iter().map(|root| format!("{root} has its own argot.toml, so push it by itself"));
+        let passed_over = scan.warnings.iter().cloned();
         let folder = self.root.folder.join(&self.inner);
         let is_empty = scan.scripts.is_empty() && deleted.is_empty();
         passed_over.chain(is_empty.then(|| format!("found no .argot file in {}", folder.display()))).collect()
@@ -207,7 +206,9 @@ impl Plan<'_> {
             let hash = SourceHash::of(&source);
             if !self.is_known(script, hash) {
                 self.spare_draft(script.key(), file, hash)?;
-                compile(file, &decode(file, source)?)?;
+                if script.key() != argot_proto::POLICY_PATH {
+                    compile(file, &decode(file, source)?)?;
+                }
             }
             Ok::<_, Error>(())
         };
