@@ -7,6 +7,8 @@ use argot_client::{Engine, Selection, Target};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::review::arguments as review;
+
 const ENVIRONMENT: &str = "\
 Environment, which overrides what `argot login` saved:
   ARGOT_SERVER  The server, or several of one cluster with commas between [default: http://127.0.0.1:7420]
@@ -42,7 +44,11 @@ pub enum Command {
     Cat(Cat),
     /// Propose, inspect, approve and promote changes to prod
     #[command(subcommand)]
-    Review(Review),
+    Review(review::Command),
+    /// Open a review that restores a past revision, and print its number
+    Rollback(review::Rollback),
+    /// Show who must approve changes to which paths
+    Policy(review::Policy),
     /// Take an example library from push to a worker's run, on a temporary server
     Demo,
 }
@@ -197,56 +203,6 @@ pub struct Cat {
     pub targets: Vec<Target>,
 }
 
-#[derive(Subcommand)]
-pub enum Review {
-    /// Propose the changes that you pushed, and print the review's number
-    Open {
-        #[arg(short = 'm', long = "message", value_name = "TITLE")]
-        title: String,
-        /// Scripts or folders [default: every change]
-        #[arg(value_name = "PATH", value_parser = argot_client::parse_path)]
-        paths: Vec<argot_client::ScriptPath>,
-        /// One of your named databases
-        #[arg(long, value_name = "NAME")]
-        db: Option<String>,
-    },
-    /// Put what you have pushed since into a review, which voids its approvals
-    Update {
-        number: u64,
-        /// A new title
-        #[arg(short = 'm', long = "message", value_name = "TITLE")]
-        title: Option<String>,
-        /// Scripts or folders [default: those that the review names]
-        #[arg(value_name = "PATH", value_parser = argot_client::parse_path)]
-        paths: Vec<argot_client::ScriptPath>,
-    },
-    /// Show a review and its diff
-    Show {
-        number: u64,
-        #[command(flatten)]
-        format: Format,
-    },
-    /// List open reviews
-    List {
-        /// List promoted and closed ones too
-        #[arg(long)]
-        all: bool,
-        #[command(flatten)]
-        format: Format,
-    },
-    /// Approve the version that you were last shown
-    Approve {
-        number: u64,
-        /// Approve the version with this digest, which `review show` prints
-        #[arg(long, value_parser = digest)]
-        digest: Option<[u8; 32]>,
-    },
-    /// Make an approved review the next revision of prod, and print that revision
-    Promote { number: u64 },
-    /// Give a review up
-    Close { number: u64 },
-}
-
 #[derive(Args)]
 pub struct Format {
     /// Print JSON
@@ -269,8 +225,4 @@ fn executable(path: PathBuf) -> Result<PathBuf, &'static str> {
 fn address(text: &str) -> Result<SocketAddr, String> {
     let resolved = text.trim_start_matches("http://").to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
     resolved.ok_or_else(|| format!("write it as HOST:PORT, as in {}", argot_server::DEFAULT_ADDRESS))
-}
-
-fn digest(text: &str) -> Result<[u8; 32], &'static str> {
-    hex::FromHex::from_hex(text).map_err(|_| "a digest is 64 hexadecimal digits, as `argot review show` prints it")
 }

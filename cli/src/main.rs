@@ -34,6 +34,8 @@ fn main() -> ExitCode {
         Command::Ls(arguments) => scripts::list(arguments),
         Command::Cat(arguments) => scripts::cat(&arguments),
         Command::Review(command) => review::review(command),
+        Command::Rollback(arguments) => review::roll_back(arguments),
+        Command::Policy(arguments) => review::policy(arguments),
         Command::Demo => demo::demo(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

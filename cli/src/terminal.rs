@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, UNIX_EPOCH};
 
 use argot_client::{Progress, escape_controls};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -73,6 +74,13 @@ pub fn note(text: impl Display) {
 /// As in "1 script" and "2 scripts".
 pub fn scripts(count: u64) -> String {
     format!("{count} script{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn time(unix_ms: i64) -> String {
+    /// RFC 3339 ends with the year 9999.
+    const LAST_UNIX_MS: i64 = 253_402_300_799_999;
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(unix_ms.clamp(0, LAST_UNIX_MS) as u64))
+        .to_string()
 }
 
 /// Draws a bar, if standard error is a terminal.

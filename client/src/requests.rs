@@ -1,20 +1,11 @@
-//! The requests that involve no folder and no cache: users, reviews, and reading a database.
+//! The requests that involve no folder and no cache: users, and reading a database.
 
 use argot_proto::v1::read_request::Content;
-use argot_proto::v1::{self, Diff, Problem, Review, Role, Script, User, WhoAmIResponse};
+use argot_proto::v1::{self, Role, Script, User, WhoAmIResponse};
 use argot_vm::ScriptPath;
-use bytes::Bytes;
 use tonic::{Code, Response, Streaming};
 
 use crate::{Client, Database, Error, Target};
-
-/// A review as a reviewer sees it.
-pub struct ShownReview {
-    pub review: Review,
-    /// What would stop its promotion now, approvals aside.
-    pub problems: Vec<Problem>,
-    pub diffs: Vec<Diff>,
-}
 
 impl Client {
     pub fn who_am_i(&self) -> Result<WhoAmIResponse, Error> {
@@ -55,58 +46,13 @@ impl Client {
         })?;
         self.fetch_source(&script.path, &script.hash)
     }
-
-    /// Proposes the changes at or under `paths`, or all of them, from the caller's default or named database.
-    pub fn open_review(&self, title: &str, database: Option<&str>, paths: &[ScriptPath]) -> Result<Review, Error> {
-        let database = database.unwrap_or_default().into();
-        let request = v1::OpenReviewRequest { title: title.into(), database, paths: spellings(paths) };
-        self.write(async |session| Ok(session.reviews().open_review(request).await?.into_inner()))
-    }
-
-    /// Freezes the changes again. Without a title or paths, the review keeps those that it has.
-    pub fn update_review(&self, number: u64, title: Option<&str>, paths: &[ScriptPath]) -> Result<Review, Error> {
-        let title = title.unwrap_or_default().into();
-        let request = v1::UpdateReviewRequest { number, title, paths: spellings(paths) };
-        self.write(async |session| Ok(session.reviews().update_review(request).await?.into_inner()))
-    }
-
-    /// The server notes that the caller has seen this version.
-    pub fn show_review(&self, number: u64) -> Result<ShownReview, Error> {
-        let request = v1::ShowReviewRequest { number };
-        let mut messages = self.read(async |session| collect(session.reviews().show_review(request).await?).await)?;
-        let review = messages.first_mut().and_then(|first| first.review.take());
-        let review = review.ok_or_else(|| Error::BadAnswer("it holds no review".into()))?;
-        let problems = std::mem::take(&mut messages[0].problems);
-        Ok(ShownReview { review, problems, diffs: messages.into_iter().flat_map(|message| message.diffs).collect() })
-    }
-
-    /// The open reviews, or `all`, newest first.
-    pub fn reviews(&self, all: bool) -> Result<Vec<Review>, Error> {
-        self.read(async |session| collect(session.reviews().list_reviews(v1::ListReviewsRequest { all }).await?).await)
-    }
-
-    /// Approves the content with this digest, or else the one that the caller was last shown.
-    pub fn approve_review(&self, number: u64, digest: Option<[u8; 32]>) -> Result<Review, Error> {
-        let request = v1::ApproveReviewRequest { number, digest: digest.map(Bytes::from_owner).unwrap_or_default() };
-        self.write(async |session| Ok(session.reviews().approve_review(request).await?.into_inner()))
-    }
-
-    pub fn promote_review(&self, number: u64) -> Result<Review, Error> {
-        let request = v1::PromoteReviewRequest { number };
-        self.write(async |session| Ok(session.reviews().promote_review(request).await?.into_inner()))
-    }
-
-    pub fn close_review(&self, number: u64) -> Result<Review, Error> {
-        let request = v1::CloseReviewRequest { number };
-        self.write(async |session| Ok(session.reviews().close_review(request).await?.into_inner()))
-    }
 }
 
-fn spellings(paths: &[ScriptPath]) -> Vec<String> {
+pub(crate) fn spellings(paths: &[ScriptPath]) -> Vec<String> {
     paths.iter().map(ScriptPath::to_string).collect()
 }
 
-async fn collect<T>(response: Response<Streaming<T>>) -> Result<Vec<T>, Error> {
+pub(crate) async fn collect<T>(response: Response<Streaming<T>>) -> Result<Vec<T>, Error> {
     let (mut stream, mut messages) = (response.into_inner(), Vec::new());
     while let Some(message) = stream.message().await? {
         messages.push(message);

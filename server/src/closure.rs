@@ -10,8 +10,8 @@ use argot_migrations::current::{Hash, Path};
 use rayon::prelude::*;
 
 use crate::cache::string_bytes;
+use crate::checks::check_scripts;
 use crate::error::{Error, Result};
-use crate::links::check_scripts;
 use crate::names::Target;
 use crate::units::{Units, broken};
 use crate::view::{Script, View, changed_between};

@@ -24,6 +24,8 @@ pub enum Error {
     /// Scripts that do not compile or link, with their rendered problems.
     #[error("{0}")]
     Broken(String),
+    #[error("{0}")]
+    FailedTests(String),
     #[error("writes kept overtaking this request; try again")]
     Overtaken,
     #[error("the server's store is damaged ({0}); tell its operator")]
@@ -88,14 +90,24 @@ impl Error {
             Error::Limit(_) => Code::ResourceExhausted,
             Error::NotFound(_) => Code::NotFound,
             Error::Unauthenticated(_) | Error::Refused(Refusal::Disabled(_)) => Code::Unauthenticated,
-            Error::Refused(Refusal::Role { .. } | Refusal::NotAuthor(..) | Refusal::OwnReview(_)) => {
-                Code::PermissionDenied
-            }
-            Error::Refused(Refusal::NoSuchUser(_) | Refusal::NoSuchReview(_)) => Code::NotFound,
+            Error::Refused(
+                Refusal::Role { .. }
+                | Refusal::NotAuthor(..)
+                | Refusal::OwnReview(_)
+                | Refusal::NotOwner(..)
+                | Refusal::NotAtOnce(_),
+            ) => Code::PermissionDenied,
+            Error::Refused(
+                Refusal::NoSuchUser(_)
+                | Refusal::NoSuchReview(_)
+                | Refusal::NoSuchComment(..)
+                | Refusal::NoSuchRevision { .. }
+                | Refusal::NeverInProd(_),
+            ) => Code::NotFound,
             Error::Refused(Refusal::UserExists(_)) => Code::AlreadyExists,
-            Error::Refused(Refusal::TooManyChanges) => Code::ResourceExhausted,
+            Error::Refused(Refusal::TooManyChanges | Refusal::TooManyComments) => Code::ResourceExhausted,
             Error::Overtaken | Error::Refused(Refusal::StaleCheck) => Code::Aborted,
-            Error::Refused(_) | Error::Broken(_) => Code::FailedPrecondition,
+            Error::Refused(_) | Error::Broken(_) | Error::FailedTests(_) => Code::FailedPrecondition,
             Error::Damaged(_) => Code::DataLoss,
             Error::Io(_) | Error::Bug(_) => Code::Internal,
             Error::Stopped(_) => Code::Unavailable,

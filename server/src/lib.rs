@@ -5,22 +5,25 @@
 
 mod access;
 mod cache;
+mod checks;
 mod closure;
 mod closures;
+mod comments;
 mod diff;
 mod error;
 #[cfg(test)]
 mod format_tests;
 mod limits;
-mod links;
 mod machine;
 mod names;
+mod policy;
 mod raft;
 mod service;
 mod staging;
 mod store;
 mod units;
 mod upload;
+mod versions;
 mod view;
 
 use std::io;

@@ -5,6 +5,19 @@ use std::time::Duration;
 pub const MAX_NAME_BYTES: usize = 64;
 pub const MAX_TITLE_BYTES: usize = 500;
 
+/// Of a comment, and of the reason for a rejection or a dismissal.
+pub const MAX_COMMENT_BYTES: usize = 8 << 10;
+pub const MAX_COMMENTS: u32 = 5000;
+
+pub const MAX_POLICY_BYTES: usize = 1 << 20;
+
+/// Of all rules together, with each group counted as its members.
+pub const MAX_POLICY_OWNERS: usize = 1_000_000;
+pub const CACHED_POLICIES: usize = 32;
+
+/// How many paths or names a requirement spells out.
+pub const MAX_LISTED: usize = 8;
+
 /// Of one push or one review, as each changes a user database in one commit.
 pub const MAX_CHANGES: usize = 50_000;
 pub const MAX_PUSH_BYTES: u64 = 2 << 30;

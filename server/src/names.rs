@@ -1,11 +1,12 @@
 //! Checks the names that requests carry, and gives them their stored form.
 
 use argot_migrations::current::{Database, Hash, Path, ReviewId, Revision, UserName};
+use argot_proto::POLICY_PATH;
 use argot_vm::{ScriptPath, escape_controls};
 
 use crate::access::Access;
 use crate::error::{Error, Result};
-use crate::limits::{MAX_NAME_BYTES, MAX_QUOTED_BYTES, MAX_SELECTION_BYTES, MAX_TITLE_BYTES};
+use crate::limits::{MAX_COMMENT_BYTES, MAX_NAME_BYTES, MAX_QUOTED_BYTES, MAX_SELECTION_BYTES, MAX_TITLE_BYTES};
 
 /// A set of scripts, as a request names it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -71,9 +72,14 @@ pub fn database(owner: UserName, text: &str) -> Result<Database> {
 
 pub fn path(text: &str) -> Result<Path> {
     match ScriptPath::parse(text) {
+        Ok(path) if path.key() == POLICY_PATH => Ok(policy_path()),
         Ok(path) => Ok(Path { key: path.key().to_owned(), spelled: path.as_str().to_owned() }),
         Err(error) => Err(Error::BadInput(error.to_string())),
     }
+}
+
+pub fn policy_path() -> Path {
+    Path { key: POLICY_PATH.into(), spelled: POLICY_PATH.into() }
 }
 
 /// The keys of some scripts and folders, in order and each once.
@@ -95,6 +101,16 @@ pub fn title(text: &str) -> Result<String> {
         )));
     }
     Ok(title.to_owned())
+}
+
+/// A comment or a reason, with plain line ends.
+pub fn prose(what: &str, text: &str) -> Result<String> {
+    let text = argot_vm::normalise(text).trim().to_owned();
+    match text.len() {
+        0 => Err(Error::BadInput(format!("{what} cannot be empty; write one"))),
+        1..=MAX_COMMENT_BYTES => Ok(text),
+        _ => Err(Error::Limit(format!("{what} has at most {MAX_COMMENT_BYTES} bytes; shorten it"))),
+    }
 }
 
 /// Empty bytes are no hash.

@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use argot_migrations::current::{Action, Change, Content, Database, Hash, Object};
+use argot_proto::POLICY_PATH;
 use argot_proto::v1::file::Action as FileAction;
 use argot_proto::v1::{Blob, File, Problem};
 use argot_vm::MAX_SOURCE_BYTES;
@@ -15,6 +16,7 @@ use crate::error::{Error, Result, blocking};
 use crate::limits::{HELD_PUSH_BYTES, MAX_CHANGES, MAX_PROBLEMS, MAX_PUSH_BYTES};
 use crate::machine::Outcome;
 use crate::names;
+use crate::policy::Policy;
 use crate::raft::Cluster;
 use crate::staging::Staging;
 use crate::units::{Compiled, Units, compile, file_problem, problems};
@@ -170,7 +172,13 @@ fn prepare(units: &Units, (mut edit, blob): (Change, Option<Blob>)) -> Result<Re
         Err(error) => return Ok(Err(not_text(path, &bytes[..error.valid_up_to()]))),
     };
     let hash = Hash::of(&bytes);
-    let unit = match units.is_stored(hash)? {
+    if edit.path.key == POLICY_PATH {
+        let faults = Policy::parse(text).map_or_else(Ok, |policy| policy.misnamed(&units.store.index))?;
+        if !faults.is_empty() {
+            return Ok(Err(faults));
+        }
+    }
+    let unit = match edit.path.key == POLICY_PATH || units.is_stored(hash)? {
         true => None,
         false => match compile(path, text)? {
             Ok(unit) => Some(unit),

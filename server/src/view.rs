@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use argot_migrations::current::keys::Key;
 use argot_migrations::current::*;
+use argot_proto::POLICY_PATH;
 
 use crate::error::{Error, Result};
 use crate::limits::MAX_ATTEMPTS;
@@ -56,7 +57,7 @@ impl View {
             Target::Database(database) => Some(Layer::Database(database.clone(), database_version(index, database)?)),
             Target::Review(id) => {
                 let review = find_review(index, *id)?;
-                let revision = if let ReviewState::Promoted(revision) = review.state { revision } else { head(index)? };
+                let revision = review.state.revision().map_or_else(|| head(index), Ok)?;
                 return Ok(View::of_review(&review, revision));
             }
         };
@@ -82,6 +83,11 @@ impl View {
     }
 
     pub fn find(&self, index: &Index, key: &str) -> Result<Option<Script>> {
+        if key == POLICY_PATH { Ok(None) } else { self.find_file(index, key) }
+    }
+
+    /// A script, or the policy.
+    pub fn find_file(&self, index: &Index, key: &str) -> Result<Option<Script>> {
         let (path, hash) = match self.change(index, key)? {
             Some(change) => (change.path, change.content),
             None => match prod_version(index, key, self.revision)? {
@@ -131,7 +137,7 @@ impl View {
     fn of_revision(index: &Index, revision: Revision) -> Result<View> {
         let head = head(index)?;
         if revision > head {
-            return Err(Error::NotFound(format!("prod has no revision {}; its newest is {}", revision.0, head.0)));
+            return Err(Refusal::NoSuchRevision { wanted: revision, head }.into());
         }
         Ok(View { revision, layer: None })
     }

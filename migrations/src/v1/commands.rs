@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bincode::{Decode, Encode};
 
-use super::{Cause, Change, ClusterId, Hash, ReviewId, ReviewVersion, Revision, Role, UserName};
+use super::{Cause, Change, ClusterId, CommentId, Hash, Place, ReviewId, ReviewVersion, Revision, Role, UserName};
 
 /// A frame of the log holds the records of one group commit, back to back.
 #[derive(Debug, Encode, Decode)]
@@ -97,7 +97,7 @@ pub enum Action {
     CloseReview {
         review: ReviewId,
     },
-    /// The links of this version of the review were found whole against this revision.
+    /// This version of the review passed its checks against this revision.
     Promote {
         review: ReviewId,
         version: ReviewVersion,
@@ -108,6 +108,29 @@ pub enum Action {
     RefusePromotion {
         review: ReviewId,
         cause: Cause,
+    },
+    Comment {
+        review: ReviewId,
+        version: ReviewVersion,
+        place: Option<Place>,
+        reply_to: Option<CommentId>,
+        text: String,
+    },
+    RejectReview {
+        review: ReviewId,
+        reason: String,
+    },
+    LiftRejection {
+        review: ReviewId,
+        reviewer: UserName,
+        reason: String,
+    },
+    /// Opens a review that restores a revision. With a reason, its promotion need not wait for approvals.
+    RollBack {
+        title: String,
+        to: Revision,
+        selection: Vec<String>,
+        reason: Option<String>,
     },
 }
 

@@ -19,6 +19,10 @@ pub struct ReviewId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub struct ReviewVersion(pub u32);
 
+/// Counts the comments of a review, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct CommentId(pub u32);
+
 /// Counts the changes to a user database.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct DatabaseVersion(pub u64);
@@ -27,7 +31,7 @@ pub struct DatabaseVersion(pub u64);
 pub struct ClusterId(pub [u8; 16]);
 
 /// In lower case.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct UserName(pub String);
 
 /// A user database.

@@ -99,6 +99,11 @@ pub fn origin(key: &str, content: Option<Hash>, database: &Database) -> Key<Orig
     origins(key, content).database(database)
 }
 
+/// Who wrote this content, and the drafts that it was made from, until it is promoted.
+pub fn writers(key: &str, content: Hash) -> Key<Vec<UserName>> {
+    table(b'e').name(key).raw(&content.0)
+}
+
 pub fn reviews() -> Key<Review> {
     table(b'r')
 }
@@ -133,6 +138,42 @@ pub fn shown(id: ReviewId, reviewer: &UserName) -> Key<ReviewVersion> {
 /// Who approved one version of a review, by name.
 pub fn approvals(id: ReviewId, version: ReviewVersion) -> Key<UserName> {
     table(b'y').raw(&id.0.to_be_bytes()).raw(&version.0.to_be_bytes())
+}
+
+/// The writers of all that a review has ever frozen, by name.
+pub fn contributors(id: ReviewId) -> Key<UserName> {
+    table(b'E').raw(&id.0.to_be_bytes())
+}
+
+/// The rejections of a review that stand, by reviewer.
+pub fn rejections(id: ReviewId) -> Key<Rejection> {
+    table(b'n').raw(&id.0.to_be_bytes())
+}
+
+/// The same by what was rejected, so that opening it as a new review escapes none.
+pub fn rejections_of_digest(digest: Hash) -> Key<Rejection> {
+    table(b'N').raw(&digest.0)
+}
+
+pub fn comments(id: ReviewId) -> Key<Comment> {
+    table(b'k').raw(&id.0.to_be_bytes())
+}
+
+pub fn comment(id: ReviewId, comment: CommentId) -> Key<Comment> {
+    comments(id).newest_first(comment.0.into())
+}
+
+pub fn rollback(id: ReviewId) -> Key<Rollback> {
+    table(b'z').raw(&id.0.to_be_bytes())
+}
+
+/// The numbers of the audit entries that speak of a review.
+pub fn audit_of_review(id: ReviewId) -> Key<u64> {
+    table(b'H').raw(&id.0.to_be_bytes())
+}
+
+pub fn audit_entry_of_review(id: ReviewId, number: u64) -> Key<u64> {
+    audit_of_review(id).newest_first(number)
 }
 
 pub fn audit() -> Key<AuditEntry> {

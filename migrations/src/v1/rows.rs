@@ -2,7 +2,7 @@
 
 use bincode::{Decode, Encode};
 
-use super::{Database, Hash, Path, ReviewId, ReviewVersion, Revision, UserName};
+use super::{CommentId, Database, Hash, Path, ReviewId, ReviewVersion, Revision, UserName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Role {
@@ -76,6 +76,47 @@ pub enum ReviewState {
     Open,
     Promoted(Revision),
     Closed,
+    /// A rollback that was promoted at once, and still needs its approvals.
+    FollowUp(Revision),
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Rejection {
+    pub reviewer: UserName,
+    pub review: ReviewId,
+    pub digest: Hash,
+    pub reason: String,
+    pub at_unix_ms: i64,
+}
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Comment {
+    pub id: CommentId,
+    pub author: UserName,
+    pub at_unix_ms: i64,
+    pub version: ReviewVersion,
+    pub place: Option<Place>,
+    /// The first comment of its thread.
+    pub reply_to: Option<CommentId>,
+    pub text: String,
+}
+
+/// A line of what a review would put at a path, or of its base.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Place {
+    pub path: Path,
+    pub line: u32,
+    pub in_base: bool,
+}
+
+/// Marks a review whose changes come from a past revision, not from a user database.
+#[derive(Debug, Encode, Decode)]
+pub struct Rollback {
+    pub to: Revision,
+    /// Why it may be promoted before it is approved.
+    pub reason: Option<String>,
+    /// Who approved it after that.
+    pub later_approvers: Vec<UserName>,
 }
 
 /// How a revision came about. Its changes are those of this version of the review.
@@ -102,14 +143,67 @@ pub struct AuditEntry {
 
 #[derive(Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Event {
-    UserAdded { name: UserName, role: Role },
-    UserDisabled { name: UserName },
-    ReviewFrozen { review: ReviewId, version: ReviewVersion, digest: Hash, title: String },
-    ReviewApproved { review: ReviewId, digest: Hash },
-    ReviewClosed { review: ReviewId },
-    Promoted { review: ReviewId, digest: Hash, revision: Revision, approvers: Vec<UserName> },
-    ApprovalRefused { review: ReviewId, cause: Cause },
-    PromotionRefused { review: ReviewId, cause: Cause },
+    UserAdded {
+        name: UserName,
+        role: Role,
+    },
+    UserDisabled {
+        name: UserName,
+    },
+    ReviewFrozen {
+        review: ReviewId,
+        version: ReviewVersion,
+        digest: Hash,
+        title: String,
+    },
+    ReviewApproved {
+        review: ReviewId,
+        digest: Hash,
+    },
+    ReviewClosed {
+        review: ReviewId,
+    },
+    Promoted {
+        review: ReviewId,
+        digest: Hash,
+        revision: Revision,
+        approvers: Vec<UserName>,
+    },
+    ApprovalRefused {
+        review: ReviewId,
+        cause: Cause,
+    },
+    PromotionRefused {
+        review: ReviewId,
+        cause: Cause,
+    },
+    ReviewRejected {
+        review: ReviewId,
+        digest: Hash,
+        reason: String,
+    },
+    /// A dismissal, if the reviewer is not the actor.
+    RejectionLifted {
+        review: ReviewId,
+        reviewer: UserName,
+        reason: String,
+    },
+    DismissalRefused {
+        review: ReviewId,
+        cause: Cause,
+    },
+    /// A promotion without approvals, which are to follow.
+    RolledBackAtOnce {
+        review: ReviewId,
+        digest: Hash,
+        revision: Revision,
+        to: Revision,
+        reason: String,
+    },
+    RollbackRefused {
+        to: Revision,
+        cause: Cause,
+    },
 }
 
 /// Why the gate said no. It holds no prose, so that every release writes the same audit trail from the same log.
@@ -121,6 +215,11 @@ pub enum Cause {
     Unapproved,
     Conflict,
     BrokenLink,
+    FailedTest,
+    Rejected,
+    InvalidPolicy,
+    /// By the actor's role, or by the policy.
+    NotAllowed,
 }
 
 /// A write to the index. No value removes the key.
@@ -149,6 +248,40 @@ pub struct StoredUnit {
     pub code_bytes: u32,
     pub lines_bytes: u32,
     pub code_zstd_bytes: u32,
+}
+
+impl ReviewState {
+    /// Whether it still takes approvals and rejections.
+    pub fn is_live(self) -> bool {
+        matches!(self, ReviewState::Open | ReviewState::FollowUp(_))
+    }
+
+    /// The revision that the review became.
+    pub fn revision(self) -> Option<Revision> {
+        match self {
+            ReviewState::Promoted(revision) | ReviewState::FollowUp(revision) => Some(revision),
+            ReviewState::Open | ReviewState::Closed => None,
+        }
+    }
+}
+
+impl Event {
+    pub fn review(&self) -> Option<ReviewId> {
+        use Event::*;
+        match *self {
+            UserAdded { .. } | UserDisabled { .. } | RollbackRefused { .. } => None,
+            ReviewFrozen { review, .. }
+            | ReviewApproved { review, .. }
+            | ReviewClosed { review }
+            | Promoted { review, .. }
+            | ApprovalRefused { review, .. }
+            | PromotionRefused { review, .. }
+            | ReviewRejected { review, .. }
+            | RejectionLifted { review, .. }
+            | DismissalRefused { review, .. }
+            | RolledBackAtOnce { review, .. } => Some(review),
+        }
+    }
 }
 
 impl Change {

@@ -3,18 +3,22 @@
 //! A command's effect is a function of the command and the store. Nothing here reads a clock, draws a number or calls
 //! the compiler. Every rule is enforced here, against the state at the moment of the write, whatever was checked before.
 
+mod approvals;
+mod contributors;
 mod promotion;
 mod push;
 mod refusal;
 mod reviews;
+mod rollback;
 #[cfg(test)]
 mod tests;
 
+pub use approvals::{approvals, rejections, requirements};
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::*;
-pub use promotion::{check_promotable, conflicts};
+pub use promotion::{Promotable, Warrant, check_promotable, conflicts, policy_faults};
 pub use refusal::Refusal;
-pub use reviews::{approvers, find_review};
+pub use reviews::find_review;
 
 use crate::access::Access;
 use crate::error::{Error, Result};
@@ -25,9 +29,17 @@ pub enum Outcome {
     Done,
     Pushed { changed: u32, conflicts: Vec<String> },
     Review(Review),
+    Comment(Comment),
 }
 
 impl Outcome {
+    pub fn into_review(self) -> Result<Review> {
+        match self {
+            Outcome::Review(review) => Ok(review),
+            outcome => Err(outcome.unexpected()),
+        }
+    }
+
     pub fn unexpected(self) -> Error {
         Error::Bug(format!("a command gave {self:?}"))
     }
@@ -61,7 +73,10 @@ impl Step<'_> {
             Action::Found { .. } if self.index.get(&keys::cluster())?.is_none() => return Ok(()),
             Action::Found { .. } => return Err(Refusal::UserExists(self.command.actor.clone()).into()),
             Action::AddUser { .. } | Action::DisableUser { .. } => Access::ManageUsers,
-            Action::ShowReview { .. } | Action::ApproveReview { .. } => Access::Approve,
+            Action::ShowReview { .. }
+            | Action::ApproveReview { .. }
+            | Action::RejectReview { .. }
+            | Action::LiftRejection { .. } => Access::Approve,
             _ => Access::Contribute,
         };
         Ok(access.check(&self.user(&self.command.actor)?)?)
@@ -91,6 +106,19 @@ impl Step<'_> {
                 return self.promote(*review, *version, *checked_against, links).map(Outcome::Review);
             }
             &Action::RefusePromotion { review, cause } => self.audit(Event::PromotionRefused { review, cause })?,
+            &Action::Comment { review, version, ref place, reply_to, ref text } => {
+                let (author, at_unix_ms) = (command.actor.clone(), command.at_unix_ms);
+                let (id, place, text) = (CommentId(0), place.clone(), text.clone());
+                let comment = Comment { id, author, at_unix_ms, version, place, reply_to, text };
+                return self.comment(review, comment).map(Outcome::Comment);
+            }
+            Action::RejectReview { review, reason } => return self.reject(*review, reason).map(Outcome::Review),
+            Action::LiftRejection { review, reviewer, reason } => {
+                return self.lift_rejection(*review, reviewer, reason).map(Outcome::Review);
+            }
+            Action::RollBack { title, to, selection, reason } => {
+                return self.roll_back(title, *to, selection, reason.as_deref()).map(Outcome::Review);
+            }
         }
         Ok(Outcome::Done)
     }
@@ -150,16 +178,24 @@ impl Step<'_> {
             event,
         };
         self.batch.together.put(&keys::audit_entry(entry.number), &entry);
+        if let Some(review) = entry.event.review() {
+            self.batch.together.put(&keys::audit_entry_of_review(review, entry.number), &entry.number);
+        }
         Ok(())
     }
 
     fn audit_refusal(&mut self, refusal: &Refusal) -> Result<()> {
-        match (&self.command.action, refusal.cause()) {
-            (&Action::ApproveReview { review, .. }, Some(cause)) => {
-                self.audit(Event::ApprovalRefused { review, cause })
-            }
-            (&Action::Promote { review, .. }, Some(cause)) => self.audit(Event::PromotionRefused { review, cause }),
-            _ => Ok(()),
+        let Some(cause) = refusal.cause() else { return Ok(()) };
+        let event = match self.command.action {
+            Action::ApproveReview { review, .. } => Event::ApprovalRefused { review, cause },
+            Action::Promote { review, .. } => Event::PromotionRefused { review, cause },
+            Action::LiftRejection { review, .. } => Event::DismissalRefused { review, cause },
+            Action::RollBack { to, .. } => Event::RollbackRefused { to, cause },
+            _ => return Ok(()),
+        };
+        match event.review() {
+            Some(review) if self.index.get(&keys::review(review))?.is_none() => Ok(()),
+            _ => self.audit(event),
         }
     }
 }

@@ -1,29 +1,71 @@
 //! The one command that writes prod.
 //!
-//! Links are checked before the command is proposed, since that takes the compiler. The command names the revision
-//! that they were checked against, and is refused if a script that the check depends on has changed since.
+//! Checks run before the command is proposed, since they take the compiler. The command names the revision that they
+//! ran against, and is refused if a script that they depend on has changed since.
 
 use std::collections::HashSet;
 
 use argot_migrations::current::*;
+use argot_proto::POLICY_PATH;
+use argot_proto::v1::Problem;
 
-use super::reviews::{approvers, find_open_review};
+use super::approvals::{approvals, rejections, requirements};
+use super::reviews::find_open_review;
+use super::rollback::check_may_roll_back_at_once;
 use super::{Refusal, Step};
 use crate::error::Result;
-use crate::store::Index;
-use crate::view::{changed_between, head, prod_version};
+use crate::policy::Policy;
+use crate::store::{Index, Store};
+use crate::view::{View, changed_between, head, prod_version};
 
-/// Every rule of promotion but that on links.
-pub fn check_promotable(index: &Index, id: ReviewId, head: Revision) -> Result<Review> {
+/// A review that meets every rule of promotion but the checks.
+pub struct Promotable {
+    pub review: Review,
+    pub warrant: Warrant,
+}
+
+pub enum Warrant {
+    Approvers(Vec<UserName>),
+    RollbackAtOnce { to: Revision, reason: String },
+}
+
+pub fn check_promotable(store: &Store, id: ReviewId, promoter: &UserName) -> Result<Promotable> {
+    let (index, head) = (&store.index, head(&store.index)?);
     let review = find_open_review(index, id)?;
     let conflicts = conflicts(index, &review, head)?;
     if !conflicts.is_empty() {
         return Err(Refusal::Conflict(id, conflicts).into());
     }
-    if approvers(index, &review)?.is_empty() {
-        return Err(Refusal::Unapproved(id).into());
+    if let Some(rejection) = rejections(index, &review)?.into_iter().next() {
+        return Err(Refusal::Rejected(id, rejection.reviewer, rejection.reason).into());
     }
-    Ok(review)
+    if let Some(Rollback { to, reason: Some(reason), .. }) = index.get(&keys::rollback(id))? {
+        if *promoter != review.database.owner {
+            return Err(Refusal::NotAuthor(id, review.database.owner).into());
+        }
+        check_may_roll_back_at_once(store, promoter)?;
+        return Ok(Promotable { review, warrant: Warrant::RollbackAtOnce { to, reason } });
+    }
+    let faults = policy_faults(store, &review, head)?;
+    if !faults.is_empty() {
+        return Err(Refusal::InvalidPolicy(format!("the policy in review {id}"), faults).into());
+    }
+    let approvals = approvals(index, &review)?;
+    let unmet = requirements(store, &review, &approvals)?.into_iter().filter(|requirement| !requirement.met);
+    let unmet: Vec<_> = unmet.map(|requirement| requirement.summary).collect();
+    if !unmet.is_empty() {
+        return Err(Refusal::Unapproved(id, unmet).into());
+    }
+    Ok(Promotable { review, warrant: Warrant::Approvers(approvals.approvers) })
+}
+
+/// Why the policy that a review carries, if it carries one, cannot become prod's.
+pub fn policy_faults(store: &Store, review: &Review, head: Revision) -> Result<Vec<Problem>> {
+    let view = View::of_review(review, head);
+    if view.change(&store.index, POLICY_PATH)?.is_none() {
+        return Ok(Vec::new());
+    }
+    Policy::of(store, &view)?.map_or_else(Ok, |policy| policy.faults(&store.index))
 }
 
 /// The review's paths at which prod no longer holds the base.
@@ -47,30 +89,41 @@ impl Step<'_> {
         links: &List<LinkChange>,
     ) -> Result<Review> {
         let head = head(self.index)?;
-        let review = check_promotable(self.index, id, head)?;
-        let moved = changed_between(self.index, checked_against, head).collect::<Result<HashSet<_>>>()?;
-        if review.version != version {
+        let Promotable { review, warrant } = check_promotable(self.store, id, &self.command.actor)?;
+        let changes = self.index.scan(&keys::frozen(id, version)).collect::<Result<Vec<_>>>()?;
+        // A check read a changed script if the closure of one of the review's scripts, or of a dependent, holds it.
+        let moved = self.with_dependents(changed_between(self.index, checked_against, head).collect::<Result<_>>()?)?;
+        let checked = || self.with_dependents(changes.iter().map(|change| change.path.key.clone()).collect());
+        if review.version != version || (!moved.is_empty() && !checked()?.is_disjoint(&moved)) {
             return Err(Refusal::StaleCheck.into());
         }
         self.for_each(links, |step, link| step.relink(link, &moved))?;
 
         let (revision, mut touched) = (Revision(head.0 + 1), HashSet::new());
-        for change in self.index.scan(&keys::frozen(id, version)) {
-            let change = change?;
-            self.check_dependents(&change.path.key, &moved)?;
+        for change in changes {
             self.settle_entries(&review.database, &change, &mut touched)?;
+            self.forget_writers(&change);
             let key = keys::version(&change.path.key, revision);
             self.batch.ahead.put(&key, &Version { path: change.path, revision, content: change.content });
         }
         touched.iter().try_for_each(|database| self.touch(database))?;
 
-        let approvers = approvers(self.index, &review)?;
-        self.audit(Event::Promoted { review: id, digest: review.digest, revision, approvers: approvers.clone() })?;
+        let digest = review.digest;
+        let (approvers, state) = match warrant {
+            Warrant::Approvers(approvers) => {
+                self.audit(Event::Promoted { review: id, digest, revision, approvers: approvers.clone() })?;
+                (approvers, ReviewState::Promoted(revision))
+            }
+            Warrant::RollbackAtOnce { to, reason } => {
+                self.audit(Event::RolledBackAtOnce { review: id, digest, revision, to, reason })?;
+                (Vec::new(), ReviewState::FollowUp(revision))
+            }
+        };
         let (promoter, at_unix_ms) = (self.command.actor.clone(), self.command.at_unix_ms);
         let promotion = Promotion { revision, review: id, version, approvers, promoter, at_unix_ms };
         self.batch.together.put(&keys::promotion(revision), &promotion);
         self.batch.together.put(&keys::head(), &revision);
-        Ok(self.end_review(review, ReviewState::Promoted(revision)))
+        Ok(self.set_state(review, state))
     }
 
     /// A check that sees these rows early is either right for the new revision too, or found stale.
@@ -84,16 +137,16 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// A dependent that is new, or has changed, was not checked as it is now.
-    fn check_dependents(&self, key: &str, moved: &HashSet<String>) -> Result<()> {
-        if !moved.is_empty() {
-            for dependent in self.index.scan(&keys::dependents(key)) {
-                if moved.contains(&dependent?) {
-                    return Err(Refusal::StaleCheck.into());
-                }
+    /// These scripts, and all that link one of them however indirectly.
+    fn with_dependents(&self, mut pending: Vec<String>) -> Result<HashSet<String>> {
+        let mut found = HashSet::new();
+        while let Some(key) = pending.pop() {
+            if !found.contains(&key) {
+                pending.extend(self.index.scan(&keys::dependents(&key)).collect::<Result<Vec<_>>>()?);
+                found.insert(key);
             }
         }
-        Ok(())
+        Ok(found)
     }
 
     /// Drops the entries, in any database, that now equal prod. Work that the author has pushed on top of the promoted

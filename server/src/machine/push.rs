@@ -26,7 +26,10 @@ impl Step<'_> {
             if new != old {
                 changed += 1;
                 match &new {
-                    Some(change) => step.put_entry(database, change),
+                    Some(change) => {
+                        step.record_writers(change, [edit.base, old.as_ref().and_then(Change::hash)])?;
+                        step.put_entry(database, change);
+                    }
                     None => step.batch.together.remove(&overlay.name(&edit.path.key)),
                 }
             }

@@ -1,9 +1,11 @@
 //! The rules that a command can break, each with what to do about it.
 
-use argot_migrations::current::{Cause, Database, ReviewId, Revision, Role, UserName};
+use argot_migrations::current::{Cause, CommentId, Database, ReviewId, Revision, Role, UserName};
+use argot_proto::v1::Problem;
 
 use crate::access::Access;
-use crate::limits::MAX_CHANGES;
+use crate::limits::{MAX_CHANGES, MAX_COMMENTS};
+use crate::units::broken;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
@@ -31,21 +33,49 @@ pub enum Refusal {
     Closed(ReviewId),
     #[error("review {0} has been promoted already, as revision {revision}", revision = .1.0)]
     Promoted(ReviewId, Revision),
-    #[error("you wrote review {0}, so you cannot approve it; ask another reviewer")]
+    #[error("you contributed to review {0}, so you cannot approve it; ask another reviewer")]
     OwnReview(ReviewId),
     #[error("review {0} has been updated, and you have not been shown the update; run `argot review show {0}`")]
     NotShown(ReviewId),
     #[error("that is not the digest of review {0} as it is now; run `argot review show {0}`")]
     WrongDigest(ReviewId),
-    #[error("review {0} has no approval of its present content; ask a reviewer to run `argot review approve {0}`")]
-    Unapproved(ReviewId),
     #[error(
-        "review {0} conflicts with prod. Pull prod's version, make your edit again, push, and run `argot review update \
-         {0}`. Changed in prod meanwhile: {paths}",
+        "review {0} lacks approvals of its present content, which `argot review approve {0}` gives:\n  {unmet}",
+        unmet = .1.join("\n  ")
+    )]
+    Unapproved(ReviewId, Vec<String>),
+    #[error("{1} has rejected review {0}, and must lift that, or an owner dismiss it. The reason: {2}")]
+    Rejected(ReviewId, UserName, String),
+    #[error("no rejection by {1} stands on review {0}; `argot review show {0}` shows those that do")]
+    NoRejection(ReviewId, UserName),
+    #[error(
+        "you cannot dismiss {1}'s rejection of review {0}; that takes an owner who did not contribute to it, and who \
+         owns all of it that {1} owns"
+    )]
+    NotOwner(ReviewId, UserName),
+    #[error("{}", broken(&format!("{_0} is invalid; push a mend, and have that reviewed:"), _1))]
+    InvalidPolicy(String, Vec<Problem>),
+    #[error("review {0} has no comment {comment}; `argot review show {0}` shows them", comment = .1.0)]
+    NoSuchComment(ReviewId, CommentId),
+    #[error("a review holds at most {MAX_COMMENTS} comments; go on in a new one")]
+    TooManyComments,
+    #[error("prod has no revision {}; its newest is {}", wanted.0, head.0)]
+    NoSuchRevision { wanted: Revision, head: Revision },
+    #[error("prod has never held a script or folder {0}; check the path")]
+    NeverInProd(String),
+    #[error("there is nothing to roll back, as that is as it was at revision {revision}", revision = .0.0)]
+    NothingToRollBack(Revision),
+    #[error("you cannot roll that back at once: {0}. Leave out `--now` to open a review")]
+    NotAtOnce(&'static str),
+    #[error("review {0} is a rollback, which cannot be updated; close it, and run `argot rollback` again")]
+    UpdatingRollback(ReviewId),
+    #[error(
+        "review {0} conflicts with prod. Run `argot rebase`, and then `argot review update {0}`. Changed in prod \
+         meanwhile: {paths}",
         paths = .1.join(", ")
     )]
     Conflict(ReviewId, Vec<String>),
-    #[error("the review or prod changed while its links were checked; try again")]
+    #[error("the review or prod changed while it was checked; try again")]
     StaleCheck,
 }
 
@@ -56,7 +86,12 @@ impl Refusal {
             Refusal::Closed(_) | Refusal::Promoted(..) => Some(Cause::NotOpen),
             Refusal::OwnReview(_) => Some(Cause::OwnReview),
             Refusal::NotShown(_) | Refusal::WrongDigest(_) => Some(Cause::NotShown),
-            Refusal::Unapproved(_) => Some(Cause::Unapproved),
+            Refusal::Unapproved(..) => Some(Cause::Unapproved),
+            Refusal::Rejected(..) => Some(Cause::Rejected),
+            Refusal::InvalidPolicy(..) => Some(Cause::InvalidPolicy),
+            Refusal::Role { .. } | Refusal::NotAuthor(..) | Refusal::NotOwner(..) | Refusal::NotAtOnce(_) => {
+                Some(Cause::NotAllowed)
+            }
             Refusal::Conflict(..) => Some(Cause::Conflict),
             _ => None,
         }

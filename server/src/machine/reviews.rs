@@ -1,7 +1,4 @@
-//! A review's life before promotion.
-//!
-//! An approval belongs to one version of a review. An update makes a new version, so it voids approvals without
-//! touching them, even if it brings back content that was once approved.
+//! A review's life before promotion: its versions, each a frozen set of changes, and its comments.
 
 use std::collections::BTreeMap;
 
@@ -11,60 +8,64 @@ use argot_migrations::current::*;
 use super::{Refusal, Step};
 use crate::access::Access;
 use crate::error::Result;
-use crate::limits::MAX_CHANGES;
+use crate::limits::{MAX_CHANGES, MAX_COMMENTS};
 use crate::store::Index;
 
 pub fn find_review(index: &Index, id: ReviewId) -> Result<Review> {
     Ok(index.get(&keys::review(id))?.ok_or(Refusal::NoSuchReview(id))?)
 }
 
-/// Those whose approval counts: now, or when the review was promoted.
-pub fn approvers(index: &Index, review: &Review) -> Result<Vec<UserName>> {
-    if let ReviewState::Promoted(revision) = review.state {
-        return Ok(index.require(&keys::promotion(revision))?.approvers);
-    }
-    let mut approvers = Vec::new();
-    for name in index.scan(&keys::approvals(review.id, review.version)) {
-        let user = index.require(&keys::user(&name?))?;
-        if Access::Approve.check(&user).is_ok() {
-            approvers.push(user.name);
-        }
-    }
-    Ok(approvers)
+pub(super) fn find_open_review(index: &Index, id: ReviewId) -> Result<Review> {
+    let review = find_live_review(index, id)?;
+    review.state.revision().map_or(Ok(review), |revision| Err(Refusal::Promoted(id, revision).into()))
 }
 
-pub(super) fn find_open_review(index: &Index, id: ReviewId) -> Result<Review> {
+/// One that reviewers can still approve and reject.
+pub(super) fn find_live_review(index: &Index, id: ReviewId) -> Result<Review> {
     let review = find_review(index, id)?;
     match review.state {
-        ReviewState::Open => Ok(review),
+        ReviewState::Open | ReviewState::FollowUp(_) => Ok(review),
         ReviewState::Promoted(revision) => Err(Refusal::Promoted(id, revision).into()),
         ReviewState::Closed => Err(Refusal::Closed(id).into()),
     }
 }
 
-const FIRST_VERSION: ReviewVersion = ReviewVersion(1);
+pub(super) fn paths(index: &Index, review: &Review) -> Result<Vec<Path>> {
+    index.scan(&keys::frozen(review.id, review.version)).map(|change| Ok(change?.path)).collect()
+}
+
+pub(super) const FIRST_VERSION: ReviewVersion = ReviewVersion(1);
 
 impl Step<'_> {
     pub(super) fn open_review(&mut self, title: &str, database: Database, selection: &[String]) -> Result<Review> {
         let changes = self.select(&database, selection, Unmatched::Refuse)?;
+        let review = self.new_review(title, database, &changes)?;
+        self.record_contributors(review.id, &changes)?;
+        self.freeze(review, &changes, selection)
+    }
+
+    pub(super) fn new_review(&mut self, title: &str, database: Database, changes: &[Change]) -> Result<Review> {
         let review = Review {
             id: ReviewId(self.index.first(&keys::reviews())?.map_or(1, |last| last.id.0 + 1)),
             title: title.to_owned(),
             database,
             state: ReviewState::Open,
             version: FIRST_VERSION,
-            digest: digest(&changes),
+            digest: digest(changes),
             changes: changes.len() as u32,
             opened_unix_ms: self.command.at_unix_ms,
             updated_unix_ms: self.command.at_unix_ms,
         };
         self.batch.together.put(&keys::open_review(review.id), &review.id);
-        self.freeze(review, &changes, selection)
+        Ok(review)
     }
 
     pub(super) fn update_review(&mut self, id: ReviewId, title: Option<&str>, selection: &[String]) -> Result<Review> {
         let mut review = find_open_review(self.index, id)?;
         self.check_author(&review)?;
+        if self.index.get(&keys::rollback(id))?.is_some() {
+            return Err(Refusal::UpdatingRollback(id).into());
+        }
         let earlier = self.index.scan(&keys::selection(id)).collect::<Result<Vec<_>>>()?;
         earlier.iter().for_each(|key| self.batch.together.remove(&keys::selection(id).name(key)));
         let (selection, unmatched) =
@@ -77,6 +78,7 @@ impl Step<'_> {
         }
         review.title = title.map_or(review.title, str::to_owned);
         review.updated_unix_ms = self.command.at_unix_ms;
+        self.record_contributors(id, &changes)?;
         self.freeze(review, &changes, selection)
     }
 
@@ -84,20 +86,20 @@ impl Step<'_> {
         self.batch.together.put(&keys::shown(id, &self.command.actor), &version);
     }
 
-    pub(super) fn approve(&mut self, id: ReviewId, digest: Option<Hash>) -> Result<Review> {
-        let (review, reviewer) = (find_open_review(self.index, id)?, &self.command.actor);
-        if review.database.owner == *reviewer {
-            return Err(Refusal::OwnReview(id).into());
+    /// A reply takes the version and place of its thread.
+    pub(super) fn comment(&mut self, id: ReviewId, mut comment: Comment) -> Result<Comment> {
+        find_review(self.index, id)?;
+        if let Some(answered) = comment.reply_to {
+            let answered = self.index.get(&keys::comment(id, answered))?.ok_or(Refusal::NoSuchComment(id, answered))?;
+            (comment.version, comment.place) = (answered.version, answered.place);
+            comment.reply_to = answered.reply_to.or(Some(answered.id));
         }
-        let shown = self.index.get(&keys::shown(id, reviewer))?.unwrap_or(FIRST_VERSION);
-        match digest {
-            Some(digest) if digest != review.digest => return Err(Refusal::WrongDigest(id).into()),
-            None if shown != review.version => return Err(Refusal::NotShown(id).into()),
-            _ => {}
+        comment.id = CommentId(self.index.first(&keys::comments(id))?.map_or(1, |last| last.id.0 + 1));
+        if comment.id.0 > MAX_COMMENTS {
+            return Err(Refusal::TooManyComments.into());
         }
-        self.batch.together.put(&keys::approvals(id, review.version).name(&reviewer.0), reviewer);
-        self.audit(Event::ReviewApproved { review: id, digest: review.digest })?;
-        Ok(review)
+        self.batch.together.put(&keys::comment(id, comment.id), &comment);
+        Ok(comment)
     }
 
     pub(super) fn close_review(&mut self, id: ReviewId) -> Result<Review> {
@@ -106,13 +108,15 @@ impl Step<'_> {
             self.check_author(&review)?;
         }
         self.audit(Event::ReviewClosed { review: id })?;
-        Ok(self.end_review(review, ReviewState::Closed))
+        Ok(self.set_state(review, ReviewState::Closed))
     }
 
-    pub(super) fn end_review(&mut self, review: Review, state: ReviewState) -> Review {
+    pub(super) fn set_state(&mut self, review: Review, state: ReviewState) -> Review {
         let review = Review { state, updated_unix_ms: self.command.at_unix_ms, ..review };
         self.batch.together.put(&keys::review(review.id), &review);
-        self.batch.together.remove(&keys::open_review(review.id));
+        if !state.is_live() {
+            self.batch.together.remove(&keys::open_review(review.id));
+        }
         review
     }
 
@@ -150,7 +154,7 @@ impl Step<'_> {
         Ok(changes.into_values().collect())
     }
 
-    fn freeze(&mut self, review: Review, changes: &[Change], selection: &[String]) -> Result<Review> {
+    pub(super) fn freeze(&mut self, review: Review, changes: &[Change], selection: &[String]) -> Result<Review> {
         let Review { id, version, digest, .. } = review;
         let frozen = keys::frozen(id, version);
         changes.iter().for_each(|change| self.batch.ahead.put(&frozen.name(&change.path.key), change));

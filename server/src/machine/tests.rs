@@ -61,13 +61,20 @@ impl Machine {
 
 #[test]
 fn a_check_goes_stale_only_when_what_it_read_changes() {
-    for (key, links, is_stale) in
-        [("target", &[][..], true), ("dependent", &["lib"], true), ("new", &["lib"], true), ("new", &["target"], false)]
-    {
+    for (key, links, is_stale) in [
+        ("target", &[][..], true),
+        ("dependent", &["lib"], true),
+        ("new", &["lib"], true),
+        ("new", &["dependent"], true),
+        ("deep", &[], true),
+        ("beside", &[], true),
+        ("new", &["target"], false),
+        ("new", &["beside"], false),
+    ] {
         let machine = Machine::new();
-        machine.promote(&machine.approved("target", "1"), 0, &[]).unwrap();
+        machine.promote(&machine.approved("target", "1"), 0, &["deep"]).unwrap();
         machine.promote(&machine.approved("lib", "1"), 1, &["target"]).unwrap();
-        machine.promote(&machine.approved("dependent", "1"), 2, &["lib"]).unwrap();
+        machine.promote(&machine.approved("dependent", "1"), 2, &["lib", "beside"]).unwrap();
         let review = machine.approved("lib", "2");
         machine.promote(&machine.approved(key, "2"), 3, links).unwrap();
         let outcome = machine.promote(&review, 3, &["target"]);
@@ -83,7 +90,7 @@ fn rules_hold_at_the_moment_of_the_write() {
     machine.push("a", "2");
     let update = Action::UpdateReview { review: checked.id, title: None, selection: Vec::new() };
     let Ok(Outcome::Review(updated)) = machine.run("alice", update) else { panic!("no review") };
-    assert!(matches!(machine.promote(&checked, 0, &[]), Err(Refusal::Unapproved(_))));
+    assert!(matches!(machine.promote(&checked, 0, &[]), Err(Refusal::Unapproved(..))));
 
     let approve = || Action::ApproveReview { review: updated.id, digest: Some(updated.digest) };
     assert!(matches!(machine.run("admin", approve()), Err(Refusal::Role { .. })));

@@ -2,6 +2,8 @@
 
 mod loader;
 mod pages;
+mod promotion;
+mod review_reads;
 mod reviews;
 mod scripts;
 mod users;
@@ -20,6 +22,7 @@ use tonic::service::{Interceptor, Routes};
 use tonic::{Request, Response, Status};
 
 use crate::access::{Access, authenticate};
+use crate::checks::Checks;
 use crate::closures::Closures;
 use crate::error::{Error, Result};
 use crate::names::Target;
@@ -33,6 +36,9 @@ pub struct Service {
     cluster: Arc<Cluster>,
     units: Arc<Units>,
     closures: Arc<Closures>,
+    checks: Arc<Checks>,
+    /// Held by a promotion that others have overtaken, so that those which collide take turns.
+    retrying: Arc<tokio::sync::Mutex<()>>,
 }
 
 type Reply<T> = Result<Response<T>, Status>;
@@ -41,7 +47,8 @@ impl Service {
     pub fn new(cluster: Arc<Cluster>) -> Service {
         let store = cluster.store.clone();
         let units = Arc::new(Units::new(store.clone()));
-        Service { store, cluster, closures: Arc::new(Closures::new(units.clone())), units }
+        let (closures, checks) = (Arc::new(Closures::new(units.clone())), Arc::new(Checks::new(units.clone())));
+        Service { store, cluster, units, closures, checks, retrying: Arc::default() }
     }
 
     /// The services, with health and reflection, which need no token.

@@ -1,24 +1,21 @@
 //! The `Reviews` service.
 
-use argot_migrations::current::{Action, Cause, Change, Review, ReviewId, ReviewState, User, keys};
-use argot_proto::v1::review::State;
+use argot_migrations::current::{Action, CommentId, Place, Review, ReviewId, ReviewVersion, Revision, User, keys};
+use argot_proto::v1;
 use argot_proto::v1::reviews_server::Reviews;
-use argot_proto::v1::{self, Problem};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tonic::{Request, Response};
 
 use super::pages::{Replies, each, paged};
-use super::{Reply, Service, admit, hash_bytes};
+use super::review_reads::{describe, describe_change};
+use super::{Reply, Service, admit, readable_target};
 use crate::access::Access;
+use crate::comments::Threads;
 use crate::error::{Error, Result, blocking};
-use crate::limits::MAX_ATTEMPTS;
-use crate::links::check_review;
-use crate::machine::{Outcome, Refusal, approvers, check_promotable, conflicts, find_review};
-use crate::staging::Staging;
-use crate::store::{Index, Store};
-use crate::units::{Units, broken, file_problem};
-use crate::view::{has_stood_in_prod, head};
-use crate::{diff, names};
+use crate::machine::{Outcome, Refusal, find_review};
+use crate::policy::{self, Approvals, Policy};
+use crate::view::View;
+use crate::{names, versions};
 
 #[tonic::async_trait]
 impl Reviews for Service {
@@ -32,7 +29,7 @@ impl Reviews for Service {
             database: names::database(caller.name.clone(), &request.database)?.name,
             selection: names::selection(&request.paths)?,
         };
-        self.change_review(&caller, action).await
+        self.freeze(&caller, action).await
     }
 
     async fn update_review(&self, request: Request<v1::UpdateReviewRequest>) -> Reply<v1::Review> {
@@ -42,157 +39,157 @@ impl Reviews for Service {
             title: (!request.title.is_empty()).then(|| names::title(&request.title)).transpose()?,
             selection: names::selection(&request.paths)?,
         };
-        self.change_review(&caller, action).await
+        self.freeze(&caller, action).await
     }
 
     async fn show_review(&self, request: Request<v1::ShowReviewRequest>) -> Reply<Self::ShowReviewStream> {
         let (caller, request) = admit(request, Access::ReadDrafts)?;
         let review = find_review(self.index(), ReviewId(request.number))?;
-        let (units, checked) = (self.units.clone(), review.clone());
-        let mut problems = blocking(move || obstacles(&units, &checked)).await?;
-        let mut summary = Some(describe(self.index(), review.clone())?);
-
-        let (store, changes) = (self.store.clone(), self.index().scan(&keys::frozen(review.id, review.version)));
-        let pages = paged(changes.map(move |change| describe_change(&store, change?)), move |diffs| {
-            Some(v1::ShowReviewResponse { review: summary.take(), problems: std::mem::take(&mut problems), diffs })
-        });
-        let this = self.clone();
-        let shown = stream::once(async move { Ok(this.record_shown(&caller, &review).await.map(|()| None)?) });
+        let mut overview = self.overview(&caller, &review).await?;
+        if request.summary_only {
+            return Ok(Response::new(stream::iter([Ok(overview)]).boxed()));
+        }
+        let looks_back = request.since_last_look && overview.last_shown_version < review.version.0;
+        overview.since_version = if looks_back { overview.last_shown_version } else { request.since_version };
+        let since = (overview.since_version > 0).then_some(ReviewVersion(overview.since_version));
+        let (store, compared) = (self.store.clone(), review.clone());
+        let changes = blocking(move || versions::changes(&store.index, &compared, since)).await?;
+        let (store, this) = (self.store.clone(), self.clone());
+        let diffs = changes.into_iter().map(move |change| describe_change(&store, change));
+        let pages = paged(diffs, move |diffs| Some(v1::ShowReviewResponse { diffs, ..std::mem::take(&mut overview) }));
+        let shown = stream::once(async move { Ok(this.record_shown(&caller, &review, since).await.map(|()| None)?) });
         Ok(Response::new(pages.chain(shown).try_filter_map(|page| async { Ok(page) }).boxed()))
     }
 
     async fn list_reviews(&self, request: Request<v1::ListReviewsRequest>) -> Reply<Self::ListReviewsStream> {
-        let (_, request) = admit(request, Access::ReadDrafts)?;
-        let (store, index) = (self.store.clone(), self.index());
-        Ok(Response::new(if request.all {
-            each(index.scan(&keys::reviews()).map(move |review| describe(&store.index, review?)))
-        } else {
-            each(
-                index
-                    .scan(&keys::open_reviews())
-                    .map(move |id| describe(&store.index, find_review(&store.index, id?)?)),
-            )
-        }))
+        let (caller, request) = admit(request, Access::ReadDrafts)?;
+        Ok(Response::new(each(self.reviews(caller, request))))
     }
 
-    async fn approve_review(&self, request: Request<v1::ApproveReviewRequest>) -> Reply<v1::Review> {
-        let (caller, request) = admit(request, Access::Approve)?;
-        let (review, digest) = (ReviewId(request.number), names::optional_hash(&request.digest)?);
-        self.change_review(&caller, Action::ApproveReview { review, digest }).await
-    }
-
-    async fn promote_review(&self, request: Request<v1::PromoteReviewRequest>) -> Reply<v1::Review> {
+    async fn add_comment(&self, request: Request<v1::AddCommentRequest>) -> Reply<v1::Comment> {
         let (caller, request) = admit(request, Access::Contribute)?;
-        for _ in 0..MAX_ATTEMPTS {
-            match self.try_promote(&caller, ReviewId(request.number)).await {
-                Err(Error::Refused(Refusal::StaleCheck)) => {}
-                outcome => return self.reply(outcome?),
+        let review = find_review(self.index(), ReviewId(request.number))?;
+        let version = match request.version {
+            0 => self.index().get(&keys::shown(review.id, &caller.name))?.unwrap_or(review.version),
+            version => versions::existing(&review, ReviewVersion(version))?,
+        };
+        let reply_to = (request.reply_to > 0).then_some(CommentId(request.reply_to));
+        let place = match request.place {
+            Some(_) if reply_to.is_some() => {
+                return Err(Error::BadInput("a reply stands where its thread does; give no line".into()).into());
             }
-        }
-        Err(Error::Overtaken.into())
-    }
-
-    async fn close_review(&self, request: Request<v1::CloseReviewRequest>) -> Reply<v1::Review> {
-        let (caller, request) = admit(request, Access::Contribute)?;
-        self.change_review(&caller, Action::CloseReview { review: ReviewId(request.number) }).await
-    }
-}
-
-impl Service {
-    async fn change_review(&self, caller: &User, action: Action) -> Reply<v1::Review> {
-        self.reply(self.cluster.propose(&caller.name, Vec::new(), action).await?)
-    }
-
-    fn reply(&self, outcome: Outcome) -> Reply<v1::Review> {
-        match outcome {
-            Outcome::Review(review) => Ok(Response::new(describe(self.index(), review)?)),
+            Some(v1::Place { path, line, in_base }) => {
+                let place = Place { path: names::path(&path)?, line, in_base };
+                Some(self.in_threads(&review, move |threads| threads.locate(version, place)).await?)
+            }
+            None => None,
+        };
+        let text = names::prose("a comment", &request.text)?;
+        let action = Action::Comment { review: review.id, version, place, reply_to, text };
+        match self.cluster.propose(&caller.name, Vec::new(), action).await? {
+            Outcome::Comment(comment) => Ok(Response::new(self.in_threads(&review, |it| it.describe(comment)).await?)),
             outcome => Err(outcome.unexpected().into()),
         }
     }
 
-    async fn record_shown(&self, caller: &User, review: &Review) -> Result<()> {
-        let matters = review.state == ReviewState::Open && Access::Approve.check(caller).is_ok();
-        if matters && self.index().get(&keys::shown(review.id, &caller.name))? != Some(review.version) {
-            let action = Action::ShowReview { review: review.id, version: review.version };
-            self.cluster.propose(&caller.name, Vec::new(), action).await?;
-        }
-        Ok(())
+    async fn approve_review(&self, request: Request<v1::ApproveReviewRequest>) -> Reply<v1::Review> {
+        // The state machine checks the role, so that a refusal is on record.
+        let (caller, request) = admit(request, Access::ReadDrafts)?;
+        let (review, digest) = (ReviewId(request.number), names::optional_hash(&request.digest)?);
+        self.reply(self.change(&caller, Action::ApproveReview { review, digest }).await?)
     }
 
-    async fn try_promote(&self, caller: &User, review: ReviewId) -> Result<Outcome> {
-        let units = self.units.clone();
-        let error = match blocking(move || prepare_promotion(&units, review)).await {
-            Ok((staging, action)) => return staging.publish(&self.cluster, &caller.name, action).await,
-            Err(error) => error,
+    async fn reject_review(&self, request: Request<v1::RejectReviewRequest>) -> Reply<v1::Review> {
+        let (caller, request) = admit(request, Access::Approve)?;
+        let reason = match request.reason.trim() {
+            "" => "none was given".into(),
+            reason => names::prose("a reason", reason)?,
         };
-        let cause = match &error {
-            Error::Refused(refusal) => refusal.cause(),
-            Error::Broken(_) => Some(Cause::BrokenLink),
-            _ => None,
+        self.reply(self.change(&caller, Action::RejectReview { review: ReviewId(request.number), reason }).await?)
+    }
+
+    async fn lift_rejection(&self, request: Request<v1::LiftRejectionRequest>) -> Reply<v1::Review> {
+        let (caller, request) = admit(request, Access::ReadDrafts)?;
+        let reviewer =
+            if request.reviewer.is_empty() { caller.name.clone() } else { names::user_name(&request.reviewer)? };
+        let reason = match reviewer == caller.name && request.reason.trim().is_empty() {
+            true => String::new(),
+            false => names::prose("the reason for a dismissal", &request.reason)?,
         };
-        if let Some(cause) = cause {
-            self.cluster.propose(&caller.name, Vec::new(), Action::RefusePromotion { review, cause }).await?;
+        let action = Action::LiftRejection { review: ReviewId(request.number), reviewer, reason };
+        self.reply(self.change(&caller, action).await?)
+    }
+
+    async fn promote_review(&self, request: Request<v1::PromoteReviewRequest>) -> Reply<v1::Review> {
+        let (caller, request) = admit(request, Access::Contribute)?;
+        self.reply(self.promote(&caller, ReviewId(request.number)).await?)
+    }
+
+    async fn close_review(&self, request: Request<v1::CloseReviewRequest>) -> Reply<v1::Review> {
+        let (caller, request) = admit(request, Access::Contribute)?;
+        self.reply(self.change(&caller, Action::CloseReview { review: ReviewId(request.number) }).await?)
+    }
+
+    async fn roll_back(&self, request: Request<v1::RollBackRequest>) -> Reply<v1::Review> {
+        let (caller, request) = admit(request, Access::Contribute)?;
+        let (to, selection) = (Revision(request.to_revision), names::selection(&request.paths)?);
+        let title = match (request.message.trim(), request.at_once) {
+            ("", true) => return Err(Error::BadInput("a rollback at once needs a reason; give one".into()).into()),
+            ("", false) => format!("Roll back to revision {}", to.0),
+            (message, _) => names::title(message)?,
+        };
+        let action = Action::RollBack { reason: request.at_once.then(|| title.clone()), title, to, selection };
+        if !request.at_once {
+            return self.freeze(&caller, action).await;
         }
-        Err(error)
+        let review = self.change(&caller, action).await?.id;
+        match self.promote(&caller, review).await {
+            Ok(promoted) => self.reply(promoted),
+            Err(error) => Err(self.change(&caller, Action::CloseReview { review }).await.map(|_| error)?.into()),
+        }
+    }
+
+    async fn show_policy(&self, request: Request<v1::ShowPolicyRequest>) -> Reply<v1::ShowPolicyResponse> {
+        let (caller, request) = admit(request, Access::ReadDrafts)?;
+        let (store, target) = (self.store.clone(), readable_target(&request.target, &caller)?);
+        let paths = names::selection(&request.paths)?.iter().map(|key| names::path(key)).collect::<Result<Vec<_>>>()?;
+        let show = move || {
+            let (index, view) = (&store.index, View::of(&store.index, &target)?);
+            let invalid = |problems| Refusal::InvalidPolicy(format!("the policy of {target}"), problems);
+            let policy = Policy::of(&store, &view)?.map_err(invalid)?;
+            let (requirements, warnings) = match paths.is_empty() {
+                true => (policy.all_requirements(index)?, policy::warnings(&store, &view)?),
+                false => (policy.requirements(index, &paths, &Approvals::default())?, Vec::new()),
+            };
+            let rollback_users = policy.rollback_users().iter().map(|name| name.0.clone()).collect();
+            Ok(v1::ShowPolicyResponse { requirements, rollback_users, warnings })
+        };
+        Ok(Response::new(blocking(show).await?))
     }
 }
 
-fn prepare_promotion(units: &Units, id: ReviewId) -> Result<(Staging, Action)> {
-    let checked_against = head(&units.store.index)?;
-    let review = check_promotable(&units.store.index, id, checked_against)?;
-    let verdict = check_review(units, &review, checked_against)?;
-    if !verdict.problems.is_empty() {
-        let summary = format!("review {id} would leave broken links in prod; mend them, push, and update the review:");
-        return Err(broken(&summary, &verdict.problems));
+impl Service {
+    async fn change(&self, caller: &User, action: Action) -> Result<Review> {
+        self.cluster.propose(&caller.name, Vec::new(), action).await?.into_review()
     }
-    let mut staging = Staging::default();
-    let links = staging.list(verdict.links);
-    Ok((staging, Action::Promote { review: id, version: review.version, checked_against, links }))
-}
 
-/// What would stop the review's promotion now, approvals aside.
-fn obstacles(units: &Units, review: &Review) -> Result<Vec<Problem>> {
-    if review.state != ReviewState::Open {
-        return Ok(Vec::new());
+    /// Takes an action that gives a review new content, and starts its checks.
+    async fn freeze(&self, caller: &User, action: Action) -> Reply<v1::Review> {
+        let review = self.change(caller, action).await?;
+        self.checks.start(&review);
+        self.reply(review)
     }
-    let head = head(&units.store.index)?;
-    let conflicts = conflicts(&units.store.index, review, head)?;
-    if conflicts.is_empty() {
-        return Ok(check_review(units, review, head)?.problems);
+
+    fn reply(&self, review: Review) -> Reply<v1::Review> {
+        Ok(Response::new(describe(self.index(), review)?))
     }
-    let message = "prod has changed this script meanwhile; pull prod's version, and make the edit again";
-    Ok(conflicts.iter().map(|path| file_problem(path, message.into())).collect())
-}
 
-fn describe(index: &Index, review: Review) -> Result<v1::Review> {
-    let (state, revision) = match review.state {
-        ReviewState::Open => (State::Open, 0),
-        ReviewState::Promoted(revision) => (State::Promoted, revision.0),
-        ReviewState::Closed => (State::Closed, 0),
-    };
-    Ok(v1::Review {
-        number: review.id.0,
-        approvers: approvers(index, &review)?.into_iter().map(|name| name.0).collect(),
-        title: review.title,
-        database: review.database.to_string(),
-        author: review.database.owner.0,
-        state: state.into(),
-        version: review.version.0,
-        digest: hash_bytes(review.digest),
-        changes: review.changes,
-        revision,
-        opened_unix_ms: review.opened_unix_ms,
-        updated_unix_ms: review.updated_unix_ms,
-    })
-}
-
-fn describe_change(store: &Store, change: Change) -> Result<v1::Diff> {
-    let old = match change.base {
-        // A base that never stood in prod is a conflict, which the review's problems show.
-        Some(base) if has_stood_in_prod(&store.index, &change.path.key, base)? => store.source(base)?,
-        _ => String::new(),
-    };
-    let new = change.hash().map(|hash| store.source(hash)).transpose()?.unwrap_or_default();
-    let (base, hash) = (hash_bytes(change.base), hash_bytes(change.hash()));
-    Ok(v1::Diff { change: Some(v1::Change { path: change.path.spelled, base, hash }), hunks: diff::hunks(&old, &new) })
+    async fn in_threads<T: Send + 'static>(
+        &self,
+        review: &Review,
+        read: impl FnOnce(&mut Threads) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (store, review) = (self.store.clone(), review.clone());
+        blocking(move || read(&mut Threads::new(&store, &review))).await
+    }
 }

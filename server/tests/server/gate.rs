@@ -56,12 +56,12 @@ async fn promotion_needs_the_approval_of_an_enabled_reviewer_who_is_not_the_auth
     let world = World::new().await;
     world.rae.push(vec![file("a", "1;")]).await;
     let review = world.rae.open(&[]).await.unwrap();
-    assert_refused(world.rae.approve(1).await, PermissionDenied, "you wrote review 1");
-    assert_refused(world.rae.approve_digest(1, review.digest).await, PermissionDenied, "you wrote review 1");
-    assert_refused(world.rae.promote(1).await, FailedPrecondition, "no approval");
+    assert_refused(world.rae.approve(1).await, PermissionDenied, "you contributed to review 1");
+    assert_refused(world.rae.approve_digest(1, review.digest).await, PermissionDenied, "you contributed to review 1");
+    assert_refused(world.rae.promote(1).await, FailedPrecondition, "lacks approvals");
     world.rex.approve(1).await.unwrap();
     world.admin.disable("rex").await.unwrap();
-    assert_refused(world.rae.promote(1).await, FailedPrecondition, "no approval");
+    assert_refused(world.rae.promote(1).await, FailedPrecondition, "lacks approvals");
     assert_eq!(world.worker.contents("prod").await, [""; 0]);
 }
 
@@ -91,7 +91,7 @@ async fn an_update_voids_approvals_even_if_it_is_undone() {
     for source in ["2;", "1;"] {
         world.alice.push(vec![file("a", source)]).await;
         assert_eq!(world.alice.update(number, &[]).await.unwrap().approvers, [""; 0]);
-        assert_refused(world.alice.promote(number).await, FailedPrecondition, "no approval");
+        assert_refused(world.alice.promote(number).await, FailedPrecondition, "lacks approvals");
         assert_refused(world.rae.approve(number).await, FailedPrecondition, "not been shown");
     }
 }
@@ -192,7 +192,7 @@ async fn promotion_is_refused_if_it_would_break_a_link() {
     ] {
         let number = world.approved(&world.alice, vec![change]).await;
         assert_refused(world.alice.promote(number).await, FailedPrecondition, place);
-        assert!(world.rae.show(number).await.unwrap().problems[0].rendered.starts_with(place));
+        assert!(world.rae.show(number).await.unwrap().checks.unwrap().problems[0].rendered.starts_with(place));
     }
     assert_eq!(world.worker.log("", 0).await.unwrap().len(), 1);
 

@@ -218,14 +218,22 @@ impl Client {
     }
 
     pub async fn show(&self, number: u64) -> Result<ShowReviewResponse> {
-        let mut pages = collect(self.reviews().show_review(ShowReviewRequest { number }).await).await?.into_iter();
+        self.show_with(ShowReviewRequest { number, ..Default::default() }).await
+    }
+
+    pub async fn show_with(&self, request: ShowReviewRequest) -> Result<ShowReviewResponse> {
+        let mut pages = collect(self.reviews().show_review(request).await).await?.into_iter();
         let mut first = pages.next().unwrap();
         first.diffs.extend(pages.flat_map(|page| page.diffs));
         Ok(first)
     }
 
     pub async fn list_reviews(&self, all: bool) -> Result<Vec<u64>> {
-        let reviews = collect(self.reviews().list_reviews(ListReviewsRequest { all }).await).await?;
+        self.list_reviews_with(ListReviewsRequest { all, ..Default::default() }).await
+    }
+
+    pub async fn list_reviews_with(&self, request: ListReviewsRequest) -> Result<Vec<u64>> {
+        let reviews = collect(self.reviews().list_reviews(request).await).await?;
         Ok(reviews.iter().map(|review| review.number).collect())
     }
 
@@ -235,6 +243,31 @@ impl Client {
 
     pub async fn approve_digest(&self, number: u64, digest: Bytes) -> Result<Review> {
         Ok(self.reviews().approve_review(ApproveReviewRequest { number, digest }).await?.into_inner())
+    }
+
+    pub async fn comment(&self, request: AddCommentRequest) -> Result<Comment> {
+        Ok(self.reviews().add_comment(request).await?.into_inner())
+    }
+
+    pub async fn reject(&self, number: u64) -> Result<Review> {
+        Ok(self.reviews().reject_review(RejectReviewRequest { number, reason: "No".into() }).await?.into_inner())
+    }
+
+    pub async fn lift(&self, number: u64, reviewer: &str, reason: &str) -> Result<Review> {
+        let request = LiftRejectionRequest { number, reviewer: reviewer.into(), reason: reason.into() };
+        Ok(self.reviews().lift_rejection(request).await?.into_inner())
+    }
+
+    /// At once, if there is a reason.
+    pub async fn roll_back(&self, to_revision: u64, paths: &[&str], reason: &str) -> Result<Review> {
+        let request =
+            RollBackRequest { to_revision, paths: owned(paths), message: reason.into(), at_once: !reason.is_empty() };
+        Ok(self.reviews().roll_back(request).await?.into_inner())
+    }
+
+    pub async fn policy(&self, target: &str, paths: &[&str]) -> Result<ShowPolicyResponse> {
+        let request = ShowPolicyRequest { target: target.into(), paths: owned(paths) };
+        Ok(self.reviews().show_policy(request).await?.into_inner())
     }
 
     pub async fn promote(&self, number: u64) -> Result<Review> {

@@ -23,7 +23,8 @@ pub struct Verdict {
 
 pub fn check_review(units: &Units, review: &Review, revision: Revision) -> Result<Verdict> {
     let (index, view) = (&units.store.index, View::of_review(review, revision));
-    let changes = index.scan(&keys::frozen(review.id, review.version)).collect::<Result<Vec<_>>>()?;
+    let mut changes = index.scan(&keys::frozen(review.id, review.version)).collect::<Result<Vec<_>>>()?;
+    changes.retain(|change| change.path.key != argot_proto::POLICY_PATH);
     let effects = changes.par_iter().map(|change| effect(units, change)).collect::<Result<Vec<_>>>()?;
     let (mut affected, mut links) = (BTreeSet::new(), Vec::new());
     for (change, mut effect) in changes.into_iter().zip(effects) {

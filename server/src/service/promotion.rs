@@ -1,0 +1,57 @@
+//! Takes a review through its checks to the command that promotes it, and again if prod moves under them.
+
+use argot_migrations::current::{Action, Cause, Review, ReviewId, User};
+
+use super::Service;
+use crate::checks::{Passed, Scope};
+use crate::error::{Error, Result, blocking};
+use crate::limits::MAX_ATTEMPTS;
+use crate::machine::{Promotable, Refusal, Warrant, check_promotable};
+use crate::staging::Staging;
+
+impl Service {
+    pub(super) async fn promote(&self, caller: &User, id: ReviewId) -> Result<Review> {
+        let mut _turn = None;
+        for _ in 0..MAX_ATTEMPTS {
+            let (review, scope, passed) = match self.pass_gate(caller, id).await {
+                Ok(passed) => passed,
+                Err(error) => return self.put_on_record(caller, id, &error).await.and(Err(error)),
+            };
+            let mut staging = Staging::default();
+            let (checked_against, links) = (passed.revision, staging.list(passed.links));
+            let action = Action::Promote { review: id, version: review.version, checked_against, links };
+            match staging.publish(&self.cluster, &caller.name, action).await {
+                // A rollback at once waits for nobody's tests.
+                Err(Error::Refused(Refusal::StaleCheck)) if _turn.is_some() || scope == Scope::Links => {}
+                Err(Error::Refused(Refusal::StaleCheck)) => _turn = Some(self.retrying.lock().await),
+                outcome => return outcome?.into_review(),
+            }
+        }
+        Err(Error::Overtaken)
+    }
+
+    /// The state machine judges again; this spares the checks of a review that it would refuse.
+    async fn pass_gate(&self, caller: &User, id: ReviewId) -> Result<(Review, Scope, Passed)> {
+        let (store, promoter) = (self.store.clone(), caller.name.clone());
+        let Promotable { review, warrant } = blocking(move || check_promotable(&store, id, &promoter)).await?;
+        let scope = match warrant {
+            Warrant::Approvers(_) => Scope::All,
+            Warrant::RollbackAtOnce { .. } => Scope::Links,
+        };
+        let passed = self.checks.pass(&review, scope).await?;
+        Ok((review, scope, passed))
+    }
+
+    async fn put_on_record(&self, caller: &User, review: ReviewId, error: &Error) -> Result<()> {
+        let cause = match error {
+            Error::Refused(refusal) => refusal.cause(),
+            Error::Broken(_) => Some(Cause::BrokenLink),
+            Error::FailedTests(_) => Some(Cause::FailedTest),
+            _ => None,
+        };
+        if let Some(cause) = cause {
+            self.cluster.propose(&caller.name, Vec::new(), Action::RefusePromotion { review, cause }).await?;
+        }
+        Ok(())
+    }
+}
