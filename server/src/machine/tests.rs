@@ -134,3 +134,31 @@ fn the_audit_trail_chains_decisions_and_refusals() {
     ];
     assert_eq!(events, expected);
 }
+
+#[test]
+fn rejections_dismissals_and_refused_rollbacks_are_on_record() {
+    let (machine, rae) = (Machine::new(), || UserName("rae".into()));
+    let add_rex = Action::AddUser { name: UserName("rex".into()), role: Role::Reviewer, token: Hash::of(b"rex") };
+    machine.run("admin", add_rex).unwrap();
+    let opened = machine.approved("a", "1");
+    let Review { id: review, digest, .. } = opened;
+    let dismiss = || Action::LiftRejection { review, reviewer: rae(), reason: "Settled".into() };
+    machine.run("rae", Action::RejectReview { review, reason: "No".into() }).unwrap();
+    machine.promote(&opened, 0, &[]).unwrap_err();
+    machine.run("alice", dismiss()).unwrap_err();
+    machine.run("rex", dismiss()).unwrap();
+    machine.run("alice", Action::ApproveReview { review, digest: None }).unwrap_err();
+    let (to, reason) = (Revision(0), Some("Now".into()));
+    machine.run("alice", Action::RollBack { title: "Now".into(), to, selection: Vec::new(), reason }).unwrap_err();
+
+    let newest = machine.store.index.scan(&keys::audit()).take(6).map(|entry| entry.unwrap().event);
+    let expected = [
+        Event::RollbackRefused { to, cause: Cause::NotAllowed },
+        Event::ApprovalRefused { review, cause: Cause::NotAllowed },
+        Event::RejectionLifted { review, reviewer: rae(), reason: "Settled".into() },
+        Event::DismissalRefused { review, cause: Cause::NotAllowed },
+        Event::PromotionRefused { review, cause: Cause::Rejected },
+        Event::ReviewRejected { review, digest, reason: "No".into() },
+    ];
+    assert_eq!(newest.collect::<Vec<_>>(), expected);
+}
