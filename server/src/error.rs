@@ -99,6 +99,7 @@ impl Error {
             ) => Code::PermissionDenied,
             Error::Refused(
                 Refusal::NoSuchUser(_)
+                | Refusal::NoSuchDatabase(_)
                 | Refusal::NoSuchReview(_)
                 | Refusal::NoSuchComment(..)
                 | Refusal::NoSuchRevision { .. }

@@ -4,15 +4,21 @@
 //! through a `view` of that state. `docs/server.md` gives the invariants.
 
 mod access;
+mod blame;
+mod browse;
 mod cache;
 mod checks;
 mod closure;
 mod closures;
 mod comments;
+mod databases;
+mod dependents;
 mod diff;
 mod error;
 #[cfg(test)]
 mod format_tests;
+mod grep;
+mod history;
 mod limits;
 mod machine;
 mod names;
@@ -33,6 +39,7 @@ use std::sync::Arc;
 
 use argot_migrations::current::{Action, ClusterId, UserName, keys};
 use argot_migrations::{Folder, FolderError, replace_file};
+pub use diff::hunks;
 pub use error::Error;
 use error::{Result, blocking};
 use futures_util::FutureExt;

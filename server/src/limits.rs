@@ -22,6 +22,9 @@ pub const MAX_LISTED: usize = 8;
 pub const MAX_CHANGES: usize = 50_000;
 pub const MAX_PUSH_BYTES: u64 = 2 << 30;
 
+/// The drafts that one file of a push may say that it has seen.
+pub const MAX_SEEN_DRAFTS: usize = 16;
+
 /// Of all the paths that one request selects.
 pub const MAX_SELECTION_BYTES: usize = 1 << 20;
 
@@ -35,6 +38,19 @@ pub const MAX_PROBLEMS: usize = 200;
 
 /// After this long, a diff settles for hunks that are right but larger than need be.
 pub const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// A blame follows a script's history this far, or for [`DIFF_TIMEOUT`], and then says that the remaining lines may be older.
+pub const MAX_BLAME_VERSIONS: usize = 2000;
+/// So many of a revision's changes are searched for the path that a script was moved from.
+pub const MAX_CHANGES_WITH_MOVES: usize = 2000;
+
+pub const MAX_PATTERN_BYTES: usize = 4096;
+pub const MAX_COMPILED_PATTERN_BYTES: usize = 2 << 20;
+pub const MAX_MATCHES: usize = 100_000;
+pub const MAX_MATCH_BYTES: usize = 500;
+/// A search reads this much between two looks at whether anybody still waits for it.
+pub const SEARCH_STEP_SCRIPTS: usize = 512;
+pub const SEARCH_STEP_BYTES: usize = 2 << 20;
 
 /// How often a read or a check starts again because a write overtook it.
 pub const MAX_ATTEMPTS: usize = 16;

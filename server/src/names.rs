@@ -93,6 +93,12 @@ pub fn selection(paths: &[String]) -> Result<Vec<String>> {
     Ok(keys)
 }
 
+/// Whether a key is that of one of the selected scripts, or lies in one of the selected folders.
+pub fn selects(selection: &[String], key: &str) -> bool {
+    let mut scopes = key.match_indices('/').map(|(end, _)| &key[..end]).chain([key]);
+    scopes.any(|scope| selection.binary_search_by(|selected| selected.as_str().cmp(scope)).is_ok())
+}
+
 pub fn title(text: &str) -> Result<String> {
     let title = text.trim();
     if title.is_empty() || title.len() > MAX_TITLE_BYTES || title.contains('\n') || escape_controls(title) != title {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use argot_migrations::current::{Action, Change, Content, Database, Hash, Object};
+use argot_migrations::current::{Action, Change, Content, Database, Edit, Hash, Object};
 use argot_proto::POLICY_PATH;
 use argot_proto::v1::file::Action as FileAction;
 use argot_proto::v1::{Blob, File, Problem};
@@ -13,8 +13,8 @@ use prost::Message;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result, blocking};
-use crate::limits::{HELD_PUSH_BYTES, MAX_CHANGES, MAX_PROBLEMS, MAX_PUSH_BYTES};
-use crate::machine::Outcome;
+use crate::limits::{HELD_PUSH_BYTES, MAX_CHANGES, MAX_PROBLEMS, MAX_PUSH_BYTES, MAX_SEEN_DRAFTS};
+use crate::machine::{Outcome, Refusal};
 use crate::names;
 use crate::policy::Policy;
 use crate::raft::Cluster;
@@ -24,22 +24,24 @@ use crate::units::{Compiled, Units, compile, file_problem, problems};
 pub struct Upload {
     units: Arc<Units>,
     database: Database,
+    spares_drafts: bool,
     files: usize,
     size_bytes: u64,
     /// How each key was first spelled.
     spellings: HashMap<String, String>,
     problems: Vec<Problem>,
-    edits: Vec<Change>,
+    edits: Vec<Edit>,
     staging: Staging,
     compiled: Vec<(Hash, Arc<Compiled>)>,
     held_bytes: usize,
 }
 
 impl Upload {
-    pub fn new(units: Arc<Units>, database: Database) -> Upload {
+    pub fn new(units: Arc<Units>, database: Database, spares_drafts: bool) -> Upload {
         Upload {
             units,
             database,
+            spares_drafts,
             files: 0,
             size_bytes: 0,
             spellings: HashMap::new(),
@@ -86,9 +88,18 @@ impl Upload {
             return Ok(Err(self.problems));
         }
         let units = self.store_units();
-        let action = Action::Push { database: self.database.name, edits: self.staging.list(self.edits) };
+        let action = Action::PushEdits { database: self.database.name, edits: self.staging.list(self.edits) };
         let (outcome, stored) = tokio::join!(self.staging.publish(cluster, &self.database.owner, action), units);
-        stored.and(outcome).map(Ok)
+        match stored.and(outcome) {
+            Err(Error::Refused(Refusal::UnseenDrafts(database, paths))) => {
+                let message = format!(
+                    "{database} has a version that was pushed from elsewhere; merge the two with `argot rebase`, or \
+                     replace it with --force"
+                );
+                Ok(Err(paths.iter().map(|path| file_problem(path, message.clone())).collect()))
+            }
+            outcome => outcome.map(Ok),
+        }
     }
 
     /// By stated sizes, so that a push past a limit is refused before anything is decompressed.
@@ -110,7 +121,7 @@ impl Upload {
     }
 
     /// Checks all of a file but its text.
-    fn admit(&mut self, file: File) -> Result<(Change, Option<Blob>), Problem> {
+    fn admit(&mut self, file: File) -> Result<(Edit, Option<Blob>), Problem> {
         let path =
             names::path(&file.path).map_err(|error| file_problem(&names::printable(&file.path), error.to_string()))?;
         let problem = |message: String| file_problem(&path.spelled, message);
@@ -124,12 +135,17 @@ impl Upload {
             }
         };
         let base = names::optional_hash(&file.base).map_err(|error| problem(error.to_string()))?;
+        if file.seen.len() > MAX_SEEN_DRAFTS || (file.from_nothing && base.is_some()) {
+            return Err(problem(format!("give a base or `from_nothing`, and at most {MAX_SEEN_DRAFTS} seen drafts")));
+        }
+        let seen = file.seen.iter().map(|hash| names::hash(hash)).collect::<Result<Vec<_>>>();
+        let seen = self.spares_drafts.then_some(seen.map_err(|error| problem(error.to_string()))?);
         let source = match file.action {
             Some(FileAction::Source(source)) => Some(source),
             Some(FileAction::Delete(true)) => None,
             _ => return Err(problem("give a source, or set `delete`".into())),
         };
-        Ok((Change { path, base, content: None }, source))
+        Ok((Edit { change: Change { path, base, content: None }, from_nothing: file.from_nothing, seen }, source))
     }
 
     fn hold(&mut self, prepared: Prepared) {
@@ -137,7 +153,7 @@ impl Upload {
             self.held_bytes += object.zstd.len();
             self.staging.add(object);
         }
-        if let (Some(source), Some(unit)) = (prepared.edit.hash(), prepared.unit) {
+        if let (Some(source), Some(unit)) = (prepared.edit.change.hash(), prepared.unit) {
             self.held_bytes += unit.size_bytes();
             self.compiled.push((source, unit));
         }
@@ -155,14 +171,14 @@ impl Upload {
 
 /// An edit, with its source and unit unless the store has them.
 struct Prepared {
-    edit: Change,
+    edit: Edit,
     object: Option<Object>,
     unit: Option<Arc<Compiled>>,
 }
 
-fn prepare(units: &Units, (mut edit, blob): (Change, Option<Blob>)) -> Result<Result<Prepared, Vec<Problem>>> {
+fn prepare(units: &Units, (mut edit, blob): (Edit, Option<Blob>)) -> Result<Result<Prepared, Vec<Problem>>> {
     let Some(blob) = blob else { return Ok(Ok(Prepared { edit, object: None, unit: None })) };
-    let path = &edit.path.spelled;
+    let path = &edit.change.path.spelled;
     let bytes = match blob.decode(MAX_SOURCE_BYTES) {
         Ok(bytes) => bytes,
         Err(error) => return Ok(Err(vec![file_problem(path, format!("this script cannot be stored: {error}"))])),
@@ -172,13 +188,13 @@ fn prepare(units: &Units, (mut edit, blob): (Change, Option<Blob>)) -> Result<Re
         Err(error) => return Ok(Err(not_text(path, &bytes[..error.valid_up_to()]))),
     };
     let hash = Hash::of(&bytes);
-    if edit.path.key == POLICY_PATH {
+    if edit.change.path.key == POLICY_PATH {
         let faults = Policy::parse(text).map_or_else(Ok, |policy| policy.misnamed(&units.store.index))?;
         if !faults.is_empty() {
             return Ok(Err(faults));
         }
     }
-    let unit = match edit.path.key == POLICY_PATH || units.is_stored(hash)? {
+    let unit = match edit.change.path.key == POLICY_PATH || units.is_stored(hash)? {
         true => None,
         false => match compile(path, text)? {
             Ok(unit) => Some(unit),
@@ -186,7 +202,7 @@ fn prepare(units: &Units, (mut edit, blob): (Change, Option<Blob>)) -> Result<Re
         },
     };
     let object = (!units.store.has_object(hash)?).then(|| Object { hash, zstd: blob.into_zstd().into() });
-    edit.content = Some(Content { hash, size_bytes: bytes.len() as u32 });
+    edit.change.content = Some(Content { hash, size_bytes: bytes.len() as u32 });
     Ok(Ok(Prepared { edit, object, unit }))
 }
 

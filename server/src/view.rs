@@ -9,6 +9,7 @@ use argot_migrations::current::keys::Key;
 use argot_migrations::current::*;
 use argot_proto::POLICY_PATH;
 
+use crate::databases::is_dropped;
 use crate::error::{Error, Result};
 use crate::limits::MAX_ATTEMPTS;
 use crate::machine::{Refusal, find_review};
@@ -142,7 +143,8 @@ impl View {
         Ok(View { revision, layer: None })
     }
 
-    fn changes(&self) -> Option<Key<Change>> {
+    /// The table of the layer's changes.
+    pub fn changes(&self) -> Option<Key<Change>> {
         self.layer.as_ref().map(|layer| match layer {
             Layer::Database(database, _) => keys::overlay(database),
             Layer::Review(id, version) => keys::frozen(*id, *version),
@@ -184,11 +186,11 @@ pub fn changed_between(index: &Index, one: Revision, other: Revision) -> impl It
 
 fn database_version(index: &Index, database: &Database) -> Result<DatabaseVersion> {
     match index.get(&keys::database(database))? {
-        Some(version) => Ok(version),
+        Some(version) if !is_dropped(index, database, version)? => Ok(version),
         None if index.get(&keys::user(&database.owner))?.is_none() => {
             Err(Refusal::NoSuchUser(database.owner.clone()).into())
         }
         None if database.name.is_empty() => Ok(DatabaseVersion::default()),
-        None => Err(Error::NotFound(format!("there is no database {database}; a push with `--db` makes one"))),
+        _ => Err(Refusal::NoSuchDatabase(database.clone()).into()),
     }
 }

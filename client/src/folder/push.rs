@@ -196,7 +196,7 @@ impl Plan<'_> {
 
     fn file(&self, path: &str, key: &str, action: Action) -> File {
         let base = self.bases.scripts.get(key).map(|base| Bytes::copy_from_slice(base.hash.0.as_bytes()));
-        File { path: path.to_owned(), action: Some(action), base: base.unwrap_or_default() }
+        File { path: path.to_owned(), action: Some(action), base: base.unwrap_or_default(), ..File::default() }
     }
 
     /// When some file cannot even be sent, the rest are compiled here, so that one push still names every bad file.

@@ -132,6 +132,26 @@ pub enum Action {
         selection: Vec<String>,
         reason: Option<String>,
     },
+    /// A push whose edits say what they may replace.
+    PushEdits {
+        database: String,
+        edits: List<Edit>,
+    },
+    DropDatabase {
+        database: String,
+        discard_changes: bool,
+    },
+}
+
+/// One file of a push.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Edit {
+    /// Its `base` is the content that the edit started from, which need not be prod's.
+    pub change: Change,
+    /// In place of a base: it started from a prod that had no such script.
+    pub from_nothing: bool,
+    /// The only drafts that it may replace, besides its base. Nothing means any.
+    pub seen: Option<Vec<Hash>>,
 }
 
 /// A list of any length in a command of bounded size.
@@ -148,4 +168,10 @@ pub struct LinkChange {
     pub from_key: String,
     pub to_key: String,
     pub linked: bool,
+}
+
+impl From<Change> for Edit {
+    fn from(change: Change) -> Edit {
+        Edit { change, from_nothing: false, seen: None }
+    }
 }

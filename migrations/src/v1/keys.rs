@@ -81,8 +81,25 @@ pub fn dependents(key: &str) -> Key<String> {
     table(b'l').name(key)
 }
 
+pub fn databases() -> Key<DatabaseVersion> {
+    table(b'D')
+}
+
 pub fn database(database: &Database) -> Key<DatabaseVersion> {
-    table(b'D').database(database)
+    databases().database(database)
+}
+
+/// The inverse of [`database`].
+pub fn database_of(key: &[u8]) -> Option<Database> {
+    let fields = str::from_utf8(key.strip_prefix(databases().as_bytes())?).ok()?;
+    let (owner, name) = fields.strip_suffix('\0')?.split_once('\0')?;
+    Some(Database { owner: UserName(owner.into()), name: name.into() })
+}
+
+/// How often a database has been dropped, and the version that the last time left. It is gone while it has that
+/// version. Versions go on counting, so that equal ones still mean equal content.
+pub fn drops(database: &Database) -> Key<(u32, DatabaseVersion)> {
+    table(b'X').database(database)
 }
 
 /// What a user database holds, by path.

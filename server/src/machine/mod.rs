@@ -17,6 +17,7 @@ pub use approvals::{approvals, rejections, requirements};
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::*;
 pub use promotion::{Promotable, Warrant, check_promotable, conflicts, policy_faults};
+pub use push::Pushed;
 pub use refusal::Refusal;
 pub use reviews::find_review;
 
@@ -27,7 +28,8 @@ use crate::store::{Batch, Index, Store};
 #[derive(Debug)]
 pub enum Outcome {
     Done,
-    Pushed { changed: u32, conflicts: Vec<String> },
+    Pushed(Pushed),
+    Dropped { discarded: u32 },
     Review(Review),
     Comment(Comment),
 }
@@ -93,6 +95,10 @@ impl Step<'_> {
             Action::DisableUser { name } => self.disable_user(name)?,
             Action::Stage => {}
             Action::Push { database, edits } => return self.push(&self.own_database(database), edits),
+            Action::PushEdits { database, edits } => return self.push(&self.own_database(database), edits),
+            Action::DropDatabase { database, discard_changes } => {
+                return self.drop_database(self.own_database(database), *discard_changes);
+            }
             Action::OpenReview { title, database, selection } => {
                 return self.open_review(title, self.own_database(database), selection).map(Outcome::Review);
             }

@@ -3,40 +3,91 @@
 //! An entry's base is what prod held when the work on it began. Promotion requires that prod holds it still, which is
 //! what keeps a stale folder from undoing a colleague's change.
 
+use argot_migrations::codec::Record;
 use argot_migrations::current::*;
 
-use super::{Outcome, Step};
+use super::{Outcome, Refusal, Step};
+use crate::databases::generation;
 use crate::error::Result;
-use crate::view::{has_stood_in_prod, head, prod_version};
+use crate::names::Target;
+use crate::view::{View, has_stood_in_prod, head, prod_version};
+
+/// What a push did. Scripts are named as they are spelled.
+#[derive(Debug, Default)]
+pub struct Pushed {
+    pub revision: Revision,
+    pub changed: u32,
+    /// Prod has changed these since their base.
+    pub conflicts: Vec<String>,
+    /// These came without a base, and replace a script of prod.
+    pub unbased: Vec<String>,
+}
 
 impl Step<'_> {
-    pub(super) fn push(&mut self, database: &Database, edits: &List<Change>) -> Result<Outcome> {
-        let (head, overlay) = (head(self.index)?, keys::overlay(database));
-        let (mut changed, mut conflicts) = (0, Vec::new());
+    pub(super) fn push<T: Record + Clone + Into<Edit>>(
+        &mut self,
+        database: &Database,
+        edits: &List<T>,
+    ) -> Result<Outcome> {
+        let (mut pushed, mut unseen) = (Pushed { revision: head(self.index)?, ..Pushed::default() }, Vec::new());
         self.for_each(edits, |step, edit| {
-            let prod = prod_version(step.index, &edit.path.key, head)?;
-            let in_prod = prod.as_ref().and_then(Version::hash);
-            let old = step.index.get(&overlay.name(&edit.path.key))?;
-            let base = step.base_in_prod(database, edit, old.as_ref(), in_prod)?;
-            // A script keeps its spelling, whatever letter case a folder gives it.
-            let path = prod.map_or_else(|| edit.path.clone(), |version| version.path);
-            let is_change = edit.hash() != in_prod && edit.hash() != base;
-            let new = is_change.then_some(Change { path, base, content: edit.content });
-            conflicts.extend(new.iter().filter(|_| base != in_prod).map(|change| change.path.spelled.clone()));
-            if new != old {
-                changed += 1;
-                match &new {
-                    Some(change) => {
-                        step.record_writers(change, [edit.base, old.as_ref().and_then(Change::hash)])?;
-                        step.put_entry(database, change);
-                    }
-                    None => step.batch.together.remove(&overlay.name(&edit.path.key)),
-                }
+            let edit: Edit = edit.clone().into();
+            let old = step.index.get(&keys::overlay(database).name(&edit.change.path.key))?;
+            if old.as_ref().and_then(Change::hash).is_some_and(|draft| !may_replace(&edit, draft)) {
+                unseen.push(edit.change.path.spelled);
+                return Ok(());
             }
-            Ok(())
+            step.store_edit(database, &edit, old, &mut pushed)
         })?;
+        if !unseen.is_empty() {
+            return Err(Refusal::UnseenDrafts(database.clone(), unseen).into());
+        }
         self.touch(database)?;
-        Ok(Outcome::Pushed { changed, conflicts })
+        Ok(Outcome::Pushed(pushed))
+    }
+
+    pub(super) fn drop_database(&mut self, database: Database, discard_changes: bool) -> Result<Outcome> {
+        if database.name.is_empty() {
+            return Err(Refusal::DroppingDefault.into());
+        }
+        let version = self.index.get(&keys::database(&database))?;
+        let version = version.ok_or_else(|| Refusal::NoSuchDatabase(database.clone()))?;
+        let drafts = View::of(self.index, &Target::Database(database.clone()))?.list(self.index, None, true)?;
+        if !drafts.is_empty() && !discard_changes {
+            return Err(Refusal::HoldsChanges(database).into());
+        }
+        drafts.keys().for_each(|key| self.batch.together.remove(&keys::overlay(&database).name(key)));
+        let drops = (generation(self.index, &database)? + 1, DatabaseVersion(version.0 + 1));
+        self.batch.together.put(&keys::drops(&database), &drops);
+        self.touch(&database)?;
+        Ok(Outcome::Dropped { discarded: drafts.len() as u32 })
+    }
+
+    fn store_edit(&mut self, database: &Database, edit: &Edit, old: Option<Change>, pushed: &mut Pushed) -> Result<()> {
+        let (from_nothing, edit) = (edit.from_nothing, &edit.change);
+        let prod = prod_version(self.index, &edit.path.key, pushed.revision)?;
+        let in_prod = prod.as_ref().and_then(Version::hash);
+        let base = if from_nothing { None } else { self.base_in_prod(database, edit, old.as_ref(), in_prod)? };
+        // A script keeps its spelling, whatever letter case a folder gives it.
+        let path = prod.map_or_else(|| edit.path.clone(), |version| version.path);
+        let is_change = edit.hash() != in_prod && edit.hash() != base;
+        if is_change && base != in_prod {
+            pushed.conflicts.push(path.spelled.clone());
+        } else if is_change && edit.base.is_none() && in_prod.is_some() && edit.content.is_some() {
+            pushed.unbased.push(path.spelled.clone());
+        }
+        let new = is_change.then_some(Change { path, base, content: edit.content });
+        if new != old {
+            pushed.changed += 1;
+            match &new {
+                Some(change) => {
+                    self.record_writers(change, [edit.base, old.as_ref().and_then(Change::hash)])?;
+                    self.put_entry(database, change);
+                }
+                None => self.batch.together.remove(&keys::overlay(database).name(&edit.path.key)),
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn put_entry(&mut self, database: &Database, change: &Change) {
@@ -84,4 +135,10 @@ impl Step<'_> {
         // Content that this server never saw, as from another server's folder, can conflict only with a script in prod.
         Ok(origin.map_or(in_prod.and(edit.base), |origin| origin.base))
     }
+}
+
+/// A draft may exist nowhere else, so it gives way only to a sender who has had it.
+fn may_replace(edit: &Edit, draft: Hash) -> bool {
+    [edit.change.base, edit.change.hash()].contains(&Some(draft))
+        || edit.seen.as_ref().is_none_or(|seen| seen.contains(&draft))
 }

@@ -19,6 +19,14 @@ pub enum Refusal {
     UserExists(UserName),
     #[error("you cannot disable yourself; add another admin, who can")]
     DisablingSelf,
+    #[error("there is no database {0}; a push with `--db` makes one")]
+    NoSuchDatabase(Database),
+    #[error("your default database cannot be dropped; `argot revert` takes its changes back")]
+    DroppingDefault,
+    #[error("{0} holds changes that are not in prod; see them with `argot diff {0}`, or discard them with --force")]
+    HoldsChanges(Database),
+    #[error("{0} has other versions of {paths}, which were pushed from elsewhere", paths = .1.join(", "))]
+    UnseenDrafts(Database, Vec<String>),
     #[error("there is no review {0}; `argot review list` shows them")]
     NoSuchReview(ReviewId),
     #[error("{0} holds no changes to review; push some first")]

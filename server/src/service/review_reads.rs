@@ -101,8 +101,11 @@ pub fn describe(index: &Index, review: Review) -> Result<v1::Review> {
 
 pub fn describe_change(store: &Store, change: Compared) -> Result<v1::Diff> {
     let hunks = diff::hunks(&change.old_text(store)?, &change.new_text(store)?);
-    let (base, hash) = (hash_bytes(change.old), hash_bytes(change.new));
-    Ok(v1::Diff { change: Some(v1::Change { path: change.path.spelled, base, hash }), hunks })
+    Ok(v1::Diff { change: Some(name_change(change)), hunks })
+}
+
+pub fn name_change(change: Compared) -> v1::Change {
+    v1::Change { path: change.path.spelled, base: hash_bytes(change.old), hash: hash_bytes(change.new) }
 }
 
 /// Also whether checks make sense: the review is open, and fits over prod.

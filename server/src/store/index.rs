@@ -61,6 +61,11 @@ impl Index {
             .map(|row| Ok(codec::decode(&row?.1)?))
     }
 
+    /// The keys under `prefix`, for a table whose rows do not repeat them.
+    pub fn keys<V>(&self, prefix: &Key<V>) -> impl Iterator<Item = Result<Vec<u8>>> + use<V> {
+        self.tree.scan_prefix(prefix.as_bytes()).keys().map(|key| Ok(key?.to_vec()))
+    }
+
     pub fn first<V: Record>(&self, prefix: &Key<V>) -> Result<Option<V>> {
         self.scan(prefix).next().transpose()
     }

@@ -165,7 +165,12 @@ impl Client {
     }
 
     pub async fn try_push(&self, database: &str, files: Vec<File>) -> Result<Outcome> {
-        let message = |files: &[File], last| PushRequest { database: database.into(), files: files.to_vec(), last };
+        let message = |files: &[File], last| PushRequest {
+            database: database.into(),
+            files: files.to_vec(),
+            last,
+            ..Default::default()
+        };
         let messages: Vec<_> =
             files.chunks(500).map(|files| message(files, false)).chain([message(&[], true)]).collect();
         Ok(self.scripts().push(stream::iter(messages)).await?.into_inner().outcome.unwrap())
@@ -204,7 +209,7 @@ impl Client {
     }
 
     pub async fn log(&self, path: &str, limit: u32) -> Result<Vec<Revision>> {
-        collect(self.scripts().log(LogRequest { path: path.into(), limit }).await).await
+        collect(self.scripts().log(LogRequest { path: path.into(), limit, target: String::new() }).await).await
     }
 
     pub async fn open(&self, paths: &[&str]) -> Result<Review> {
@@ -319,7 +324,7 @@ pub fn load_request(target: &str, entry: &str, held: Option<&Head>) -> LoadReque
 }
 
 pub fn file(path: &str, source: impl AsRef<[u8]>) -> File {
-    File { path: path.into(), action: Some(file::Action::Source(Blob::compress(source.as_ref()))), base: Bytes::new() }
+    File { path: path.into(), action: Some(file::Action::Source(Blob::compress(source.as_ref()))), ..File::default() }
 }
 
 /// A file whose edit started from `base`.
@@ -328,7 +333,7 @@ pub fn edit(path: &str, base: &str, source: &str) -> File {
 }
 
 pub fn deletion(path: &str) -> File {
-    File { path: path.into(), action: Some(file::Action::Delete(true)), base: Bytes::new() }
+    File { path: path.into(), action: Some(file::Action::Delete(true)), ..File::default() }
 }
 
 pub fn hash(source: &str) -> Bytes {
@@ -365,10 +370,10 @@ pub fn assert_refused<T: std::fmt::Debug>(result: Result<T>, code: Code, words: 
     assert!(status.code() == code && status.message().contains(words), "{status}");
 }
 
-async fn collect<T>(response: Result<Response<Streaming<T>>>) -> Result<Vec<T>> {
+pub async fn collect<T>(response: Result<Response<Streaming<T>>>) -> Result<Vec<T>> {
     response?.into_inner().try_collect().await
 }
 
-fn owned(paths: &[&str]) -> Vec<String> {
+pub fn owned(paths: &[&str]) -> Vec<String> {
     paths.iter().map(|path| path.to_string()).collect()
 }

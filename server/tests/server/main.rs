@@ -2,10 +2,12 @@
 
 mod access;
 mod discussion;
+mod drafts;
 mod gate;
 mod harness;
 mod loading;
 mod policy;
 mod pushing;
+mod reading;
 mod recovery;
 mod rollback;
