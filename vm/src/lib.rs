@@ -18,10 +18,11 @@ mod value;
 pub use argot_syntax::ast::DefinitionKind;
 pub use argot_syntax::limits::MAX_SOURCE_BYTES;
 pub use argot_syntax::{Diagnostic, PathError, ScriptPath, escape_controls, normalise};
-pub use bytecode::{BYTECODE_VERSION, Damage, Definition, Interface, Link, Unit, Use};
+pub use bytecode::{BYTECODE_VERSION, Call, Damage, Definition, Interface, Link, Unit, Use};
 pub use compiler::{compile, compile_unoptimised};
 pub use embed::{
-    Data, Engine, Instance, LoadError, Options, RunError, Script, Scripts, Sources, Statistics, Stress, Vm,
+    Data, Engine, Instance, LoadError, Options, RunError, Script, Scripts, Sources, Statistics, Stress, TestLimits,
+    TestOutcome, Vm, processor_time, run_test,
 };
 pub use runtime::Interrupter;
 pub use value::heap::live_values;

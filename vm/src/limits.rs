@@ -1,5 +1,7 @@
 //! The limits of a running VM. Those of the front end stand in `argot_syntax::limits`.
 
+use std::time::Duration;
+
 /// How deep calls nest in the tree-walker and the interpreter. Native code is bounded by its stack alone.
 pub const MAX_CALL_DEPTH: usize = 100_000;
 /// How deep data can nest and still be printed, compared, hashed or handed to the embedder.
@@ -16,6 +18,15 @@ pub const MAX_STRING_BYTES: usize = 1 << 31;
 pub const MAX_FIXED_DIGITS: i64 = 10_000;
 /// How many calls an error's trace lists.
 pub const MAX_TRACE: usize = 50;
+/// How many `Const`s, each another name for the next, the check of a call follows. They may form a ring.
+pub const MAX_ALIASES: usize = 100;
+
+/// What one test may use, unless its host says otherwise.
+pub const TEST_TIME: Duration = Duration::from_secs(10);
+pub const TEST_MEMORY_BYTES: usize = 512 << 20;
+/// How much is kept of what a test prints, and of its error's message.
+pub const MAX_TEST_OUTPUT_BYTES: usize = 4096;
+pub const MAX_TEST_TEXT_BYTES: usize = 2000;
 
 /// A Structure that grows past this many fields becomes a dictionary.
 pub const MAX_SHAPE_FIELDS: usize = 64;

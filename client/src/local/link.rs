@@ -113,10 +113,12 @@ fn compile_unless_cached(
 /// Links to `broken` scripts are passed over, as those have been reported already.
 fn check_links(root: &Path, entry: &EntryFile, scripts: &[Compiled], broken: &HashSet<String>) -> Vec<String> {
     let interfaces: HashMap<_, _> = scripts.iter().map(|script| (script.key.as_str(), &script.interface)).collect();
+    let find =
+        |path: &ScriptPath| if broken.contains(path.key()) { Err(()) } else { Ok(interfaces.get(path.key()).copied()) };
     let mut problems = Vec::new();
     for script in scripts {
-        let links = script.interface.links.iter().filter(|link| !broken.contains(link.path.key()));
-        let mut errors: Vec<_> = links.flat_map(|link| link.check(interfaces.get(link.path.key()).copied())).collect();
+        let mut errors: Vec<_> =
+            script.interface.links.iter().flat_map(|it| it.check(find).unwrap_or_default()).collect();
         errors.sort_by_key(|error| (error.line, error.column));
         if !errors.is_empty() {
             let is_entry = script.key == entry.script.key();

@@ -3,7 +3,7 @@
 //! Prod's links are always whole. So a review can break only those of its own scripts, and those of the scripts that
 //! link one from which it takes a definition; nothing else is read.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use argot_migrations::current::{Change, LinkChange, Review, Revision, keys};
 use argot_proto::v1::Problem;
@@ -58,9 +58,9 @@ pub fn check_scripts(units: &Units, view: &View, scripts: &[Script]) -> Result<V
 fn check_script(units: &Units, view: &View, script: &Script) -> Result<Vec<Problem>> {
     let mut diagnostics = Vec::new();
     for link in &units.interface(script)?.links {
-        let target = view.find(&units.store.index, link.path.key())?;
-        let interface = target.map(|target| units.interface(&target)).transpose()?;
-        diagnostics.append(&mut link.check(interface.as_deref()));
+        diagnostics.append(&mut link.check(|path| {
+            view.find(&units.store.index, path.key())?.map(|target| units.interface(&target)).transpose()
+        })?);
     }
     if diagnostics.is_empty() {
         return Ok(Vec::new());
@@ -82,7 +82,7 @@ fn effect(units: &Units, change: &Change) -> Result<Effect> {
         old => (old?, false),
     };
     let takes_definitions = match (&old, &new) {
-        (Some(old), Some(new)) => !definitions(old).is_subset(&definitions(new)),
+        (Some(old), Some(new)) => !new.can_replace(old),
         (_, None) => true,
         (None, Some(_)) => old_is_unknown,
     };
@@ -90,10 +90,6 @@ fn effect(units: &Units, change: &Change) -> Result<Effect> {
     let link =
         |to: &&str| LinkChange { from_key: change.path.key.clone(), to_key: to.to_string(), linked: new.contains(to) };
     Ok(Effect { takes_definitions, links: old.union(&new).map(link).collect() })
-}
-
-fn definitions(interface: &Interface) -> HashSet<&str> {
-    interface.definitions.iter().map(|definition| &definition.key[..]).collect()
 }
 
 fn link_keys(interface: Option<&Interface>) -> BTreeSet<&str> {

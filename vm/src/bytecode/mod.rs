@@ -1,5 +1,6 @@
 //! Bytecode: the instructions, their flow, the unit that stores them, and the verifier that makes them safe to run.
 
+mod calls;
 mod disassemble;
 pub mod flow;
 mod instruction;
@@ -10,6 +11,7 @@ mod sections;
 pub mod unit;
 mod verifier;
 
+pub use self::calls::Call;
 pub use self::instruction::{Instruction, Register, Right};
 pub use self::interface::{Definition, Interface, Link, Use};
 pub use self::names::{name_hash, same_name};

@@ -6,7 +6,7 @@
 //! | Half | Script's section | A function's section |
 //! | --- | --- | --- |
 //! | `code` | the numbers of definitions and links; a record for each; the links' paths | the name; nine numbers; handlers; instructions; texts |
-//! | `lines` | each link as it was written, with its uses | a step of offset and line, and a column, for each place |
+//! | `lines` | the links and their calls, as `interface` tells | a step of offset and line, and a column, for each place |
 
 use argot_syntax::Span;
 use argot_syntax::ast::{self, DefinitionKind, FuncId, LinkId};
@@ -18,7 +18,7 @@ use super::{Damage, interface, name_hash, same_name, verify};
 use crate::runtime::Signature;
 
 /// The version of the format of units, which covers the tables of opcodes and built-ins.
-pub const BYTECODE_VERSION: u32 = 1;
+pub const BYTECODE_VERSION: u32 = 2;
 
 const NAME_SEED: u64 = 0x9E37_79B9_7F4A_7C15;
 /// A step to the next place is one number, whose low bits are its step in lines. This says that the lines follow apart.
@@ -222,7 +222,7 @@ impl UnitWriter {
         code.words(script.links.iter().map(|link| write_text(&mut texts, link.path.key())));
         code.bytes.extend(texts);
         code.end_section();
-        interface::write_links(&mut lines, script);
+        interface::write(&mut lines, script);
         UnitWriter { code, lines }
     }
 

@@ -64,10 +64,9 @@ pub struct Lowering<'a> {
 
 pub fn lower(script: &ast::Script, id: FuncId, unsure_captures: &mut [Vec<bool>]) -> Lowered {
     let function = &script.functions[id.0 as usize];
-    let (required, parameters) = (function.required() as u32, function.parameters.len() as u32);
     let first_temporary = function.variables.len() as u32 + 1;
     let header = Code {
-        signature: Signature { required, parameters, in_out: function.in_out_mask() },
+        signature: Signature::of(function),
         first_temporary,
         registers: first_temporary,
         captures: function.captures.len() as u32,

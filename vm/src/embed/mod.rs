@@ -2,12 +2,13 @@
 
 mod data;
 mod scripts;
+mod testing;
 
 use std::fmt;
 use std::io::{BufWriter, IsTerminal, Write};
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use argot_syntax::ast::FuncId;
 use argot_syntax::names::{fold, tidy};
@@ -15,6 +16,7 @@ use corosensei::stack::{DefaultStack, Stack};
 
 pub use self::data::{Data, Instance};
 pub use self::scripts::{LoadError, Script, Scripts, Sources};
+pub use self::testing::{TestLimits, TestOutcome, processor_time, run_test};
 use crate::limits::{STACK_BYTES, STACK_RESERVE_BYTES};
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Watchdog};
 use crate::value::{Value, heap};
@@ -132,7 +134,11 @@ impl Vm {
         let (signals, options) = (&runtime.signals, &runtime.options);
         signals.arm(self.stack.limit().get() + STACK_RESERVE_BYTES);
         let watched = || {
-            let _watchdog = options.time_limit.map(|limit| Watchdog::start(signals.clone(), limit)).transpose()?;
+            let watch = |limit| {
+                let started = Instant::now();
+                Watchdog::start(signals.clone(), limit, move || started.elapsed())
+            };
+            let _watchdog = options.time_limit.map(watch).transpose()?;
             let result = body(runtime);
             let flushed = runtime.output.borrow_mut().flush();
             result.and_then(|value| Ok(flushed.map(|()| value)?))

@@ -56,10 +56,8 @@ impl Sources {
         for key in keys {
             let (script, source) = &scripts[key];
             for link in interfaces[key].iter().flat_map(|interface| &interface.links) {
-                let found = match interfaces.get(link.path.key()) {
-                    Some(None) => continue,
-                    target => link.check(target.and_then(Option::as_ref)),
-                };
+                let find = |path: &ScriptPath| interfaces.get(path.key()).map(|it| it.as_ref().ok_or(())).transpose();
+                let found = link.check(find).unwrap_or_default();
                 errors.extend(found.iter().map(|error| error.render(&script.path, Some(source))));
             }
         }

@@ -111,6 +111,11 @@ impl Fault {
         self.0.is_fatal
     }
 
+    /// Whether code could not be had. A script that throws the same kind does not count.
+    pub fn is_of_loading(&self) -> bool {
+        self.is_fatal() && self.0.error.kind == "Load"
+    }
+
     /// Records where in `function` the error arose or passed, unless that is known already.
     #[cold]
     pub fn place(&mut self, function: &Function, find: impl FnOnce() -> (&'static str, Span)) {

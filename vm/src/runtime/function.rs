@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
-use argot_syntax::ast::FuncId;
+use argot_syntax::ast::{self, FuncId};
 
 use super::{Fault, Kind, Outcome, Runtime, Script};
 use crate::builtins::Builtin;
@@ -33,7 +33,7 @@ pub enum Body {
     Builtin(&'static Builtin),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Signature {
     pub required: u32,
     pub parameters: u32,
@@ -42,6 +42,14 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// A Type takes a Structure of fields, or nothing.
+    pub const CONSTRUCTOR: Signature = Signature { required: 0, parameters: 1, in_out: 0 };
+
+    pub fn of(function: &ast::Function) -> Signature {
+        let (required, parameters) = (function.required() as u32, function.parameters.len() as u32);
+        Signature { required, parameters, in_out: function.in_out_mask() }
+    }
+
     #[inline(always)]
     pub fn accepts(self, count: usize, in_out: u32) -> bool {
         count >= self.required as usize && count <= self.parameters as usize && in_out == self.in_out

@@ -77,9 +77,7 @@ impl Script {
         }
         let runtime = self.runtime;
         let function = if let Form::Tree(tree) = self.form.get() {
-            let function = &tree.functions[id.0 as usize];
-            let (required, parameters) = (function.required() as u32, function.parameters.len() as u32);
-            let signature = Signature { required, parameters, in_out: function.in_out_mask() };
+            let signature = Signature::of(&tree.functions[id.0 as usize]);
             Function::new(Body::Tree(self, tree), id, signature, Code::default(), &[], 0)
         } else {
             let code =

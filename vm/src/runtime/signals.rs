@@ -75,12 +75,21 @@ impl Interrupter {
 }
 
 impl Watchdog {
-    pub fn start(signals: Arc<Signals>, limit: Duration) -> Outcome<Watchdog> {
+    /// `spent` tells how much of the limit has gone.
+    pub fn start(
+        signals: Arc<Signals>,
+        limit: Duration,
+        spent: impl Fn() -> Duration + Send + 'static,
+    ) -> Outcome<Watchdog> {
         let (finished, waiting) = channel();
         let thread = std::thread::Builder::new().name("argot-watchdog".into()).spawn(move || {
-            if waiting.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
-                signals.raise(Signal::Time);
+            while let Some(left) = limit.checked_sub(spent()) {
+                // The floor keeps this thread from spinning while a script is denied its last moment.
+                if waiting.recv_timeout(left.max(Duration::from_millis(1))) != Err(RecvTimeoutError::Timeout) {
+                    return;
+                }
             }
+            signals.raise(Signal::Time);
         });
         let thread = thread.map_err(|why| Fault::new(Kind::Time, format!("cannot watch the time limit: {why}")))?;
         Ok(Watchdog(Some((finished, thread))))

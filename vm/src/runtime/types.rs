@@ -119,7 +119,7 @@ impl Type {
 
     /// Calls the Type, which makes an instance.
     pub fn construct(&'static self, runtime: &Runtime, arguments: &[Value], in_out: u32) -> Outcome {
-        super::Signature { required: 0, parameters: 1, in_out: 0 }.check(|| &self.name, arguments.len(), in_out)?;
+        super::Signature::CONSTRUCTOR.check(|| &self.name, arguments.len(), in_out)?;
         let Some(given) = arguments.first() else { return Value::record(self.shape(), self.defaults.iter().cloned()) };
         let wrong = || Fault::wrong_type(format_args!("`{}` takes a Structure of fields", self.name), given);
         let given = given.as_record().ok_or_else(wrong)?;

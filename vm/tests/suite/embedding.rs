@@ -220,8 +220,8 @@ fn a_unit_tells_what_it_offers_and_what_it_needs() {
     let uses: Vec<_> = curves.uses.iter().map(|used| (&*used.name, used.line)).collect();
     assert_eq!((curves.path.as_str(), curves.line, uses), ("Lib/Curves", 1, vec![("Flat", 2), ("Shift", 4)]));
     let target = compile("FLAT = Const(1);").unwrap().interface().unwrap();
-    assert_eq!(curves.check(Some(&target)).iter().map(|error| error.line).collect::<Vec<_>>(), [4]);
-    assert_eq!(curves.check(None).iter().map(|error| error.line).collect::<Vec<_>>(), [1]);
+    let lines = |target| curves.check(|_| Ok::<_, ()>(target)).unwrap().iter().map(|it| it.line).collect::<Vec<_>>();
+    assert_eq!([Some(&target), None].map(lines), [[4], [1]]);
 }
 
 #[test]
