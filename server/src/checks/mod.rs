@@ -40,7 +40,7 @@ impl Checks {
     pub async fn status(&self, review: &Review) -> Result<v1::Checks> {
         let (revision, Verdict { problems, .. }) = self.links(review).await?;
         let state = if problems.is_empty() { State::Passed } else { State::Failed };
-        Ok(v1::Checks { state: state.into(), revision: revision.0, problems })
+        Ok(v1::Checks { state: state.into(), revision: revision.0, problems, ..v1::Checks::default() })
     }
 
     pub async fn pass(&self, review: &Review, _: Scope) -> Result<Passed> {
