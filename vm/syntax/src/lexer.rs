@@ -1,6 +1,7 @@
 //! Turns text into tokens. Each opening bracket learns its partner, so the parser can tell a form by its shape.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
@@ -50,18 +51,19 @@ pub fn normalise(source: &str) -> Cow<'_, str> {
     if source.contains('\r') { source.replace("\r\n", "\n").replace('\r', "\n").into() } else { source.into() }
 }
 
+/// Where the code starts: after a first line such as `#!/usr/bin/env argot`.
+pub(crate) fn after_interpreter_line(text: &str) -> usize {
+    if text.starts_with("#!") { text.find('\n').unwrap_or(text.len()) } else { 0 }
+}
+
 pub(crate) fn tokenise(text: &str) -> Parsed<Tokens> {
-    // A guess at the number of names, which saves growing their tables.
-    let room = (text.len() / 48).min(4096);
-    let tokens =
-        Tokens { list: Vec::with_capacity(text.len() / 4), strings: Vec::new(), names: Names::with_room(room) };
-    let symbols = HashMap::with_capacity_and_hasher(room, Default::default());
-    let mut lexer = Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols, open: Vec::new() };
+    let mut lexer = Lexer::new(text);
+    lexer.tokens.list.reserve(text.len() / 4);
     lexer.run()?;
     Ok(lexer.tokens)
 }
 
-struct Lexer<'a> {
+pub(crate) struct Lexer<'a> {
     text: &'a str,
     at: usize,
     /// The offset that `line` and `column` describe.
@@ -74,15 +76,35 @@ struct Lexer<'a> {
 }
 
 impl<'a> Lexer<'a> {
+    pub(crate) fn new(text: &'a str) -> Self {
+        // A guess at the number of names, which saves growing their tables.
+        let room = (text.len() / 48).min(4096);
+        let tokens = Tokens { list: Vec::new(), strings: Vec::new(), names: Names::with_room(room) };
+        let symbols = HashMap::with_capacity_and_hasher(room, Default::default());
+        Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols, open: Vec::new() }
+    }
+
+    /// The first token from `offset` on, and where it lies. Of a bad one, only the start is known.
+    pub(crate) fn token_from(&mut self, offset: usize) -> (Option<Kind>, Range<usize>) {
+        (self.at, self.counted) = (offset, offset);
+        self.tokens.strings.clear();
+        let (is_sound, start) = (self.skip_space().is_ok(), self.at);
+        let kind = if start == self.text.len() { Some(Kind::End) } else { self.token().ok().filter(|_| is_sound) };
+        (kind, start..self.at)
+    }
+
+    pub(crate) fn names(&self) -> &Names {
+        &self.tokens.names
+    }
+
     fn run(&mut self) -> Parsed<()> {
         let is_ascii = self.text.is_ascii();
         if !is_ascii && let Some((at, c)) = self.text.char_indices().find(|(_, c)| is_hidden_control(*c)) {
             let message = format!("the bidirectional control character U+{:04X} can disguise code", c as u32);
             return self.fail(at, message, format!("remove it, or write `\\u{{{:X}}}` in a string", c as u32));
         }
-        if self.text.starts_with("#!") {
-            self.skip_line();
-        }
+        self.at = after_interpreter_line(self.text);
+        self.span_at(self.at);
         loop {
             self.skip_space()?;
             let start = self.at;

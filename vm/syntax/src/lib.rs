@@ -4,6 +4,7 @@
 
 pub mod ast;
 mod diagnostic;
+mod highlight;
 mod lexer;
 pub mod limits;
 pub mod names;
@@ -12,6 +13,7 @@ mod path;
 mod resolver;
 
 pub use diagnostic::{Diagnostic, Span, escape_controls};
+pub use highlight::{Colour, highlight};
 pub use lexer::normalise;
 pub use path::{PathError, ScriptPath};
 pub use resolver::Builtins;
