@@ -7,6 +7,7 @@ use argot_client::{Engine, Selection, Target};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::audit::arguments as audit;
 use crate::review::arguments as review;
 
 const ENVIRONMENT: &str = "\
@@ -49,6 +50,11 @@ pub enum Command {
     Rollback(review::Rollback),
     /// Show who must approve changes to which paths
     Policy(review::Policy),
+    /// Read and check the record of who did what
+    #[command(subcommand)]
+    Audit(audit::Command),
+    /// Show how a revision of prod came about, and which workers have loaded it
+    Revision(audit::Revision),
     /// Take an example library from push to a worker's run, on a temporary server
     Demo,
 }

@@ -4,6 +4,7 @@
 //! the request failed, and 2 for wrong usage.
 
 mod arguments;
+mod audit;
 mod demo;
 mod failure;
 mod review;
@@ -36,6 +37,8 @@ fn main() -> ExitCode {
         Command::Review(command) => review::review(command),
         Command::Rollback(arguments) => review::roll_back(arguments),
         Command::Policy(arguments) => review::policy(arguments),
+        Command::Audit(command) => audit::audit(command),
+        Command::Revision(arguments) => audit::revision(&arguments),
         Command::Demo => demo::demo(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

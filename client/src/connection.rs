@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use argot_proto::MAX_RESPONSE_BYTES;
+use argot_proto::v1::audit_client::AuditClient;
 use argot_proto::v1::loader_client::LoaderClient;
 use argot_proto::v1::reviews_client::ReviewsClient;
 use argot_proto::v1::scripts_client::ScriptsClient;
@@ -161,6 +162,10 @@ impl Client {
 }
 
 impl Session {
+    pub fn audit(&self) -> AuditClient<Signed> {
+        AuditClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
     pub fn loader(&self) -> LoaderClient<Signed> {
         LoaderClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
     }

@@ -7,6 +7,7 @@
 #![doc = include_str!("../examples/price.rs")]
 //! ```
 
+mod audit;
 mod cache;
 mod connection;
 mod error;

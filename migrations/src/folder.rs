@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use crate::codec::{self, Record};
 use crate::current::VERSION;
+use crate::frame;
 
 /// A data folder of the current format, which no other server can open while this value lives.
 pub struct Folder {
@@ -65,6 +67,14 @@ impl Folder {
         self.path.join("packs")
     }
 
+    pub fn git(&self) -> PathBuf {
+        self.path.join("prod.git")
+    }
+
+    pub fn loads(&self) -> PathBuf {
+        self.path.join("loads")
+    }
+
     pub fn clear_index(&self) -> io::Result<()> {
         fs::remove_dir_all(self.index())?;
         create_folder(&self.index())
@@ -79,6 +89,19 @@ pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
     file.sync_data()?;
     fs::rename(temporary, path)?;
     sync_folder(&path.with_file_name("."))
+}
+
+/// Replaces a file with one record in a frame, and gives its size.
+pub fn replace_record(path: &Path, record: &impl Record) -> io::Result<u64> {
+    let mut content = Vec::new();
+    frame::append(&mut content, 0, &codec::encode(record));
+    replace_file(path, &content).map(|()| content.len() as u64)
+}
+
+/// The inverse of [`replace_record`]. Damage is `InvalidData`.
+pub fn read_record<T: Record>(path: &Path) -> io::Result<T> {
+    let record = frame::payload(&fs::read(path)?, 0).and_then(|payload| codec::decode(payload).ok());
+    record.ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, format!("{} is altered", path.display())))
 }
 
 /// Makes the names in a folder durable.

@@ -8,5 +8,5 @@ mod folder;
 pub mod frame;
 pub mod v1;
 
-pub use folder::{Folder, FolderError, replace_file, sync_folder};
+pub use folder::{Folder, FolderError, read_record, replace_file, replace_record, sync_folder};
 pub use v1 as current;

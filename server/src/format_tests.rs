@@ -2,16 +2,18 @@
 
 use std::fmt::Debug;
 use std::fs;
+use std::sync::Arc;
 
 use argot_migrations::Folder;
 use argot_migrations::codec::Record;
 use argot_migrations::current::keys::Key;
 use argot_migrations::current::*;
 
+use crate::git::Mirror;
 use crate::names::Target;
 use crate::raft::Cluster;
 use crate::store::Store;
-use crate::view::View;
+use crate::view::{View, head};
 
 #[tokio::test]
 async fn format_1_opens_from_its_packs_and_from_its_log_alone() {
@@ -24,8 +26,17 @@ async fn format_1_opens_from_its_packs_and_from_its_log_alone() {
         }
         let cluster = Cluster::start(Folder::open(data.path()).unwrap(), ([127, 0, 0, 1], 0).into()).await.unwrap();
         assert_eq!(describe(&cluster.store), include_str!("../tests/format-1/state.txt"), "from {files:?}");
+        // Auditors keep commit ids, so they are a part of the format.
+        assert_eq!(newest_commit(&cluster.store).await, "d9dd84d50378387fbd2fd58335db6ad27976f40e");
         cluster.stop().await.unwrap();
     }
+}
+
+async fn newest_commit(store: &Arc<Store>) -> String {
+    let (mirror, head) = (Arc::new(Mirror::new(store.folder.git())), head(&store.index).unwrap());
+    let _following = mirror.clone().follow(store.clone()).unwrap();
+    assert!(mirror.reaches(head).await);
+    mirror.commit(head).unwrap().to_string()
 }
 
 fn describe(store: &Store) -> String {

@@ -4,10 +4,12 @@
 //! through a `view` of that state. `docs/server.md` gives the invariants.
 
 mod access;
+mod audit;
 mod blame;
 mod browse;
 mod cache;
 mod checks;
+mod chore;
 mod closure;
 mod closures;
 mod comments;
@@ -17,9 +19,11 @@ mod diff;
 mod error;
 #[cfg(test)]
 mod format_tests;
+mod git;
 mod grep;
 mod history;
 mod limits;
+mod loads;
 mod machine;
 mod names;
 mod policy;
@@ -100,9 +104,12 @@ impl Server {
 
     /// Serves until `shutdown` completes, lets the calls in progress end, and closes the store.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let routes = Service::new(self.cluster.clone()).routes().await?;
+        let service = Service::new(self.cluster.clone())?;
+        let chores = service.start_chores()?;
+        let routes = service.routes().await?;
         let shutdown = shutdown.shared();
         let serving = tonic::transport::Server::builder()
+            .accept_http1(true)
             .initial_stream_window_size(HTTP2_WINDOW_BYTES)
             .initial_connection_window_size(HTTP2_WINDOW_BYTES)
             .http2_keepalive_interval(Some(KEEP_ALIVE_INTERVAL))
@@ -113,7 +120,11 @@ impl Server {
             () = shutdown.then(|()| tokio::time::sleep(SHUTDOWN_TIMEOUT)) => {}
         }
         self.cluster.stop().await?;
-        blocking(move || self.cluster.store.sync()).await
+        blocking(move || {
+            drop(chores);
+            self.cluster.store.sync()
+        })
+        .await
     }
 }
 

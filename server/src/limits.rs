@@ -88,3 +88,30 @@ pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(60);
 
 /// How long a shutdown waits for calls in progress.
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// How often the git mirror looks for new revisions. Those that come meanwhile share a pack.
+pub const GIT_POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+/// After a failure that making the repository again did not mend.
+pub const GIT_RETRY_INTERVAL: Duration = Duration::from_secs(30);
+
+/// How often a mirror that is far behind saves how far it has come.
+pub const GIT_SAVE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// How long a clone, or the showing of a revision, waits for the mirror.
+pub const GIT_WAIT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Git objects that wait in memory for a pack.
+pub const GIT_HELD_BYTES: usize = 32 << 20;
+
+/// Packs under this size are merged, once there are more than this many.
+pub const GIT_LARGE_PACK_BYTES: usize = 128 << 20;
+pub const GIT_SMALL_PACKS: usize = 12;
+
+/// What a crash can take of the record of workers' loads.
+pub const LOADS_SAVE_INTERVAL: Duration = Duration::from_secs(2);
+pub const LOADS_DISK_BYTES: u64 = 256 << 20;
+
+/// Each is a user, a machine and an entry script. The loads of more are counted without names.
+pub const MAX_WORKERS_PER_REVISION: usize = 10_000;
+pub const MAX_UNSAVED_WORKERS: usize = 50_000;

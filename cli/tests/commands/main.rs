@@ -3,6 +3,7 @@
 mod cache;
 mod crash;
 mod embedding;
+mod git;
 mod local;
 mod relay;
 mod site;

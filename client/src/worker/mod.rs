@@ -72,6 +72,7 @@ impl Client {
                 held_revision: held.note.revision,
                 bytecode_version: BYTECODE_VERSION,
                 payload: Payload::Unit.into(),
+                host: rustix::system::uname().nodename().to_string_lossy().into(),
             };
             self.read(async |session| {
                 let answer = session.loader().load(request.clone()).await?.into_inner();

@@ -53,6 +53,10 @@ impl Hash {
     pub fn of(bytes: &[u8]) -> Hash {
         Hash(blake3::hash(bytes).into())
     }
+
+    pub fn from_hex(text: &str) -> Option<Hash> {
+        blake3::Hash::from_hex(text).ok().map(|hash| Hash(hash.into()))
+    }
 }
 
 impl Display for Hash {

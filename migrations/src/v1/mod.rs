@@ -5,12 +5,16 @@
 //! it is one sled tree, whose [`keys`] lead to the records in `rows`.
 
 mod commands;
+mod digest;
 mod ids;
 pub mod keys;
+mod loads;
 mod rows;
 
 pub use commands::*;
+pub use digest::Digest;
 pub use ids::*;
+pub use loads::*;
 pub use rows::*;
 
 pub const VERSION: u32 = 1;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use argot_migrations::codec;
 use argot_migrations::current::*;
 
 use super::{Refusal, Step};
@@ -51,7 +50,7 @@ impl Step<'_> {
             database,
             state: ReviewState::Open,
             version: FIRST_VERSION,
-            digest: digest(changes),
+            digest: Digest::of(changes),
             changes: changes.len() as u32,
             opened_unix_ms: self.command.at_unix_ms,
             updated_unix_ms: self.command.at_unix_ms,
@@ -71,7 +70,7 @@ impl Step<'_> {
         let (selection, unmatched) =
             if selection.is_empty() { (&earlier[..], Unmatched::Skip) } else { (selection, Unmatched::Refuse) };
         let changes = self.select(&review.database, selection, unmatched)?;
-        let digest = digest(&changes);
+        let digest = Digest::of(&changes);
         if digest != review.digest {
             (review.version, review.digest) = (ReviewVersion(review.version.0 + 1), digest);
             review.changes = changes.len() as u32;
@@ -170,12 +169,4 @@ impl Step<'_> {
 enum Unmatched {
     Refuse,
     Skip,
-}
-
-fn digest(changes: &[Change]) -> Hash {
-    let mut hasher = blake3::Hasher::new_derive_key("argot review digest 1");
-    for change in changes {
-        hasher.update(&codec::encode(change));
-    }
-    Hash(hasher.finalize().into())
 }

@@ -49,8 +49,7 @@ impl Cluster {
 
     /// Returns once the command is durable and applied.
     pub async fn propose(&self, actor: &UserName, objects: Vec<Object>, action: Action) -> Result<Outcome> {
-        let at_unix_ms = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-        let command = Command { actor: actor.clone(), at_unix_ms, objects, action };
+        let command = Command { actor: actor.clone(), at_unix_ms: now_unix_ms(), objects, action };
         let response = self.raft.client_write(Proposal(Arc::new(command))).await.map_err(stopped)?;
         // openraft's own policy counts entries, which says little about their size.
         if self.log.size_bytes() > LOG_BYTES {
@@ -62,6 +61,10 @@ impl Cluster {
     pub async fn stop(&self) -> Result<()> {
         self.raft.shutdown().await.map_err(stopped)
     }
+}
+
+pub fn now_unix_ms() -> i64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
 }
 
 openraft::declare_raft_types!(Types: D = Proposal, R = Result<Outcome, Refusal>);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use argot_migrations::current::{Hash, Revision, User, keys};
+use argot_migrations::current::{Hash, Revision, User, Worker, keys};
 use argot_proto::v1::load_response::{Head, Kind};
 use argot_proto::v1::loader_server::Loader;
 use argot_proto::v1::{self, LinkedScript, Payload};
@@ -14,7 +14,8 @@ use super::{Reply, Service, admit, hash_bytes, readable_target};
 use crate::access::Access;
 use crate::closure::{Closure, Member};
 use crate::error::{Error, Result};
-use crate::names;
+use crate::names::{self, Target};
+use crate::raft::now_unix_ms;
 use crate::units::Units;
 use crate::view::{Script, has_stood_in_prod};
 
@@ -24,6 +25,7 @@ impl Loader for Service {
     type FetchStream = Replies<v1::FetchResponse>;
 
     async fn load(&self, request: Request<v1::LoadRequest>) -> Reply<Self::LoadStream> {
+        let address = request.remote_addr().map(|address| address.ip().to_canonical());
         let (caller, request) = admit(request, Access::ReadProd)?;
         let (target, entry) = (readable_target(&request.target, &caller)?, names::path(&request.entry)?);
         let current = self.closures.current(&target, &entry).await?;
@@ -39,6 +41,11 @@ impl Loader for Service {
             Payload::Unit if request.bytecode_version != argot_vm::BYTECODE_VERSION => Payload::Source,
             payload => payload,
         };
+        if let Target::Prod | Target::Revision(_) = target {
+            let entry = current.closure.members[0].script.path.spelled.clone();
+            let worker = Worker { user: caller.name, host: names::printable(&request.host), address, entry };
+            self.loads.record(current.view.revision, worker, now_unix_ms());
+        }
         let mut head = Some(Head {
             cluster_id: self.index().require(&keys::cluster())?.to_string(),
             revision: current.view.revision.0,

@@ -1,5 +1,6 @@
 //! The gRPC services. A call authenticates, checks its input, and then reads a view or proposes a command.
 
+mod audit;
 mod loader;
 mod pages;
 mod promotion;
@@ -11,6 +12,7 @@ mod users;
 use std::sync::Arc;
 
 use argot_migrations::current::{Hash, User};
+use argot_proto::v1::audit_server::AuditServer;
 use argot_proto::v1::loader_server::LoaderServer;
 use argot_proto::v1::reviews_server::ReviewsServer;
 use argot_proto::v1::scripts_server::ScriptsServer;
@@ -23,8 +25,11 @@ use tonic::{Request, Response, Status};
 
 use crate::access::{Access, authenticate};
 use crate::checks::Checks;
+use crate::chore::Chore;
 use crate::closures::Closures;
 use crate::error::{Error, Result};
+use crate::git::{self, Mirror};
+use crate::loads::Loads;
 use crate::names::Target;
 use crate::raft::Cluster;
 use crate::store::{Index, Store};
@@ -37,6 +42,8 @@ pub struct Service {
     units: Arc<Units>,
     closures: Arc<Closures>,
     checks: Arc<Checks>,
+    mirror: Arc<Mirror>,
+    loads: Arc<Loads>,
     /// Held by a promotion that others have overtaken, so that those which collide take turns.
     retrying: Arc<tokio::sync::Mutex<()>>,
 }
@@ -44,11 +51,17 @@ pub struct Service {
 type Reply<T> = Result<Response<T>, Status>;
 
 impl Service {
-    pub fn new(cluster: Arc<Cluster>) -> Service {
+    pub fn new(cluster: Arc<Cluster>) -> Result<Service> {
         let store = cluster.store.clone();
         let units = Arc::new(Units::new(store.clone()));
         let (closures, checks) = (Arc::new(Closures::new(units.clone())), Arc::new(Checks::new(units.clone())));
-        Service { store, cluster, units, closures, checks, retrying: Arc::default() }
+        let (mirror, loads) = (Arc::new(Mirror::new(store.folder.git())), Arc::new(Loads::open(store.folder.loads())?));
+        Ok(Service { store, cluster, units, closures, checks, mirror, loads, retrying: Arc::default() })
+    }
+
+    /// The background work, which goes on until these are dropped.
+    pub fn start_chores(&self) -> Result<[Chore; 2]> {
+        Ok([self.mirror.clone().follow(self.store.clone())?, self.loads.clone().keep_saved()?])
     }
 
     /// The services, with health and reflection, which need no token.
@@ -58,19 +71,24 @@ impl Service {
         reporter.set_serving::<ScriptsServer<Service>>().await;
         reporter.set_serving::<ReviewsServer<Service>>().await;
         reporter.set_serving::<LoaderServer<Service>>().await;
+        reporter.set_serving::<AuditServer<Service>>().await;
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let bug = |error: tonic_reflection::server::Error| Error::Bug(error.to_string());
-        Ok(Routes::new(health)
+        let mut routes = Routes::new(health);
+        let router = routes.axum_router_mut();
+        *router = std::mem::take(router).merge(git::http::routes(self.store.clone(), self.mirror.clone()));
+        Ok(routes
             .add_service(reflection().build_v1().map_err(bug)?)
             .add_service(reflection().build_v1alpha().map_err(bug)?)
             .add_service(self.guard(UsersServer::new(self.clone())))
             .add_service(self.guard(ScriptsServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES)))
             .add_service(self.guard(ReviewsServer::new(self.clone())))
             .add_service(self.guard(LoaderServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES)))
+            .add_service(self.guard(AuditServer::new(self.clone())))
             .prepare())
     }
 

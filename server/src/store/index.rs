@@ -66,6 +66,12 @@ impl Index {
         self.tree.scan_prefix(prefix.as_bytes()).keys().map(|key| Ok(key?.to_vec()))
     }
 
+    /// The keys and bytes under `prefix`.
+    pub fn stored<V>(&self, prefix: &Key<V>) -> impl DoubleEndedIterator<Item = Result<Row>> + Send + use<V> {
+        let rows = self.tree.scan_prefix(prefix.as_bytes());
+        rows.map(|row| Ok(row.map(|(key, value)| Row { key: key.to_vec(), value: Some(value.to_vec()) })?))
+    }
+
     pub fn first<V: Record>(&self, prefix: &Key<V>) -> Result<Option<V>> {
         self.scan(prefix).next().transpose()
     }

@@ -25,7 +25,7 @@ pub struct Store {
     packs: Packs,
     _seal: Seal,
     /// Last, so that its lock outlives the files.
-    _folder: Folder,
+    pub folder: Folder,
 }
 
 impl Store {
@@ -33,7 +33,7 @@ impl Store {
     pub fn open(folder: Folder, first_in_log: u64) -> Result<Store> {
         let packs = Packs::open(folder.packs())?;
         let (index, seal) = recovery::open_index(&folder, &packs, first_in_log)?;
-        Ok(Store { index, packs, _seal: seal, _folder: folder })
+        Ok(Store { index, packs, _seal: seal, folder })
     }
 
     /// Makes the writes of one log entry. If a crash leaves only some of them, the next start makes the rest.

@@ -61,6 +61,9 @@ const CALLS: &[(&str, &str)] = &[
     ("Load dev/bob", "dra"),
     ("Load review/1", "dra"),
     ("Fetch", "drwa"),
+    ("ListAudit", "dra"),
+    ("ExportAudit", "dra"),
+    ("ShowRevision", "dra"),
 ];
 
 async fn call(client: &Client, name: &str) -> Result<()> {
@@ -97,6 +100,9 @@ async fn call(client: &Client, name: &str) -> Result<()> {
         ("CloseReview", _) => client.close(99).await.map(drop),
         ("Load", target) => client.load(target, "main", None).await.map(drop),
         ("Fetch", _) => client.fetch("main", "1;", Payload::Source).await.map(drop),
+        ("ListAudit", _) => client.audit().list_audit(ListAuditRequest::default()).await.map(drop),
+        ("ExportAudit", _) => client.audit().export_audit(ExportAuditRequest::default()).await.map(drop),
+        ("ShowRevision", _) => client.revision(1).await.map(drop),
         _ => panic!("no call {name}"),
     }
 }
@@ -190,5 +196,5 @@ async fn health_and_reflection_need_no_token() {
     else {
         panic!("no list of services");
     };
-    assert_eq!(list.service.iter().filter(|service| service.name.starts_with("argot.v1.")).count(), 4);
+    assert_eq!(list.service.iter().filter(|service| service.name.starts_with("argot.v1.")).count(), 5);
 }

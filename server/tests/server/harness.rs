@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use argot_proto::MAX_RESPONSE_BYTES;
+use argot_proto::v1::audit_client::AuditClient;
 use argot_proto::v1::load_response::Head;
 use argot_proto::v1::loader_client::LoaderClient;
 use argot_proto::v1::push_response::{Outcome, Stored};
@@ -149,6 +150,14 @@ impl Client {
 
     pub fn loader(&self) -> LoaderClient<Authorised> {
         LoaderClient::new(self.authorised())
+    }
+
+    pub fn audit(&self) -> AuditClient<Authorised> {
+        AuditClient::new(self.authorised())
+    }
+
+    pub async fn revision(&self, number: u64) -> Result<RevisionDetails> {
+        Ok(self.audit().show_revision(ShowRevisionRequest { number: Some(number) }).await?.into_inner())
     }
 
     pub fn with_token(&self, token: &str) -> Client {
@@ -320,6 +329,7 @@ pub fn load_request(target: &str, entry: &str, held: Option<&Head>) -> LoadReque
         held_revision: held.map_or(0, |head| head.revision),
         bytecode_version: argot_vm::BYTECODE_VERSION,
         payload: Payload::Unit.into(),
+        host: "node-1".into(),
     }
 }
 

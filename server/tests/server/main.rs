@@ -1,11 +1,14 @@
 //! Tests of a whole server, through its socket and on a real disk.
 
 mod access;
+mod audit;
 mod discussion;
 mod drafts;
 mod gate;
+mod git;
 mod harness;
 mod loading;
+mod loads;
 mod policy;
 mod pushing;
 mod reading;
