@@ -24,6 +24,8 @@ New here? `argot demo` shows the whole way from a folder to a worker.";
 pub enum Command {
     /// Run a script from a file, an image or a server
     Run(Run),
+    /// Run the definitions named `Test ...` of files, folders or stored scripts
+    Test(crate::test::Arguments),
     /// Write a script and all that it links as one image
     Build(Build),
     /// Show a program's bytecode as a control-flow graph, or the native tier's IR
@@ -57,6 +59,9 @@ pub enum Command {
     Revision(audit::Revision),
     /// Take an example library from push to a worker's run, on a temporary server
     Demo,
+    /// Run tests for the server that started this process
+    #[command(hide = true)]
+    Sandbox,
 }
 
 #[derive(Args)]
@@ -124,6 +129,8 @@ pub struct Serve {
     /// Port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = argot_server::DEFAULT_ADDRESS, value_parser = address)]
     pub listen: SocketAddr,
+    #[command(flatten)]
+    pub limits: crate::test::Limits,
 }
 
 #[derive(Args)]

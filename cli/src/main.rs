@@ -5,6 +5,7 @@
 
 mod arguments;
 mod audit;
+mod checks;
 mod demo;
 mod failure;
 mod review;
@@ -12,6 +13,7 @@ mod run;
 mod scripts;
 mod serve;
 mod terminal;
+mod test;
 mod users;
 
 use std::process::ExitCode;
@@ -25,6 +27,7 @@ use failure::Outcome;
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(arguments) => run::run(arguments),
+        Command::Test(arguments) => test::test(arguments),
         Command::Build(arguments) => run::build(arguments),
         Command::Disasm(arguments) => run::disassemble(arguments),
         Command::Serve(arguments) => serve::serve(&arguments),
@@ -40,6 +43,7 @@ fn main() -> ExitCode {
         Command::Audit(command) => audit::audit(command),
         Command::Revision(arguments) => audit::revision(&arguments),
         Command::Demo => demo::demo(),
+        Command::Sandbox => argot_testing::serve_sandbox(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, LineWriter};
 use std::mem::ManuallyDrop;
+use std::path::Path;
 
 use argot_client::{Cache, Database, Error, Options, Program, Settings, Stage, Target};
 
@@ -62,19 +63,19 @@ fn load(arguments: &arguments::Program) -> Outcome<Program> {
         Source::Served(target) if arguments.offline => load_offline(target),
         Source::Served(target) => Ok(crate::client()?.load(target)?),
         Source::Executable(path) => Ok(Program::from_executable(path)?),
-        Source::File(path) => {
-            // A local script needs nothing from the saved settings that it cannot do without.
-            let cache = Settings::load().map_or_else(|_| Cache::none(), |settings| settings.open_cache());
-            Program::from_file(path, &cache).map_err(|error| match &error {
-                Error::File { cause, .. } if cause.kind() == ErrorKind::NotFound && path.extension().is_none() => {
-                    Failure::Request(format!(
-                        "{error}; name a file with its extension, or a stored script as prod:PATH"
-                    ))
-                }
-                _ => error.into(),
-            })
-        }
+        Source::File(path) => load_file(path),
     }
+}
+
+pub fn load_file(path: &Path) -> Outcome<Program> {
+    // A local script needs nothing from the saved settings that it cannot do without.
+    let cache = Settings::load().map_or_else(|_| Cache::none(), |settings| settings.open_cache());
+    Program::from_file(path, &cache).map_err(|error| match &error {
+        Error::File { cause, .. } if cause.kind() == ErrorKind::NotFound && path.extension().is_none() => {
+            Failure::Request(format!("{error}; name a file with its extension, or a stored script as prod:PATH"))
+        }
+        _ => error.into(),
+    })
 }
 
 fn load_offline(target: &Target) -> Outcome<Program> {

@@ -1,6 +1,7 @@
 //! `serve`: runs a server until it is told to stop.
 
 use argot_server::Server;
+use argot_testing::Sandbox;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -33,6 +34,6 @@ pub fn serve(arguments: &Serve) -> Outcome {
                 _ = terminate.recv() => {}
             }
         };
-        server.run(stop).await.map_err(Failure::to("go on serving"))
+        server.run(Sandbox::new(&["sandbox"], arguments.limits.get()), stop).await.map_err(Failure::to("go on serving"))
     })
 }

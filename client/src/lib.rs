@@ -21,6 +21,7 @@ mod requests;
 mod reviews;
 mod root;
 mod settings;
+mod suite;
 mod target;
 mod worker;
 
@@ -35,4 +36,5 @@ pub use error::Error;
 pub use folder::{Folder, Pulled, PushOptions, Pushed};
 pub use program::{ImageSize, Program, Stage};
 pub use settings::Settings;
+pub use suite::Suite;
 pub use target::{Database, Selection, Target, parse_path};

@@ -84,6 +84,10 @@ impl Program {
         }))
     }
 
+    pub(crate) fn scripts(&self) -> Arc<dyn Scripts> {
+        self.scripts.clone()
+    }
+
     pub(crate) fn new(scripts: Linked, revision: Option<u64>) -> Self {
         Program { scripts: Arc::new(scripts), revision }
     }

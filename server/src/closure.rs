@@ -199,7 +199,7 @@ impl<'a> Resolver<'a> {
 
     /// The members with a link that is not known to be whole. Promotion has checked the links within prod, and those
     /// between members of the earlier closure were checked with it.
-    fn suspects(&self, closure: &Arc<Closure>) -> Result<Vec<Script>> {
+    fn suspects(&self, closure: &Arc<Closure>) -> Result<Vec<String>> {
         if self.view.layer.is_none() || self.earlier.is_some_and(|earlier| Arc::ptr_eq(earlier, closure)) {
             return Ok(Vec::new());
         }
@@ -216,6 +216,6 @@ impl<'a> Resolver<'a> {
             })
         };
         let suspects = closure.members.iter().zip(&marks).filter(|(member, marks)| is_suspect(member, **marks));
-        Ok(suspects.map(|(member, _)| member.script.clone()).collect())
+        Ok(suspects.map(|(member, _)| member.key().to_owned()).collect())
     }
 }

@@ -26,6 +26,9 @@ pub enum Error {
     Broken(String),
     #[error("{0}")]
     FailedTests(String),
+    /// Tests that could not be run, through no fault of theirs.
+    #[error("{0}")]
+    Unchecked(String),
     #[error("writes kept overtaking this request; try again")]
     Overtaken,
     #[error("the server's store is damaged ({0}); tell its operator")]
@@ -107,7 +110,7 @@ impl Error {
             ) => Code::NotFound,
             Error::Refused(Refusal::UserExists(_)) => Code::AlreadyExists,
             Error::Refused(Refusal::TooManyChanges | Refusal::TooManyComments) => Code::ResourceExhausted,
-            Error::Overtaken | Error::Refused(Refusal::StaleCheck) => Code::Aborted,
+            Error::Overtaken | Error::Unchecked(_) | Error::Refused(Refusal::StaleCheck) => Code::Aborted,
             Error::Refused(_) | Error::Broken(_) | Error::FailedTests(_) => Code::FailedPrecondition,
             Error::Damaged(_) => Code::DataLoss,
             Error::Io(_) | Error::Bug(_) => Code::Internal,

@@ -43,6 +43,7 @@ use std::sync::Arc;
 
 use argot_migrations::current::{Action, ClusterId, UserName, keys};
 use argot_migrations::{Folder, FolderError, replace_file};
+use argot_testing::Sandbox;
 pub use diff::hunks;
 pub use error::Error;
 use error::{Result, blocking};
@@ -102,10 +103,11 @@ impl Server {
         self.new_admin_token_file.as_deref()
     }
 
-    /// Serves until `shutdown` completes, lets the calls in progress end, and closes the store.
-    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<()> {
-        let service = Service::new(self.cluster.clone())?;
-        let chores = service.start_chores()?;
+    /// Serves until `shutdown` completes, lets the calls in progress end, and closes the store. The tests of
+    /// reviews run in `sandbox`.
+    pub async fn run(self, sandbox: Sandbox, shutdown: impl Future<Output = ()>) -> Result<()> {
+        let service = Service::new(self.cluster.clone(), sandbox)?;
+        let (chores, checks) = (service.start_chores()?, service.checks.clone());
         let routes = service.routes().await?;
         let shutdown = shutdown.shared();
         let serving = tonic::transport::Server::builder()
@@ -119,6 +121,7 @@ impl Server {
             result = serving => result.map_err(io::Error::other)?,
             () = shutdown.then(|()| tokio::time::sleep(SHUTDOWN_TIMEOUT)) => {}
         }
+        checks.stop().await;
         self.cluster.stop().await?;
         blocking(move || {
             drop(chores);

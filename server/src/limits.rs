@@ -1,5 +1,6 @@
 //! Every limit and size of the server. `docs/server.md` states those that users meet.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 pub const MAX_NAME_BYTES: usize = 64;
@@ -35,6 +36,16 @@ pub const MAX_PROBLEMS_PER_SCRIPT: usize = 20;
 
 /// In one answer, although a push names each of its bad files.
 pub const MAX_PROBLEMS: usize = 200;
+
+/// In the checks of one review. The rest are counted.
+pub const MAX_SHOWN_DEPENDENTS: usize = 500;
+pub const MAX_SHOWN_TESTS: usize = 100;
+
+/// How many children run tests at once: one for each core, within these bounds.
+pub const SANDBOXES: RangeInclusive<usize> = 2..=8;
+
+/// How many reviews remember their last checks. The others are checked again when they are asked for.
+pub const REMEMBERED_CHECKS: usize = 1000;
 
 /// After this long, a diff settles for hunks that are right but larger than need be.
 pub const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
@@ -79,6 +90,8 @@ pub const INDEX_CACHE_BYTES: u64 = 64 << 20;
 pub const CLOSURE_CACHE_BYTES: u64 = 256 << 20;
 pub const UNIT_CACHE_BYTES: u64 = 128 << 20;
 pub const INTERFACE_CACHE_BYTES: u64 = 64 << 20;
+pub const DEPENDENTS_CACHE_BYTES: u64 = 128 << 20;
+pub const TEST_RESULT_CACHE_BYTES: u64 = 64 << 20;
 
 /// How many pairs of a target and an entry remember their last closure.
 pub const REMEMBERED_ENTRIES: usize = 20_000;

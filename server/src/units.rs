@@ -146,6 +146,7 @@ impl Weighter<Hash, Arc<Interface>> for MemoryBytes {
         let paths = interface.links.iter().map(|link| link.path.as_str());
         // Each name is held twice: as spelled, and folded.
         let names = definitions.chain(uses).chain(paths).map(|name| 2 * cache::string_bytes(name));
-        size_of::<Interface>() as u64 + names.sum::<u64>()
+        let calls = interface.links.iter().flat_map(|link| &link.uses).map(|used| size_of_val(&used.calls[..]) as u64);
+        size_of::<Interface>() as u64 + names.chain(calls).sum::<u64>()
     }
 }

@@ -34,6 +34,7 @@ pub fn shown(shown: &ShowReviewResponse) -> Value {
     let broken_links = shown.checks.iter().flat_map(|checks| &checks.problems);
     value["requirements"] = shown.requirements.iter().map(requirement).collect();
     value["problems"] = shown.problems.iter().chain(broken_links).map(problem).collect();
+    value["checks"] = shown.checks.as_ref().map(crate::checks::json).into();
     value["warnings"] = shown.warnings.iter().map(problem).collect();
     value["comments"] = shown.comments.iter().map(comment).collect();
     value["since_version"] = json!((shown.since_version > 0).then_some(shown.since_version));

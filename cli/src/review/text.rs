@@ -4,6 +4,7 @@ use argot_client::file_name;
 use argot_client::messages::review::State;
 use argot_client::messages::{Comment, Diff, Problem, Requirement, Review, ShowReviewResponse};
 
+use crate::checks;
 use crate::failure::Outcome;
 use crate::terminal::{print, print_lines, time};
 
@@ -17,6 +18,7 @@ pub fn show(shown: &ShowReviewResponse) -> Outcome {
         format!("Status:  {}", status(&review)),
     ])?;
     print_lines(shown.requirements.iter().map(requirement))?;
+    print_lines(shown.checks.iter().flat_map(checks::summary))?;
     for rejection in &review.rejections {
         let elsewhere =
             if rejection.review == review.number { String::new() } else { format!(", as review {}", rejection.review) };
@@ -24,6 +26,7 @@ pub fn show(shown: &ShowReviewResponse) -> Outcome {
     }
     let checks = shown.checks.clone().unwrap_or_default();
     problems("It cannot be promoted as it is:", &[&shown.problems[..], &checks.problems].concat())?;
+    print_lines(checks::failures(&checks))?;
     problems("Its policy may be mistaken:", &shown.warnings)?;
     let mut comments: Vec<_> = shown.comments.iter().collect();
     comments.sort_by_key(|comment| if comment.reply_to == 0 { comment.number } else { comment.reply_to });

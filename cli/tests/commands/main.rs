@@ -6,6 +6,7 @@ mod embedding;
 mod git;
 mod local;
 mod relay;
+mod sandbox;
 mod site;
 mod terminal;
 mod transcripts;

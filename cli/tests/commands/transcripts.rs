@@ -11,7 +11,9 @@ macro_rules! transcripts {
     ($($name:ident),*) => { $(#[test] fn $name() { check(stringify!($name)); })* };
 }
 
-transcripts!(audit, bad_push, connecting, drafts, folders, images, policy, pull, review, running, users);
+transcripts!(
+    audit, bad_push, checks, connecting, drafts, folders, images, policy, pull, review, running, testing, users
+);
 
 fn check(name: &str) {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/transcripts/{name}.txt"));

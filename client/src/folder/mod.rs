@@ -38,6 +38,12 @@ impl Folder {
         Ok(Folder { root, inner, _lock: lock })
     }
 
+    /// The root, and each script's path and file. It fails if a file that is meant as a script cannot be one.
+    pub(crate) fn into_scripts(self) -> Result<(Root, Vec<(ScriptPath, String)>), Error> {
+        let scan = self.scan();
+        if scan.problems.is_empty() { Ok((self.root, scan.scripts)) } else { Err(Error::Problems(scan.problems)) }
+    }
+
     /// Whether a file is really in this folder once symbolic links are followed, or would be if it were written.
     fn contains(&self, file: &Path) -> bool {
         let existing = file.ancestors().find(|path| path.symlink_metadata().is_ok());

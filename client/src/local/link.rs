@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use argot_image::{Entry, Layers};
-use argot_vm::{Diagnostic, Interface, ScriptPath, Unit};
+use argot_vm::{Diagnostic, Interface, LoadError, Script, ScriptPath, Scripts, Unit};
 
 use crate::parallel::map_in_parallel;
 use crate::root::{ROOT_MARKER, Root, strip_extension};
@@ -30,19 +30,49 @@ pub struct Compiled {
 
 /// The entry and all that it links, or every problem in them.
 pub fn link(root: &mut Root, entry: &EntryFile, cached: &Layers) -> Result<Vec<Compiled>, Error> {
-    let mut scripts = vec![compile_unless_cached(&entry.script, &entry.path, &entry.file, &entry.source, cached)?];
-    let mut seen = HashSet::from([entry.script.key().to_owned()]);
+    follow(root, Some(entry), Vec::new(), cached)
+}
+
+/// These files and all that they link, as one program in memory, or every problem in them.
+pub fn link_folder(root: &mut Root, files: Vec<(ScriptPath, String)>) -> Result<impl Scripts + use<>, Error> {
+    let scripts = follow(root, None, files, &Layers::default())?;
+    Ok(InMemory(scripts.into_iter().map(|script| (script.key, script.entry.into())).collect()))
+}
+
+struct InMemory(HashMap<String, Script>);
+
+impl Scripts for InMemory {
+    fn find(&self, key: &str) -> Result<Script, LoadError> {
+        self.0.get(key).cloned().ok_or_else(|| LoadError(format!("there is no script {key}")))
+    }
+
+    fn source(&self, key: &str) -> Result<String, LoadError> {
+        Err(LoadError(format!("only the bytecode of {key} was kept")))
+    }
+}
+
+fn follow(
+    root: &mut Root,
+    entry: Option<&EntryFile>,
+    files: Vec<(ScriptPath, String)>,
+    cached: &Layers,
+) -> Result<Vec<Compiled>, Error> {
+    let compile_entry = |it: &EntryFile| compile_unless_cached(&it.script, &it.path, &it.file, &it.source, cached);
+    let mut scripts = Vec::from_iter(entry.map(compile_entry).transpose()?);
+    let starts = files.iter().map(|(path, _)| path).chain(entry.map(|entry| &entry.script));
+    let mut seen: HashSet<_> = starts.map(|path| path.key().to_owned()).collect();
+    let mut level: Vec<_> = files.into_iter().map(|(path, file)| (path, Ok(file))).collect();
     let (mut broken, mut problems, mut followed) = (HashSet::new(), Vec::new(), 0);
-    while followed < scripts.len() {
+    while followed < scripts.len() || !level.is_empty() {
         let links = scripts[followed..].iter().flat_map(|script| &script.interface.links);
         let unseen = links.map(|link| &link.path).filter(|path| seen.insert(path.key().to_owned()));
-        let level: Vec<_> = unseen.filter_map(|path| Some((path.clone(), root.find(path).transpose()?))).collect();
+        level.extend(unseen.filter_map(|path| Some((path.clone(), root.find(path).transpose()?))));
         followed = scripts.len();
 
         let load = |(path, file): (ScriptPath, Result<String, Error>)| {
             file.and_then(|file| load(&root.folder, &path, &file, cached)).map_err(|error| (path, error))
         };
-        for outcome in map_in_parallel(level, load) {
+        for outcome in map_in_parallel(std::mem::take(&mut level), load) {
             match outcome {
                 Ok(script) => scripts.push(script),
                 Err((path, error)) => {
@@ -111,7 +141,7 @@ fn compile_unless_cached(
 }
 
 /// Links to `broken` scripts are passed over, as those have been reported already.
-fn check_links(root: &Path, entry: &EntryFile, scripts: &[Compiled], broken: &HashSet<String>) -> Vec<String> {
+fn check_links(root: &Path, entry: Option<&EntryFile>, scripts: &[Compiled], broken: &HashSet<String>) -> Vec<String> {
     let interfaces: HashMap<_, _> = scripts.iter().map(|script| (script.key.as_str(), &script.interface)).collect();
     let find =
         |path: &ScriptPath| if broken.contains(path.key()) { Err(()) } else { Ok(interfaces.get(path.key()).copied()) };
@@ -121,8 +151,8 @@ fn check_links(root: &Path, entry: &EntryFile, scripts: &[Compiled], broken: &Ha
             script.interface.links.iter().flat_map(|it| it.check(find).unwrap_or_default()).collect();
         errors.sort_by_key(|error| (error.line, error.column));
         if !errors.is_empty() {
-            let is_entry = script.key == entry.script.key();
-            let source = if is_entry { Some(entry.source.clone()) } else { read(root, &script.file).ok() };
+            let entry = entry.filter(|entry| entry.script.key() == script.key);
+            let source = entry.map(|entry| entry.source.clone()).or_else(|| read(root, &script.file).ok());
             problems.extend(render(&errors, &script.file, source.as_deref()));
         }
     }

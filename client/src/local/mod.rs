@@ -21,7 +21,7 @@ use crate::cache::{Cached, Medium, Shelf};
 use crate::root::{Root, strip_extension};
 use crate::{Cache, Error, Program, files};
 use link::{Compiled, EntryFile};
-pub(crate) use link::{compile, compile_with, decode};
+pub(crate) use link::{compile, compile_with, decode, link_folder};
 
 /// File systems round times, some to two seconds. A file that changed more recently than this could change again
 /// without its times showing it.

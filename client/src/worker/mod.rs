@@ -13,8 +13,7 @@ use tonic::Streaming;
 use crate::cache::{Cached, Medium, Shelf};
 use crate::parallel::map_in_parallel;
 use crate::{Client, Database, Error, Program, Target};
-use fetch::checked_entry;
-pub(crate) use fetch::{checked_path, checked_source};
+pub(crate) use fetch::{checked_entry, checked_path, checked_source};
 use mend::Served;
 
 /// Which closure a cached program is.

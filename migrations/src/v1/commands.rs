@@ -163,7 +163,7 @@ pub struct List<T> {
 }
 
 /// A link that a changed script has, or has lost.
-#[derive(Debug, Encode, Decode)]
+#[derive(Clone, Debug, Encode, Decode)]
 pub struct LinkChange {
     pub from_key: String,
     pub to_key: String,

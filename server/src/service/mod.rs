@@ -18,6 +18,7 @@ use argot_proto::v1::reviews_server::ReviewsServer;
 use argot_proto::v1::scripts_server::ScriptsServer;
 use argot_proto::v1::users_server::UsersServer;
 use argot_proto::{DESCRIPTORS, MAX_REQUEST_BYTES};
+use argot_testing::Sandbox;
 use bytes::Bytes;
 use tonic::service::interceptor::InterceptedService;
 use tonic::service::{Interceptor, Routes};
@@ -41,7 +42,7 @@ pub struct Service {
     cluster: Arc<Cluster>,
     units: Arc<Units>,
     closures: Arc<Closures>,
-    checks: Arc<Checks>,
+    pub checks: Arc<Checks>,
     mirror: Arc<Mirror>,
     loads: Arc<Loads>,
     /// Held by a promotion that others have overtaken, so that those which collide take turns.
@@ -51,10 +52,11 @@ pub struct Service {
 type Reply<T> = Result<Response<T>, Status>;
 
 impl Service {
-    pub fn new(cluster: Arc<Cluster>) -> Result<Service> {
+    pub fn new(cluster: Arc<Cluster>, sandbox: Sandbox) -> Result<Service> {
         let store = cluster.store.clone();
         let units = Arc::new(Units::new(store.clone()));
-        let (closures, checks) = (Arc::new(Closures::new(units.clone())), Arc::new(Checks::new(units.clone())));
+        let (closures, checks) =
+            (Arc::new(Closures::new(units.clone())), Arc::new(Checks::new(units.clone(), sandbox)));
         let (mirror, loads) = (Arc::new(Mirror::new(store.folder.git())), Arc::new(Loads::open(store.folder.loads())?));
         Ok(Service { store, cluster, units, closures, checks, mirror, loads, retrying: Arc::default() })
     }

@@ -24,7 +24,7 @@ impl Service {
                 // A rollback at once waits for nobody's tests.
                 Err(Error::Refused(Refusal::StaleCheck)) if _turn.is_some() || scope == Scope::Links => {}
                 Err(Error::Refused(Refusal::StaleCheck)) => _turn = Some(self.retrying.lock().await),
-                outcome => return outcome?.into_review(),
+                outcome => return outcome?.into_review().inspect(|_| self.checks.forget(id)),
             }
         }
         Err(Error::Overtaken)

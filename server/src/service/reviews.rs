@@ -127,7 +127,9 @@ impl Reviews for Service {
 
     async fn close_review(&self, request: Request<v1::CloseReviewRequest>) -> Reply<v1::Review> {
         let (caller, request) = admit(request, Access::Contribute)?;
-        self.reply(self.change(&caller, Action::CloseReview { review: ReviewId(request.number) }).await?)
+        let review = self.change(&caller, Action::CloseReview { review: ReviewId(request.number) }).await?;
+        self.checks.forget(review.id);
+        self.reply(review)
     }
 
     async fn roll_back(&self, request: Request<v1::RollBackRequest>) -> Reply<v1::Review> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::audit_client::AuditClient;
@@ -14,6 +15,7 @@ use argot_proto::v1::scripts_client::ScriptsClient;
 use argot_proto::v1::users_client::UsersClient;
 use argot_proto::v1::*;
 use argot_server::{Server, StartError};
+use argot_testing::{Sandbox, TestLimits};
 use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
 use tempfile::TempDir;
@@ -25,6 +27,8 @@ use tonic::transport::Channel;
 use tonic::{Code, Request, Response, Status, Streaming};
 
 pub type Result<T> = std::result::Result<T, Status>;
+
+const TEST_LIMITS: TestLimits = TestLimits { processor_time: Duration::from_secs(1), memory_bytes: 64 << 20 };
 
 /// Alice and Bob are developers, and Rae and Rex reviewers.
 pub struct World {
@@ -119,8 +123,22 @@ impl Running {
         let server = Server::start(data, "127.0.0.1:0".parse().unwrap()).await?;
         let channel = Channel::from_shared(format!("http://{}", server.address())).unwrap().connect_lazy();
         let (stop, stopped) = oneshot::channel();
-        let task = tokio::spawn(async { server.run(async { stopped.await.unwrap_or_default() }).await.unwrap() });
+        let task =
+            tokio::spawn(async { server.run(sandbox(), async { stopped.await.unwrap_or_default() }).await.unwrap() });
         Ok((Running { stop, task }, channel))
+    }
+}
+
+pub fn sandbox() -> Sandbox {
+    Sandbox::new(&["--ignored", "--exact", "harness::be_a_sandbox"], TEST_LIMITS)
+}
+
+#[test]
+#[ignore = "servers start this as their child"]
+fn be_a_sandbox() {
+    // Run by hand with the other ignored tests, it has no server to talk to.
+    if std::env::args().next().is_some_and(|name| name == "argot") {
+        argot_testing::serve_sandbox()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod access;
 mod audit;
+mod checks;
 mod discussion;
 mod drafts;
 mod gate;

@@ -228,6 +228,6 @@ async fn a_folder_or_an_address_in_use_is_refused() {
     assert!(refusal(other.path(), first.address()).await.contains("cannot listen on"));
     assert_eq!(files_under(other.path()).len(), 0);
 
-    first.run(async {}).await.unwrap();
+    first.run(sandbox(), async {}).await.unwrap();
     assert_eq!(Server::start(one.path(), any_port).await.unwrap().new_admin_token_file(), None);
 }

@@ -1,0 +1,134 @@
+//! `test`: runs the tests of files, folders and stored scripts, in this process.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use argot_client::messages::TestResult;
+use argot_client::{Database, ScriptPath, Selection, Suite, Target};
+use argot_testing::TestLimits;
+use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
+use crate::arguments::Format;
+use crate::checks::{test_json, test_text};
+use crate::failure::{Failure, Outcome};
+use crate::terminal::{note, print, print_json};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Files, folders, or stored scripts and folders, as in prod:lib, dev or review/7:risk/eod
+    #[arg(value_name = "PATH", default_value = ".", value_parser = PathBufValueParser::new().try_map(place))]
+    places: Vec<Place>,
+    /// Run only the tests whose script or name holds this text, in any letter case
+    #[arg(short, long, value_name = "TEXT")]
+    filter: Option<String>,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Args)]
+pub struct Limits {
+    /// The processor time that one test may use, as in 500ms or 2m [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    test_time: Option<Duration>,
+    /// The memory that one test may use [default: 512]
+    #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..))]
+    test_memory: Option<u32>,
+}
+
+#[derive(Clone)]
+enum Place {
+    Local(PathBuf),
+    Served(Database, Option<ScriptPath>),
+}
+
+struct Session {
+    arguments: Arguments,
+    results: Vec<TestResult>,
+}
+
+pub fn test(mut arguments: Arguments) -> Outcome {
+    arguments.filter = arguments.filter.map(|filter| filter.to_lowercase());
+    let mut session = Session { arguments, results: Vec::new() };
+    session.arguments.places.clone().iter().try_for_each(|place| session.visit(place))?;
+    let Session { arguments, results } = session;
+    if arguments.format.json {
+        show(print_json(&results.iter().map(test_json).collect()))?;
+    }
+    let failed = results.iter().filter(|result| result.failure.is_some()).count();
+    match (results.len(), failed, arguments.filter) {
+        (0, _, Some(filter)) => return Err(Failure::Request(format!("no test matches \"{filter}\""))),
+        (0, _, None) => note("There are no tests here. A test is a Func named `Test ...` that needs no arguments."),
+        (count, 0, _) => note(format_args!("{} passed", tests(count))),
+        (count, ..) => return Err(Failure::Request(format!("{failed} of {} failed", tests(count)))),
+    }
+    Ok(())
+}
+
+impl Session {
+    fn visit(&mut self, place: &Place) -> Outcome {
+        match place {
+            Place::Local(folder) if folder.is_dir() => Suite::of_folder(folder)?.iter().try_for_each(|it| self.run(it)),
+            Place::Local(file) => self.run(&Suite::of_program(&crate::run::load_file(file)?)?),
+            Place::Served(database, path) => {
+                let client = crate::client()?;
+                let targets = client.tested(database, path.as_slice(), |script, name| self.wants(script, name))?;
+                targets.iter().try_for_each(|target| self.run(&Suite::of_program(&client.load(target)?)?))
+            }
+        }
+    }
+
+    fn run(&mut self, suite: &Suite) -> Outcome {
+        for name in &suite.tests {
+            if self.wants(&suite.script, name) {
+                let ran = argot_testing::run(suite.scripts.clone(), &suite.script, name, self.arguments.limits.get())?;
+                if !self.arguments.format.json {
+                    show(print(test_text(&ran.result)))?;
+                }
+                self.results.push(ran.result);
+            }
+        }
+        Ok(())
+    }
+
+    fn wants(&self, script: &ScriptPath, name: &str) -> bool {
+        self.arguments.filter.as_ref().is_none_or(|filter| format!("{script}: {name}").to_lowercase().contains(filter))
+    }
+}
+
+impl Limits {
+    pub fn get(&self) -> TestLimits {
+        let usual = TestLimits::default();
+        TestLimits {
+            processor_time: self.test_time.unwrap_or(usual.processor_time),
+            memory_bytes: self.test_memory.map_or(usual.memory_bytes, |mib| (mib as usize) << 20),
+        }
+    }
+}
+
+/// The exit status tells how the tests ended, also when nobody reads their results.
+fn show(printed: Outcome) -> Outcome {
+    if matches!(printed, Err(Failure::OutputClosed)) { Ok(()) } else { printed }
+}
+
+fn place(path: PathBuf) -> Result<Place, argot_client::Error> {
+    let is_served = |text: &&str| Target::is_meant_by(text) || (text.parse::<Database>().is_ok() && !path.exists());
+    let Some(text) = path.to_str().filter(is_served) else { return Ok(Place::Local(path)) };
+    let Selection { database, path } = text.parse()?;
+    Ok(Place::Served(database.unwrap_or(Database::Prod), path))
+}
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    let is_sensible = |time: &Duration| !time.is_zero() && time.as_secs() <= 24 * 60 * 60;
+    humantime::parse_duration(text)
+        .ok()
+        .filter(is_sensible)
+        .ok_or("write a time of up to a day, as in 500ms, 30s or 2m")
+}
+
+/// As in "1 test" and "2 tests".
+fn tests(count: usize) -> String {
+    format!("{count} test{}", if count == 1 { "" } else { "s" })
+}
