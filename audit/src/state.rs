@@ -3,7 +3,7 @@
 //! What a revision changed is worked out from the rows that workers are served from, not from its review. They come by
 //! path, which is the order of a digest, so each revision's digest is computed as they pass.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use argot_migrations::codec;
 use argot_migrations::current::*;
@@ -19,7 +19,10 @@ pub struct State {
     with_sources: bool,
     sound_sources: u64,
     head: Revision,
-    promotions: HashSet<Revision>,
+    /// The last promotion that was read, and the digest of its review's changes so far.
+    promotion: Option<(Promotion, Digest)>,
+    /// The same of those before it.
+    reviewed: HashMap<Revision, Hash>,
     digests: HashMap<Revision, Digest>,
     /// The last version that was read. Its base is the next, if that is of the same path.
     newer: Option<Version>,
@@ -37,6 +40,7 @@ impl State {
             Table::Users => check_user(read(row, |user: &User| keys::user(&user.name))?, log),
             Table::Promotions => self.check_promotion(row, log),
             Table::Reviews => check_review(read(row, |review: &Review| keys::review(review.id))?, log),
+            Table::Frozen => self.take_frozen(row),
             Table::Prod => self.take_version(row),
             Table::Audit | Table::Unspecified => Err("the server sent a table that this Argot does not know".into()),
         }
@@ -45,6 +49,7 @@ impl State {
     /// Gives the number of sound sources.
     pub fn finish(mut self, log: &mut Log, faults: &mut Faults) -> u64 {
         self.settle_newer(None);
+        self.settle_promotion();
         if self.head != log.head() {
             faults.add(format!("prod is at revision {}, but the log ends at revision {}", self.head.0, log.head().0));
         }
@@ -52,8 +57,11 @@ impl State {
             faults.add(format!("the user {name} is in the log, but not in the store"));
         }
         for (revision @ Revision(number), logged) in &log.revisions {
-            if !self.promotions.contains(revision) || log.reviews.contains_key(&logged.promotion.review) {
+            let (review, reviewed) = (logged.promotion.review, self.reviewed.get(revision));
+            if reviewed.is_none() || log.reviews.contains_key(&review) {
                 faults.add(format!("revision {number} has lost the record of its review or promotion"));
+            } else if reviewed != Some(&logged.digest) {
+                faults.add(format!("review {review} shows other changes than entry {} says", logged.entry));
             }
             if self.digests.remove(revision).map(|digest| digest.finish()) != Some(logged.digest) {
                 faults.add(format!("revision {number} changed other things than entry {} says", logged.entry));
@@ -66,8 +74,10 @@ impl State {
     }
 
     fn check_promotion(&mut self, row: &StoredRow, log: &Log) -> Result<(), String> {
-        let revision = read(row, |promotion: &Promotion| keys::promotion(promotion.revision))?.revision;
-        self.promotions.insert(revision);
+        self.settle_promotion();
+        let promotion = read(row, |promotion: &Promotion| keys::promotion(promotion.revision))?;
+        let revision = promotion.revision;
+        self.promotion = Some((promotion, Digest::default()));
         match log.revisions.get(&revision) {
             Some(logged) if codec::encode(&logged.promotion) != row.value => Err(format!(
                 "revision {} has another review, approver, promoter or time than entry {} says",
@@ -75,6 +85,16 @@ impl State {
             )),
             _ => Ok(()),
         }
+    }
+
+    fn take_frozen(&mut self, row: &StoredRow) -> Result<(), String> {
+        let (promotion, digest) = self.promotion.as_mut().ok_or("a review's change follows no promotion")?;
+        let changes = keys::frozen(promotion.review, promotion.version);
+        read(row, |change: &Change| changes.name(&change.path.key)).map(|change| digest.add(&change))
+    }
+
+    fn settle_promotion(&mut self) {
+        self.reviewed.extend(self.promotion.take().map(|(promotion, digest)| (promotion.revision, digest.finish())));
     }
 
     fn take_version(&mut self, row: &StoredRow) -> Result<(), String> {

@@ -1,10 +1,11 @@
 //! Work that a thread of its own does again and again, so that no request waits for it.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use crate::limits::SHUTDOWN_TIMEOUT;
 
 /// Dropping it waits for the thread.
 pub struct Chore {
@@ -12,9 +13,9 @@ pub struct Chore {
     thread: Option<JoinHandle<()>>,
 }
 
-/// Tells long work that the server is stopping.
+/// When the server began to stop. Work has a while from then to finish.
 #[derive(Clone, Default)]
-pub struct Stop(Arc<AtomicBool>);
+pub struct Stop(Arc<OnceLock<Instant>>);
 
 impl Chore {
     /// `work` gives the pause before its next round. It has one last round after the stop.
@@ -22,7 +23,7 @@ impl Chore {
         let stop = Stop::default();
         let seen = stop.clone();
         let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            while !seen.is_set() {
+            while seen.0.get().is_none() {
                 thread::park_timeout(work(&seen));
             }
             work(&seen);
@@ -33,7 +34,7 @@ impl Chore {
 
 impl Drop for Chore {
     fn drop(&mut self) {
-        self.stop.0.store(true, Ordering::Release);
+        self.stop.0.get_or_init(Instant::now);
         if let Some(thread) = self.thread.take() {
             thread.thread().unpark();
             // A panic has been reported where it happened.
@@ -43,11 +44,11 @@ impl Drop for Chore {
 }
 
 impl Stop {
-    pub fn is_set(&self) -> bool {
-        self.0.load(Ordering::Acquire)
+    pub fn is_due(&self) -> bool {
+        self.0.get().is_some_and(|begun| begun.elapsed() > SHUTDOWN_TIMEOUT)
     }
 
     pub fn check(&self) -> io::Result<()> {
-        if self.is_set() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
+        if self.is_due() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
     }
 }

@@ -99,7 +99,7 @@ pub const REMEMBERED_ENTRIES: usize = 20_000;
 /// How long a connection may be silent before it is asked for a sign of life, so that a lost client's push is freed.
 pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(60);
 
-/// How long a shutdown waits for calls in progress.
+/// How long a shutdown waits for calls in progress, and then for background work.
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// How often the git mirror looks for new revisions. Those that come meanwhile share a pack.

@@ -2,7 +2,7 @@
 //! existing revision gives.
 
 use argot_migrations::codec;
-use argot_migrations::current::{AuditEntry, Hash, Promotion, Revision, UserName, keys};
+use argot_migrations::current::{AuditEntry, Digest, Hash, Promotion, Revision, UserName, keys};
 use gix_actor::Signature;
 use gix_actor::date::Time;
 use gix_hash::ObjectId;
@@ -48,10 +48,11 @@ pub fn write(
     stop: &Stop,
 ) -> Result<ObjectId> {
     let Promotion { revision, review, version, .. } = record.promotion;
-    let mut edits = Vec::new();
+    let (mut edits, mut digest) = (Vec::new(), Digest::default());
     for change in store.index.scan(&keys::frozen(review, version)) {
         stop.check()?;
         let change = change?;
+        digest.add(&change);
         let old = prod_version(&store.index, &change.path.key, Revision(revision.0 - 1))?;
         if let Some(old) = old.filter(|old| change.content.is_none() || old.path != change.path) {
             edits.push((paths::in_git(&old.path.spelled), None));
@@ -63,6 +64,9 @@ pub fn write(
             }
             edits.push((paths::in_git(&change.path.spelled), Some(objects.add(Kind::Blob, source.into())?)));
         }
+    }
+    if digest.finish() != store.index.require(&keys::review(review))?.digest {
+        return Err(Error::Damaged(format!("the changes of review {review} do not have its digest")));
     }
     let tree = write_trees(objects, parent, edits)?;
     objects.add_encoded(&describe(&store.index, record, tree, parent)?)

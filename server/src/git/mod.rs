@@ -54,7 +54,7 @@ impl Mirror {
             match self.catch_up(&store, open.take(), stop) {
                 Ok(repository) => open = Some(repository),
                 // Opening it again finds any damage.
-                Err(_) if was_open || stop.is_set() => {}
+                Err(_) if was_open || stop.is_due() => {}
                 Err(error) => {
                     tracing::error!("{} has fallen behind prod, and will be tried again: {error}", self.path.display());
                     return GIT_RETRY_INTERVAL;
@@ -89,8 +89,11 @@ impl Mirror {
         };
         let head = head(&store.index)?;
         while repository.revision() < head {
-            repository.advance(store, head, stop)?;
+            // The commits before one that fails are kept.
+            let advanced = repository.advance(store, head, stop);
+            repository.settle()?;
             self.publish(&repository);
+            advanced?;
         }
         Ok(repository)
     }

@@ -157,7 +157,7 @@ impl Objects {
             stream = Box::new(stream.chain(part));
         }
         let (scratch, packs) = (self.repository.join(SCRATCH), self.repository.join(PACKS));
-        let (is_stopped, no_bases) = (|| self.stop.is_set(), None::<gix_object::find::Never>);
+        let (is_stopped, no_bases) = (|| self.stop.is_due(), None::<gix_object::find::Never>);
         let options = gix_pack::bundle::write::Options::default();
         let made = Bundle::write_to_directory(
             &mut stream,
@@ -199,8 +199,8 @@ impl Pack {
 
     fn verify(&self, stop: &Stop) -> Result<()> {
         let Bundle { pack, index } = &self.bundle;
-        index.verify_checksum(&mut Discard, &|| stop.is_set())?;
-        if [pack.verify_checksum(&mut Discard, &|| stop.is_set())?, index.pack_checksum()] != [self.id; 2] {
+        index.verify_checksum(&mut Discard, &|| stop.is_due())?;
+        if [pack.verify_checksum(&mut Discard, &|| stop.is_due())?, index.pack_checksum()] != [self.id; 2] {
             return Err(Error::Damaged(format!("pack {} has been replaced", self.id)));
         }
         Ok(())

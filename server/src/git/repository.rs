@@ -85,6 +85,11 @@ impl Repository {
             self.commits.push(commit::write(store, &mut self.objects, &next, parent, stop)?);
             self.newest = Some(next);
         }
+        Ok(())
+    }
+
+    /// Gives git the commits that have been made.
+    pub fn settle(&mut self) -> Result<()> {
         self.objects.flush()?;
         self.objects.merge()?;
         self.save()

@@ -113,7 +113,7 @@ fn export(store: Arc<Store>, with_sources: bool) -> Result<impl Iterator<Item = 
     let is_in_snapshot = move |row: &Row| newest_key.as_ref().is_some_and(|newest| row.key >= *newest);
     let log = index.stored(&keys::audit()).rev().take_while(move |row| row.as_ref().map_or(true, &is_in_snapshot));
     let rows = (in_table(Table::Audit, log).chain(changing.into_iter().map(Ok)))
-        .chain(in_table(Table::Promotions, index.stored(&keys::promotions())))
+        .chain(promotions(store.clone()))
         .chain(in_table(Table::Reviews, index.stored(&keys::reviews())));
     let versions = in_table(Table::Prod, index.stored(&keys::prod()));
     Ok(rows.chain(versions.map(move |row| if with_sources { add_source(&store, row?) } else { row })))
@@ -131,6 +131,15 @@ fn snapshot(index: &Index) -> Result<(Option<Vec<u8>>, Vec<StoredRow>)> {
         }
     }
     Err(Error::Overtaken)
+}
+
+/// Each is followed by its changes.
+fn promotions(store: Arc<Store>) -> impl Iterator<Item = Result<StoredRow>> {
+    in_table(Table::Promotions, store.index.stored(&keys::promotions())).flat_map(move |row| {
+        let promotion = row.as_ref().ok().and_then(|row| codec::decode::<Promotion>(&row.value).ok());
+        let changes = promotion.map(|promotion| store.index.stored(&keys::frozen(promotion.review, promotion.version)));
+        std::iter::once(row).chain(in_table(Table::Frozen, changes.into_iter().flatten()))
+    })
 }
 
 fn in_table(table: Table, rows: impl Iterator<Item = Result<Row>>) -> impl Iterator<Item = Result<StoredRow>> {

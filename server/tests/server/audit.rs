@@ -11,6 +11,7 @@ use argot_migrations::frame;
 use argot_proto::v1::{Blob, ExportAuditRequest, ListAuditRequest};
 use tonic::Code;
 
+use crate::git::git;
 use crate::harness::*;
 
 impl Client {
@@ -94,10 +95,14 @@ fn main_at(revision: u64) -> Key<Version> {
     keys::version("main", Revision(revision))
 }
 
+fn deletion_in_review_2() -> Key<Change> {
+    keys::frozen(ReviewId(2), ReviewVersion(1)).name("old")
+}
+
 #[tokio::test]
 async fn each_alteration_of_the_store_is_found() {
     type Alteration = fn(&Disk);
-    let alterations: [(&str, Alteration); 15] = [
+    let alterations: [(&str, Alteration); 17] = [
         ("entry 3 does not hold the hash", |disk| disk.edit(keys::audit_entry(2), |entry| entry.at_unix_ms += 1)),
         ("entry 8 is missing", |disk| disk.remove(keys::audit_entry(8))),
         ("cannot be read", |disk| drop(disk.0.insert(keys::audit_entry(7).as_bytes(), "junk"))),
@@ -125,6 +130,8 @@ async fn each_alteration_of_the_store_is_found() {
         ("revision 1 has another review, approver", |disk| {
             disk.edit(keys::promotion(Revision(1)), |promotion| promotion.approvers.push(name("rex")));
         }),
+        ("review 2 shows other changes than entry 12", |disk| disk.remove(deletion_in_review_2())),
+        ("revision 1 has lost the record", |disk| disk.remove(keys::promotion(Revision(1)))),
         ("review 1 has another author", |disk| {
             disk.edit(keys::review(ReviewId(1)), |review| review.database.owner = name("alice"));
         }),
@@ -142,7 +149,7 @@ async fn each_alteration_of_the_store_is_found() {
     alter(&mut world, |disk| rows = disk.0.iter().map(|row| row.unwrap()).collect()).await;
     for (words, alteration) in alterations {
         alter(&mut world, |disk| {
-            let is_history = |key: &[u8]| b"AhpPruo".contains(&key[0]);
+            let is_history = |key: &[u8]| b"AhpPruof".contains(&key[0]);
             let keys: Vec<_> = disk.0.iter().keys().map(|key| key.unwrap()).filter(|key| is_history(key)).collect();
             keys.iter().for_each(|key| drop(disk.0.remove(key)));
             rows.iter().filter(|(key, _)| is_history(key)).for_each(|(key, value)| drop(disk.0.insert(key, value)));
@@ -177,6 +184,24 @@ async fn only_an_anchor_shows_a_log_that_was_rewritten_or_cut_with_care() {
     assert!(faults(&world).await.contains("entry 13 is not the anchor's"));
     alter(&mut world, |disk| undo(disk, 13, "rex")).await;
     assert!(faults(&world).await.contains("no entry 13"));
+}
+
+#[tokio::test]
+async fn git_gets_no_commit_that_holds_other_than_what_was_approved() {
+    let alterations: [fn(&Disk); 2] =
+        [|disk| disk.remove(deletion_in_review_2()), |disk| disk.replace_source("2;", "3;")];
+    for alteration in alterations {
+        let mut world = with_history().await;
+        let (first, repository) = (world.rae.revision(1).await.unwrap().commit, world.data().join("prod.git"));
+        alter(&mut world, |disk| {
+            std::fs::remove_dir_all(&repository).unwrap();
+            alteration(disk);
+        })
+        .await;
+        assert_eq!(world.rae.revision(1).await.unwrap().commit, first);
+        world.stop().await;
+        assert_eq!(git(&repository, &["rev-parse", "HEAD"]).trim(), first);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

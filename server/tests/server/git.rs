@@ -10,7 +10,7 @@ use crate::harness::*;
 use crate::policy::governed;
 
 #[track_caller]
-fn git(folder: &Path, arguments: &[&str]) -> String {
+pub fn git(folder: &Path, arguments: &[&str]) -> String {
     let mut command = Command::new("git");
     command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").current_dir(folder);
     let output = command.args(["-c", "core.quotePath=false"]).args(arguments).output().unwrap();
@@ -121,6 +121,14 @@ async fn a_revision_adds_what_it_changed_and_files_stay_few() {
 }
 
 #[tokio::test]
+async fn a_server_that_is_stopped_commits_its_last_revision_first() {
+    let mut world = World::new().await;
+    world.release(vec![file("main", "1;")]).await;
+    world.stop().await;
+    assert_eq!(cloned(&world.data().join("prod.git")), [("main.argot".into(), "1;".into())]);
+}
+
+#[tokio::test]
 async fn a_lost_or_damaged_repository_comes_back_with_the_same_commits() {
     let mut world = World::new().await;
     for source in ["1;", "2;"] {
@@ -133,13 +141,20 @@ async fn a_lost_or_damaged_repository_comes_back_with_the_same_commits() {
         bytes[middle] ^= 1;
         fs::remove_file(file).and_then(|()| fs::write(file, bytes)).unwrap();
     };
+    let cut = |file: &Path, size_bytes| {
+        let bytes = fs::read(file).unwrap();
+        fs::remove_file(file).and_then(|()| fs::write(file, &bytes[..size_bytes])).unwrap();
+    };
     let other = World::new().await;
     other.release(vec![file("other", "1;")]).await;
     let (foreign, _) = checked(&other, 1).await;
-    let damages: [&dyn Fn(); 9] = [
+    let damages: [&dyn Fn(); 12] = [
         &|| fs::remove_dir_all(&repository).unwrap(),
         &|| flip(&packs(&repository)[0]),
         &|| flip(&packs(&repository)[1]),
+        &|| cut(&packs(&repository)[0], 1100),
+        &|| cut(&packs(&repository)[1], 15),
+        &|| cut(&packs(&repository)[1], 0),
         &|| fs::remove_file(&packs(&repository)[1]).unwrap(),
         &|| flip(&repository.join("argot-state")),
         &|| ["HEAD", "config"].into_iter().for_each(|name| fs::write(repository.join(name), "[").unwrap()),
