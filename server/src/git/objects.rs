@@ -85,10 +85,10 @@ impl Objects {
         if self.held_bytes > GIT_HELD_BYTES { self.flush() } else { Ok(()) }
     }
 
-    /// Makes a pack of what is held.
+    /// Makes a pack of what is held. If that fails, all of it is still held.
     pub fn flush(&mut self) -> Result<()> {
         let (count, mut entries) = (self.held.len() as u32, Vec::new());
-        for (_, (kind, bytes)) in self.held.drain() {
+        for (kind, bytes) in self.held.values() {
             self.stop.check()?;
             let header = match kind {
                 Kind::Blob => Header::Blob,
@@ -98,12 +98,12 @@ impl Objects {
             };
             header.write_to(bytes.len() as u64, &mut entries)?;
             let mut deflate = gix_zlib::stream::deflate::Write::new(&mut entries, Compression::BEST_SPEED);
-            deflate.write_all(&bytes).and_then(|()| deflate.flush())?;
+            deflate.write_all(bytes).and_then(|()| deflate.flush())?;
         }
-        self.held_bytes = 0;
         if count > 0 {
             self.packs.push(self.write_pack(count, &[&entries])?);
         }
+        (self.held, self.held_bytes) = (HashMap::new(), 0);
         Ok(())
     }
 
