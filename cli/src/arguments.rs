@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use argot_client::{Engine, Selection, Target};
+use argot_client::{Engine, Target};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -37,14 +37,8 @@ pub enum Command {
     /// Manage users, as an admin
     #[command(subcommand)]
     User(User),
-    /// Store a folder's new and edited scripts in your database
-    Push(Push),
-    /// Write scripts into a folder, but never over edits that were not pushed
-    Pull(Pull),
-    /// List scripts
-    Ls(List),
-    /// Print scripts
-    Cat(Cat),
+    #[command(flatten)]
+    Daily(crate::daily::arguments::Command),
     /// Propose, inspect, approve and promote changes to prod
     #[command(subcommand)]
     Review(review::Command),
@@ -169,51 +163,6 @@ pub enum Role {
     Worker,
     /// Manages users, and can neither contribute nor approve
     Admin,
-}
-
-#[derive(Args)]
-pub struct Push {
-    /// Script paths count from the nearest argot.toml at or above it, else from this folder
-    #[arg(value_name = "DIR", default_value = ".")]
-    pub folder: PathBuf,
-    /// One of your named databases
-    #[arg(long, value_name = "NAME")]
-    pub db: Option<String>,
-    /// Also delete the scripts whose files you removed from this folder
-    #[arg(long)]
-    pub delete: bool,
-}
-
-#[derive(Args)]
-pub struct Pull {
-    /// Scripts or folders, as in lib, prod:lib/curves or review/7 [default: all of your database, over prod]
-    #[arg(value_name = "PATH")]
-    pub selections: Vec<Selection>,
-    /// The folder to write in
-    #[arg(short = 'C', long = "dir", value_name = "DIR", default_value = ".")]
-    pub folder: PathBuf,
-    /// One of your named databases
-    #[arg(long, value_name = "NAME")]
-    pub db: Option<String>,
-}
-
-#[derive(Args)]
-pub struct List {
-    /// A database, a folder or both, as in dev, lib or prod@42:lib [default: prod]
-    #[arg(value_name = "PATH")]
-    pub selection: Option<Selection>,
-    /// List only what a user's database or a review lays over prod
-    #[arg(long)]
-    pub changes: bool,
-    #[command(flatten)]
-    pub format: Format,
-}
-
-#[derive(Args)]
-pub struct Cat {
-    /// As in prod:lib/curves
-    #[arg(value_name = "DATABASE:PATH", required = true)]
-    pub targets: Vec<Target>,
 }
 
 #[derive(Args)]

@@ -6,11 +6,11 @@
 mod arguments;
 mod audit;
 mod checks;
+mod daily;
 mod demo;
 mod failure;
 mod review;
 mod run;
-mod scripts;
 mod serve;
 mod terminal;
 mod test;
@@ -33,10 +33,7 @@ fn main() -> ExitCode {
         Command::Serve(arguments) => serve::serve(&arguments),
         Command::Login(arguments) => users::login(arguments),
         Command::User(command) => users::manage(command),
-        Command::Push(arguments) => scripts::push(arguments),
-        Command::Pull(arguments) => scripts::pull(arguments),
-        Command::Ls(arguments) => scripts::list(arguments),
-        Command::Cat(arguments) => scripts::cat(&arguments),
+        Command::Daily(command) => daily::run(command),
         Command::Review(command) => review::review(command),
         Command::Rollback(arguments) => review::roll_back(arguments),
         Command::Policy(arguments) => review::policy(arguments),

@@ -4,13 +4,20 @@ use std::io::{self, ErrorKind, LineWriter};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use argot_client::{Cache, Database, Error, Options, Program, Settings, Stage, Target};
+use argot_client::{Cache, Database, Engine, Error, Options, Program, Settings, Stage, Target};
 
 use crate::arguments::{self, Source};
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{Escaped, note, print, scripts};
 
 pub fn run(arguments: arguments::Run) -> Outcome {
+    if arguments.program.offline
+        && arguments.engine == Some(Engine::Tree)
+        && matches!(arguments.program.source, Source::Served(_))
+    {
+        let reason = "the tree engine needs source, and the cache holds only bytecode";
+        return Err(Failure::Usage(format!("{reason}; to run offline, use --engine bytecode")));
+    }
     // The process ends with the script, and the system frees its memory faster than destructors would.
     let program = ManuallyDrop::new(load(&arguments.program)?);
     let options =

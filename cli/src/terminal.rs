@@ -37,6 +37,24 @@ pub fn print_lines(lines: impl IntoIterator<Item = impl Display>) -> Outcome {
     write(&escape_controls(&lines.into_iter().map(|line| format!("{line}\n")).collect::<String>()))
 }
 
+/// Prints one file's unified diff, in colour on a terminal.
+pub fn print_diff(diff: &str) -> Outcome {
+    if !io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        return print(diff);
+    }
+    let paint = |(number, line): (usize, &str)| {
+        let style = match line.chars().next() {
+            _ if number < 2 => "1",
+            Some('-') => "31",
+            Some('+') => "32",
+            Some('@') => "36",
+            _ => "0",
+        };
+        format!("\x1b[{style}m{line}\x1b[0m\n")
+    };
+    write(&escape_controls(diff).lines().enumerate().map(paint).collect::<String>())
+}
+
 /// Prints a script: exactly, for a file or a pipe.
 pub fn print_source(source: &str) -> Outcome {
     if io::stdout().is_terminal() { write(&escape_controls(&source.replace("\r\n", "\n"))) } else { write(source) }

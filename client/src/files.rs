@@ -54,3 +54,9 @@ pub fn replace(path: &Path, bytes: &[u8], keeping: Keeping) -> Result<(), Error>
     };
     write().map_err(Error::file("write", path))
 }
+
+/// Keeps git from carrying a folder that describes this copy alone to another.
+pub fn hide_from_git(folder: &Path) -> Result<(), Error> {
+    let ignore = folder.join(".gitignore");
+    if ignore.exists() { Ok(()) } else { replace(&ignore, b"*\n", Keeping::Ordinary) }
+}

@@ -16,7 +16,9 @@ mod folder;
 mod limits;
 mod local;
 mod parallel;
+mod place;
 mod program;
+mod queries;
 mod requests;
 mod reviews;
 mod root;
@@ -29,11 +31,16 @@ mod worker;
 pub use argot_proto::v1 as messages;
 pub use argot_proto::{POLICY_PATH, file_name};
 pub use argot_vm::{Data, Engine, Options, RunError, ScriptPath, Vm, escape_controls};
+pub use tonic::Code;
 
 pub use cache::Cache;
 pub use connection::{Client, Progress};
 pub use error::Error;
-pub use folder::{Folder, Pulled, PushOptions, Pushed};
+pub use folder::{
+    Difference, Discarded, Folder, Item, Kind, Pulled, PushOptions, Pushed, Rebased, RemoveOptions, Renamed, Since,
+    Status,
+};
+pub use place::Place;
 pub use program::{ImageSize, Program, Stage};
 pub use settings::Settings;
 pub use suite::Suite;

@@ -22,5 +22,19 @@ pub const FETCH_BATCH_SCRIPTS: usize = 4096;
 /// Starting threads costs more than the work on fewer scripts does.
 pub const MIN_PARALLEL_SCRIPTS: usize = 8;
 
+/// A folder with more entries is itself shared between threads.
+pub const LARGE_FOLDER_ENTRIES: usize = 500;
+
 /// How far a push looks for scripts behind a symbolic link that leaves the folder.
 pub const MAX_OUTSIDE_ENTRIES: usize = 10_000;
+
+/// File systems round times, some to two seconds. A file that changed more recently than this could change again
+/// without its times showing it.
+pub const SETTLING_SECONDS: i64 = 2;
+
+/// How many unacknowledged pushes of one script a folder remembers as its own.
+pub const MAX_OFFERED: usize = 8;
+/// A folder's record is written anew once it holds a quarter more rows than it needs, and this many besides.
+pub const RECORD_SLACK_ROWS: usize = 256;
+/// How many paths one request looks up. Of the longest paths, so many fill the server's limit.
+pub const LOOKUP_BATCH_PATHS: usize = 1024;

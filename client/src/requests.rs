@@ -5,6 +5,7 @@ use argot_proto::v1::{self, Role, Script, User, WhoAmIResponse};
 use argot_vm::ScriptPath;
 use tonic::{Code, Response, Streaming};
 
+use crate::limits::LOOKUP_BATCH_PATHS;
 use crate::{Client, Database, Error, Target};
 
 impl Client {
@@ -30,10 +31,47 @@ impl Client {
     /// The scripts at or under `paths`, or all of them, without their sources. With `changes_only`, just those that the
     /// database lays over prod.
     pub fn list(&self, database: &Database, paths: &[ScriptPath], changes_only: bool) -> Result<Vec<Script>, Error> {
+        self.list_with_revision(database, paths, changes_only).map(|(_, scripts)| scripts)
+    }
+
+    pub(crate) fn list_with_revision(
+        &self,
+        database: &Database,
+        paths: &[ScriptPath],
+        changes_only: bool,
+    ) -> Result<(u64, Vec<Script>), Error> {
         let (target, paths, content) = (database.to_string(), spellings(paths), Content::None.into());
         let request = v1::ReadRequest { target, paths, content, changes_only };
-        let messages = self.read(async |session| collect(session.scripts().read(request.clone()).await?).await)?;
-        Ok(messages.into_iter().flat_map(|message| message.scripts).collect())
+        self.read(async |session| collect(session.scripts().read(request.clone()).await?).await).map(join_pages)
+    }
+
+    /// What a database lays over prod, and what prod has changed since a revision, if one is given.
+    pub(crate) fn list_since(&self, database: &Database, since: Option<u64>) -> Result<(u64, Vec<Script>), Error> {
+        let Some(revision) = since else { return self.list_with_revision(database, &[], true) };
+        let request = v1::ReadSinceRequest { target: database.to_string(), revision };
+        self.read(async |session| collect(session.scripts().read_since(request.clone()).await?).await).map(join_pages)
+    }
+
+    /// Those of these very scripts that a database has, or deletes.
+    pub(crate) fn look_up(&self, database: &Database, scripts: &[ScriptPath]) -> Result<Vec<Script>, Error> {
+        let mut pages = Vec::new();
+        for batch in scripts.chunks(LOOKUP_BATCH_PATHS) {
+            let request = v1::LookUpRequest { target: database.to_string(), paths: spellings(batch) };
+            pages.extend(self.read(async |session| collect(session.scripts().look_up(request.clone()).await?).await)?);
+        }
+        Ok(join_pages(pages).1)
+    }
+
+    /// One user's databases, or everybody's.
+    pub fn databases(&self, owner: Option<&str>) -> Result<Vec<v1::UserDatabase>, Error> {
+        let request = v1::ListDatabasesRequest { owner: owner.unwrap_or_default().into() };
+        self.read(async |session| collect(session.scripts().list_databases(request.clone()).await?).await)
+    }
+
+    /// Ends one of the caller's named databases, and gives how many changes it held.
+    pub fn drop_database(&self, name: &str, discard_changes: bool) -> Result<u32, Error> {
+        let request = v1::DropDatabaseRequest { name: name.into(), discard_changes };
+        self.write(async |session| Ok(session.scripts().drop_database(request).await?.into_inner().discarded))
     }
 
     /// A script's source, byte for byte as it was pushed.
@@ -46,6 +84,11 @@ impl Client {
         })?;
         self.fetch_source(&script.path, &script.hash)
     }
+}
+
+/// The revision of a listing, and its scripts.
+fn join_pages(pages: Vec<v1::ReadResponse>) -> (u64, Vec<Script>) {
+    (pages.first().map_or(0, |page| page.revision), pages.into_iter().flat_map(|page| page.scripts).collect())
 }
 
 pub(crate) fn spellings(paths: &[ScriptPath]) -> Vec<String> {

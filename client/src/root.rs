@@ -10,6 +10,8 @@ use argot_vm::ScriptPath;
 use crate::Error;
 
 pub const ROOT_MARKER: &str = "argot.toml";
+/// Where a root keeps what it knows of its files.
+pub const RECORD_FOLDER: &str = ".argot";
 const EXTENSION: &str = ".argot";
 
 pub struct Root {
@@ -75,6 +77,12 @@ impl Root {
     /// The same for any stored path, which may be the policy's.
     pub fn find_file(&mut self, path: &ScriptPath) -> Result<Option<String>, Error> {
         if path.key() == POLICY_PATH { only(self.listing("")?.policies.clone()) } else { self.find(path) }
+    }
+
+    /// Whether a file is really in this folder once symbolic links are followed, or would be if it were written.
+    pub fn contains(&self, file: &Path) -> bool {
+        let existing = file.ancestors().find(|path| path.symlink_metadata().is_ok());
+        existing.and_then(|path| path.canonicalize().ok()).is_some_and(|path| path.starts_with(&self.folder))
     }
 
     /// The folders that `find` has looked in, from the root. Its answers hold until one of them changes.

@@ -8,8 +8,9 @@ use argot_proto::v1::fetch_request::Wanted;
 use argot_vm::{LoadError, ScriptPath, Scripts, Unit};
 
 use crate::local::link_folder;
+use crate::root::Root;
 use crate::worker::{checked_entry, checked_path};
-use crate::{Client, Database, Error, Folder, Program, Target};
+use crate::{Client, Database, Error, Program, Target};
 
 /// The tests of one script.
 pub struct Suite {
@@ -26,7 +27,8 @@ impl Suite {
 
     /// Every script that a push of the folder would cover must compile and link, so that no test is missed.
     pub fn of_folder(folder: &Path) -> Result<Vec<Suite>, Error> {
-        let (mut root, files) = Folder::open(folder)?.into_scripts()?;
+        let (mut root, inner) = Root::around(folder)?;
+        let files = root.scripts(&inner)?;
         let paths: Vec<_> = files.iter().map(|(script, _)| script.clone()).collect();
         let scripts: Arc<dyn Scripts> = Arc::new(link_folder(&mut root, files)?);
         paths.into_iter().map(|script| Suite::new(script, scripts.clone())).collect()

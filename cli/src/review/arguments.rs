@@ -12,7 +12,7 @@ pub enum Command {
         #[arg(short = 'm', long = "message", value_name = "TITLE")]
         title: String,
         /// Scripts or folders [default: every change]
-        #[arg(value_name = "PATH", value_parser = parse_path)]
+        #[arg(value_name = "PATH", value_parser = crate::daily::arguments::path)]
         paths: Vec<ScriptPath>,
         /// One of your named databases
         #[arg(long, value_name = "NAME")]
@@ -25,7 +25,7 @@ pub enum Command {
         #[arg(short = 'm', long = "message", value_name = "TITLE")]
         title: Option<String>,
         /// Scripts or folders [default: those that the review names]
-        #[arg(value_name = "PATH", value_parser = parse_path)]
+        #[arg(value_name = "PATH", value_parser = crate::daily::arguments::path)]
         paths: Vec<ScriptPath>,
     },
     /// Show a review: who must approve it, its checks, comments and diff
@@ -100,7 +100,7 @@ pub struct Rollback {
     #[arg(long, value_name = "REVISION")]
     pub to: u64,
     /// Scripts or folders [default: all of prod]
-    #[arg(value_name = "PATH", value_parser = parse_path)]
+    #[arg(value_name = "PATH", value_parser = crate::daily::arguments::path)]
     pub paths: Vec<ScriptPath>,
     /// The reason, which is the review's title
     #[arg(short, long, value_name = "REASON")]
@@ -113,7 +113,7 @@ pub struct Rollback {
 #[derive(Args)]
 pub struct Policy {
     /// Show only the rules that cover these scripts
-    #[arg(value_name = "PATH", value_parser = parse_path)]
+    #[arg(value_name = "PATH", value_parser = crate::daily::arguments::path)]
     pub paths: Vec<ScriptPath>,
     /// Whose policy, as in dev, prod@42 or review/7
     #[arg(long, value_name = "DATABASE", default_value = "prod")]

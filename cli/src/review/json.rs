@@ -1,10 +1,10 @@
 //! A review as a program reads it.
 
-use argot_client::messages::{Comment, Problem, Requirement, Review, ShowPolicyResponse, ShowReviewResponse};
+use argot_client::messages::{Comment, Diff, Problem, Requirement, Review, ShowPolicyResponse, ShowReviewResponse};
 use serde_json::{Value, json};
 
 use super::text::state;
-use crate::scripts::hash;
+use crate::daily::hash;
 use crate::terminal::time;
 
 pub fn review(review: &Review) -> Value {
@@ -38,13 +38,13 @@ pub fn shown(shown: &ShowReviewResponse) -> Value {
     value["warnings"] = shown.warnings.iter().map(problem).collect();
     value["comments"] = shown.comments.iter().map(comment).collect();
     value["since_version"] = json!((shown.since_version > 0).then_some(shown.since_version));
-    value["changes"] = (shown.diffs.iter())
-        .map(|diff| {
-            let change = diff.change.clone().unwrap_or_default();
-            json!({"path": change.path, "base": hash(&change.base), "hash": hash(&change.hash), "diff": diff.hunks})
-        })
-        .collect();
+    value["changes"] = shown.diffs.iter().map(diff).collect();
     value
+}
+
+pub fn diff(diff: &Diff) -> Value {
+    let change = diff.change.clone().unwrap_or_default();
+    json!({"path": change.path, "base": hash(&change.base), "hash": hash(&change.hash), "diff": diff.hunks})
 }
 
 pub fn policy(policy: &ShowPolicyResponse) -> Value {

@@ -12,7 +12,8 @@ macro_rules! transcripts {
 }
 
 transcripts!(
-    audit, bad_push, checks, connecting, drafts, folders, images, policy, pull, review, running, testing, users
+    audit, bad_push, checks, connecting, daily, drafts, folders, history, images, policy, pull, rebase, review,
+    running, testing, users
 );
 
 fn check(name: &str) {

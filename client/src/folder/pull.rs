@@ -1,20 +1,21 @@
 //! Writes a database's scripts into a folder. A file is replaced or removed only if the server has its content.
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs;
-use std::path::PathBuf;
+use std::path::Path;
 
+use argot_proto::v1::Payload;
 use argot_proto::v1::fetch_request::Wanted;
-use argot_proto::v1::{Payload, Script};
 use argot_vm::ScriptPath;
 
-use super::bases::{Bases, SourceHash};
-use super::drafts::Drafts;
-use super::{Folder, is_within, own_database};
+use super::base::{Base, SourceHash};
+use super::disk::Slot;
+use super::record::Summary;
+use super::remote::{OtherDrafts, Remote, Remotes};
+use super::{Folder, is_selected, problem};
 use crate::files::{self, Keeping};
+use crate::limits::MIN_PARALLEL_SCRIPTS;
 use crate::root::ROOT_MARKER;
-use crate::worker::{checked_path, checked_source};
-use crate::{Client, Database, Error};
+use crate::worker::checked_source;
+use crate::{Database, Error};
 
 /// What a pull did. Files are named from the root.
 #[derive(Debug, Default)]
@@ -28,191 +29,149 @@ pub struct Pulled {
     pub problems: Vec<String>,
 }
 
-struct Pull<'a> {
-    folder: &'a mut Folder,
-    bases: Bases,
+struct Pull<'a, 'c> {
+    folder: &'a mut Folder<'c>,
     /// The database that is pulled, if it is one of the caller's.
     own: Option<String>,
-    /// Those of the caller's other databases that this folder may push to, by name.
-    drafts: Vec<(String, Drafts)>,
+    others: OtherDrafts,
     paths: &'a [ScriptPath],
     outcome: Pulled,
 }
 
-/// A script of the database, and its place in the folder.
-struct Incoming {
-    script: ScriptPath,
-    hash: SourceHash,
-    from_prod: bool,
-    file: String,
-}
-
-impl Folder {
-    /// Pulls the scripts at or under `paths`, or all of them. The default database is the caller's
-    /// own, which lies over prod.
-    pub fn pull(
-        &mut self,
-        client: &Client,
-        database: Option<&Database>,
-        paths: &[ScriptPath],
-    ) -> Result<Pulled, Error> {
-        let caller = client.who_am_i()?;
-        let default = own_database(&caller, None);
-        let database = match (database, &default) {
-            (None | Some(Database::Own), Some(name)) => Database::User(name.clone()),
-            (database, _) => database.cloned().unwrap_or(Database::Prod),
+impl Folder<'_> {
+    /// Pulls the scripts at or under `paths`, or all of them. The default database is the caller's own, over prod.
+    pub fn pull(&mut self, database: Option<&Database>, paths: &[ScriptPath]) -> Result<Pulled, Error> {
+        let database = match database {
+            None | Some(Database::Own) if !self.own.user.is_empty() => Database::User(self.own.database.clone()),
+            database => database.cloned().unwrap_or(Database::Prod),
         };
         let own = match &database {
-            Database::User(name) if name.split('/').next() == default.as_deref() => Some(name.clone()),
+            Database::User(name) if self.own.owns(name) => Some(name.clone()),
             _ => None,
         };
-        let listed = client.list(&database, paths, false)?;
-        let bases = Bases::load(&self.root.folder, &caller.cluster_id)?;
+        let (revision, listed) = self.client.list_with_revision(&database, paths, false)?;
+        let listed = Remote::by_key(listed)?;
+        let others = self.other_drafts(listed.keys(), own.as_deref())?;
+        // A script that a review, an old revision or a colleague lacks has not been deleted.
+        let is_current = own.is_some() || database == Database::Prod;
         let outcome = Pulled { database: database.to_string(), ..Pulled::default() };
-        let recorded = bases.scripts.values().flat_map(|base| base.databases.keys());
-        let others = recorded
-            .chain(&default)
-            .filter(|name| name.split('/').next() == default.as_deref() && own.as_ref() != Some(name));
-        let fetch = |name: &String| Ok((name.clone(), Drafts::fetch(client, name)?));
-        let drafts = others.collect::<BTreeSet<_>>().into_iter().map(fetch).collect::<Result<_, Error>>()?;
-        let mut pull = Pull { folder: self, bases, own, drafts, paths, outcome };
+        let mut pull = Pull { folder: self, own, others, paths, outcome };
+        let done = pull.write(&listed).map(|()| is_current.then(|| pull.remove_deleted(&listed)));
+        let outcome = pull.outcome;
 
-        let done = pull.write(client, &listed).and_then(|()| {
-            // A script that a review, an old revision or a colleague lacks has not been deleted.
-            if pull.own.is_some() || database == Database::Prod { pull.remove_deleted(&listed) } else { Ok(()) }
-        });
+        let old = self.record.summary().unwrap_or(Summary { revision, ..Summary::default() });
+        let is_complete = is_current && paths.is_empty() && outcome.problems.is_empty() && done.is_ok();
+        let revision = if is_complete { revision } else { revision.min(old.revision) };
+        self.record.set_summary(&Summary { revision, is_whole: old.is_whole || paths.is_empty(), ..old });
         // What was written before a failure must be on record too.
-        pull.bases.save().and(done)?;
-        let marker = pull.folder.root.folder.join(ROOT_MARKER);
+        self.save(revision).and(done)?;
+        let marker = self.root.folder.join(ROOT_MARKER);
         if !marker.exists() {
             files::replace(&marker, b"# Script paths count from this folder.\n", Keeping::Ordinary)?;
         }
-        Ok(pull.outcome)
+        if outcome.written.len() >= MIN_PARALLEL_SCRIPTS {
+            // The files are stamped while they are still in memory, so that the next push need not read them.
+            self.survey(Path::new(""));
+            self.record.save(Keeping::Ordinary)?;
+        }
+        Ok(outcome)
     }
 }
 
-impl Pull<'_> {
-    fn write(&mut self, client: &Client, listed: &[Script]) -> Result<(), Error> {
-        let (mut wanted, mut incoming) = (Vec::new(), Vec::new());
-        for script in listed {
-            let outcome = self.locate(script).and_then(|found| Ok(self.should_write(&found)?.then_some(found)));
-            if let Some(Some(found)) = self.note_problem(outcome) {
-                wanted.push(Wanted { path: script.path.clone(), source_hash: script.hash.clone() });
-                incoming.push(found);
+impl Pull<'_, '_> {
+    fn write(&mut self, listed: &Remotes) -> Result<(), Error> {
+        let (client, mut wanted, mut incoming) = (self.folder.client, Vec::new(), Vec::new());
+        for remote in listed.values() {
+            let slot = self.slot_to_write(remote);
+            if let Some(Some(slot)) = self.note_problem(slot) {
+                wanted.push(Wanted { path: remote.script.to_string(), source_hash: remote.hash.field() });
+                incoming.push((remote, slot));
             }
         }
         client.fetch(&wanted, Payload::Source, |index, fetched| {
-            let outcome = self.write_file(&incoming[index], &checked_source(&fetched)?);
-            self.note_problem(outcome);
+            let (remote, slot) = &incoming[index];
+            let written = self.folder.replace(slot, Some(&checked_source(&fetched)?));
+            if self.note_problem(written).is_some() {
+                self.record(remote);
+                self.outcome.written.push(slot.file.clone());
+            }
             client.report("Pulling", index + 1, wanted.len());
             Ok(())
         })
     }
 
-    fn locate(&mut self, listed: &Script) -> Result<Incoming, Error> {
-        let script = checked_path(&listed.path)?;
-        let hash =
-            blake3::Hash::from_slice(&listed.hash).map_err(|_| Error::BadAnswer(format!("{script} has no hash")))?;
-        let file = self.folder.root.find_file(&script)?.unwrap_or_else(|| argot_proto::file_name(script.as_str()));
-        Ok(Incoming { script, hash: SourceHash(hash), from_prod: listed.revision != 0, file })
-    }
-
-    fn should_write(&mut self, incoming: &Incoming) -> Result<bool, Error> {
-        let base = self.bases.scripts.get(incoming.script.key()).map(|base| base.hash);
-        match self.content(&incoming.file)? {
-            None => self.spare_draft(incoming).map(|()| true),
-            // Either the file is current, or it holds edits to the current script.
-            Some(content) if content == incoming.hash || base == Some(incoming.hash) => {
-                self.record(incoming);
-                Ok(false)
-            }
-            content if content == base => self.spare_draft(incoming).map(|()| true),
-            Some(_) => Err(refusal(
-                &incoming.file,
-                "it has edits that were not pushed, and the script has changed too; move it aside, pull, and merge the two",
+    fn slot_to_write(&mut self, remote: &Remote) -> Result<Option<Slot>, Error> {
+        let (script, slot) = (&remote.script, self.folder.slot(&remote.script)?);
+        let base = self.folder.record.get(script.key()).unwrap_or_default();
+        if slot.content == remote.hash && self.folder.is_resolving(remote) {
+            return Ok(None);
+        }
+        // Either the file is current, or it holds edits to the current script.
+        if slot.content == remote.hash || (slot.content.exists() && base.hash == remote.hash) {
+            self.record(remote);
+            return Ok(None);
+        }
+        if slot.content.exists() && slot.content != base.hash {
+            return Err(both_changed(&slot, "changed too"));
+        }
+        // A file that holds a draft is replaced only by name, since the next push then takes the draft back.
+        match self
+            .others
+            .holder(script.key(), &base)
+            .filter(|_| base.hash != remote.hash && !self.paths.contains(script))
+        {
+            Some(name) => Err(problem(
+                &slot.file,
+                &format!(
+                    "not written: it holds your work in dev/{name}, which is not in prod; `argot pull {}:{script}` replaces it",
+                    self.outcome.database
+                ),
             )),
+            None => Ok(Some(slot)),
         }
     }
 
-    /// A file that holds a draft is replaced only by name, since the next push then takes the draft back.
-    fn spare_draft(&self, incoming: &Incoming) -> Result<(), Error> {
-        let (script, base) = (&incoming.script, self.bases.scripts.get(incoming.script.key()));
-        let is_held = |(name, drafts): &&(String, Drafts)| {
-            let draft = drafts.get(script.key()).filter(|draft| *draft != incoming.hash);
-            draft.is_some() && base.is_some_and(|base| base.databases.get(name) == Some(&base.hash))
+    fn remove_deleted(&mut self, listed: &Remotes) {
+        let record = &self.folder.record;
+        let was_here = |base: &Base| {
+            let is_own_draft = self.own.as_ref().and_then(|own| base.databases.get(own)) == Some(&base.hash);
+            base.hash.exists() && (base.from_prod || is_own_draft)
         };
-        match self.drafts.iter().find(is_held).filter(|_| !self.paths.contains(script)) {
-            Some((name, _)) => {
-                let mend = format!("`argot pull {}:{script}` replaces it", self.outcome.database);
-                Err(refusal(&incoming.file, &format!("it holds your work in dev/{name}, which is not in prod; {mend}")))
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn write_file(&mut self, incoming: &Incoming, source: &str) -> Result<(), Error> {
-        // The file may have been edited while the script was on its way.
-        if self.should_write(incoming)? {
-            let path = self.path(&incoming.file)?;
-            files::replace(&path.canonicalize().unwrap_or(path), source.as_bytes(), Keeping::Ordinary)?;
-            self.record(incoming);
-            self.outcome.written.push(incoming.file.clone());
-        }
-        Ok(())
-    }
-
-    fn remove_deleted(&mut self, listed: &[Script]) -> Result<(), Error> {
-        let paths = self.paths;
-        let present: HashSet<_> =
-            listed.iter().filter_map(|script| Some(checked_path(&script.path).ok()?.key().to_owned())).collect();
-        let deleted = self.bases.scripts.iter().filter(|(key, base)| {
-            let was_here =
-                base.from_prod || self.own.as_ref().and_then(|own| base.databases.get(own)) == Some(&base.hash);
-            was_here && !present.contains(*key) && (paths.is_empty() || paths.iter().any(|scope| is_within(key, scope)))
-        });
-        let deleted: Vec<_> =
-            deleted.filter_map(|(key, base)| Some((ScriptPath::parse(key).ok()?, base.hash))).collect();
+        let unlisted = record.keys().filter(|key| !listed.contains_key(*key) && is_selected(key, self.paths));
+        let mut deleted: Vec<_> = unlisted
+            .filter_map(|key| Some((ScriptPath::parse(key).ok()?, record.get(key).filter(was_here)?.hash)))
+            .collect();
+        deleted.sort_by(|(one, _), (other, _)| one.key().cmp(other.key()));
         for (script, base) in deleted {
-            if let Some(file) = self.folder.root.find_file(&script)? {
-                if self.content(&file)? != Some(base) {
-                    continue;
-                }
-                let path = self.path(&file)?;
-                fs::remove_file(&path).map_err(Error::file("remove", &path))?;
-                self.outcome.removed.push(file);
-            }
-            self.bases.scripts.remove(script.key());
+            let removed = self.remove(&script, base);
+            self.note_problem(removed);
         }
+    }
+
+    fn remove(&mut self, script: &ScriptPath, base: SourceHash) -> Result<(), Error> {
+        let slot = self.folder.slot(script)?;
+        if slot.content == base {
+            self.folder.replace(&slot, None)?;
+            self.outcome.removed.push(slot.file);
+        } else if slot.content.exists() {
+            return Err(both_changed(&slot, "been deleted"));
+        }
+        self.folder.record.remove(script.key());
         Ok(())
     }
 
-    fn record(&mut self, incoming: &Incoming) {
-        let base = self.bases.record(incoming.script.key(), incoming.hash, incoming.from_prod);
-        match &self.own {
-            Some(own) if incoming.from_prod => base.databases.remove(own),
-            Some(own) => base.databases.insert(own.clone(), incoming.hash),
-            None => None,
-        };
-        // To pull a script by name is to take back its deletion, at the next push.
-        for (name, drafts) in self.drafts.iter().filter(|_| self.paths.contains(&incoming.script)) {
-            if drafts.get(incoming.script.key()) == Some(SourceHash::DELETED) {
-                base.databases.insert(name.clone(), SourceHash::DELETED);
+    fn record(&mut self, remote: &Remote) {
+        let key = remote.script.key();
+        self.folder.record.update(key, |base| {
+            base.restart(remote.hash, remote.draft_base.is_none());
+            self.own.iter().for_each(|own| base.hold(own, remote.draft()));
+            // To pull a script by name is to take back its deletion, at the next push.
+            for (name, drafts) in self.others.0.iter().filter(|_| self.paths.contains(&remote.script)) {
+                if drafts.get(key).is_some_and(|draft| !draft.hash.exists()) {
+                    base.hold(name, Some(SourceHash::NONE));
+                }
             }
-        }
-    }
-
-    fn content(&self, file: &str) -> Result<Option<SourceHash>, Error> {
-        let path = self.path(file)?;
-        path.exists().then(|| Ok(SourceHash::of(&files::read_script(&path)?))).transpose()
-    }
-
-    fn path(&self, file: &str) -> Result<PathBuf, Error> {
-        let path = self.folder.root.folder.join(file);
-        if self.folder.contains(&path) {
-            Ok(path)
-        } else {
-            Err(refusal(file, "a symbolic link leads out of the root; remove the link"))
-        }
+        });
     }
 
     /// One file that cannot be written does not hold up the others.
@@ -221,6 +180,7 @@ impl Pull<'_> {
     }
 }
 
-fn refusal(file: &str, reason: &str) -> Error {
-    Error::Problems(vec![format!("{file}: error: not written: {reason}")])
+fn both_changed(slot: &Slot, fate: &str) -> Error {
+    let reason = format!("not written: it has edits that were not pushed, and the script has {fate}");
+    problem(&slot.file, &format!("{reason}; `argot rebase` merges the two"))
 }

@@ -1,109 +1,198 @@
-//! Finds the scripts that a push covers. Hidden files and folders are passed over, as editors and tools keep theirs there.
+//! Finds the scripts in a folder, listing its subfolders in parallel. Hidden files and folders are passed over, as
+//! editors and tools keep theirs there.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::fs::{self, DirEntry, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
 
 use argot_proto::POLICY_PATH;
 use argot_vm::ScriptPath;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
-use super::Folder;
-use crate::limits::MAX_OUTSIDE_ENTRIES;
-use crate::root::{ROOT_MARKER, case_twins, is_policy, strip_extension};
+use super::stamp::Look;
+use crate::Error;
+use crate::limits::{LARGE_FOLDER_ENTRIES, MAX_OUTSIDE_ENTRIES};
+use crate::parallel::map_in_parallel;
+use crate::root::{RECORD_FOLDER, ROOT_MARKER, Root, case_twins, is_policy, strip_extension};
 
 #[derive(Default)]
 pub struct Scan {
-    /// Each script's path, and its file from the root.
-    pub scripts: Vec<(ScriptPath, String)>,
+    /// In no order.
+    pub scripts: Vec<Found>,
     /// Files that are meant as scripts, but cannot be pushed.
     pub problems: Vec<String>,
     /// What was passed over, although the user may have meant it.
     pub warnings: Vec<String>,
 }
 
-impl Folder {
-    pub(super) fn scan(&self) -> Scan {
-        let mut scan = Scan::default();
-        let walk = WalkDir::new(self.root.folder.join(&self.inner)).min_depth(1).follow_links(true).sort_by_file_name();
-        let mut entries = walk.into_iter().filter_entry(|entry| !is_hidden(entry.path()));
-        while let Some(entry) = entries.next() {
-            match entry {
-                Ok(entry) if self.visit(&entry, &mut scan) || !entry.file_type().is_dir() => {}
-                Ok(_) => entries.skip_current_dir(),
-                Err(error) => scan.problems.extend(self.unreadable(&error)),
+#[derive(Clone)]
+pub struct Found {
+    pub script: ScriptPath,
+    /// From the root.
+    pub file: String,
+    pub look: Look,
+}
+
+struct Subfolder {
+    path: PathBuf,
+    /// From the root, with a `/` at its end unless it is the root.
+    prefix: String,
+    /// Where the symbolic links that led here lie. A link to a folder above one of them would never end.
+    links: Vec<PathBuf>,
+}
+
+enum Sighting {
+    Script(Found),
+    Folder(Box<Subfolder>),
+    Problem(String),
+    Warning(String),
+}
+
+impl Root {
+    /// Each script's path and file, in the order of the files. It fails if a file that is meant as a script cannot be one.
+    pub(crate) fn scripts(&self, part: &Path) -> Result<Vec<(ScriptPath, String)>, Error> {
+        let Scan { mut scripts, mut problems, .. } = self.scan(part);
+        by_key(&scripts, &mut problems);
+        scripts.sort_by(|one, other| one.file.cmp(&other.file));
+        let scripts = scripts.into_iter().map(|found| (found.script, found.file));
+        if problems.is_empty() { Ok(scripts.collect()) } else { Err(Error::Problems(problems)) }
+    }
+
+    /// `part` counts from the root.
+    pub(super) fn scan(&self, part: &Path) -> Scan {
+        let prefix = part.iter().map(|name| format!("{}/", name.to_string_lossy())).collect();
+        let mut level = vec![Subfolder { path: self.folder.join(part), prefix, links: Vec::new() }];
+        let (mut scan, mut is_top) = (Scan::default(), true);
+        while !level.is_empty() {
+            let lists = map_in_parallel(std::mem::take(&mut level), |folder| self.list(&folder, is_top));
+            scan.scripts.reserve(lists.iter().map(Vec::len).sum());
+            for sighting in lists.into_iter().flatten() {
+                match sighting {
+                    Sighting::Script(found) => scan.scripts.push(found),
+                    Sighting::Folder(folder) => level.push(*folder),
+                    Sighting::Problem(problem) => scan.problems.push(problem),
+                    Sighting::Warning(warning) => scan.warnings.push(warning),
+                }
             }
+            is_top = false;
         }
-        let mut first_files = HashMap::new();
-        for (script, file) in &scan.scripts {
-            let first = *first_files.entry(script.key()).or_insert(file);
-            scan.problems.extend((first != file).then(|| case_twins(first, file)));
-        }
+        scan.problems.sort();
+        scan.warnings.sort();
         scan
     }
 
-    /// Gives `false` if nothing below the entry is to be visited.
-    fn visit(&self, entry: &DirEntry, scan: &mut Scan) -> bool {
-        let file = self.name(entry.path());
-        let mut refuse = |reason: &str| scan.problems.push(format!("{}: error: {reason}", file.replace('\n', "\\n")));
-        if entry.path_is_symlink() && !self.contains(entry.path()) {
-            let mut outside = WalkDir::new(entry.path()).into_iter().flatten().take(MAX_OUTSIDE_ENTRIES);
-            if outside.any(|entry| is_script(entry.path())) || is_policy(&file) {
-                refuse("this symbolic link leaves the root; put a copy here, or remove the link");
+    fn list(&self, folder: &Subfolder, is_top: bool) -> Vec<Sighting> {
+        let name = folder.prefix.trim_end_matches('/');
+        let named = |entry: io::Result<DirEntry>| entry.map(|entry| (entry.file_name(), entry));
+        let entries = match fs::read_dir(&folder.path).and_then(|list| list.map(named).collect::<io::Result<Vec<_>>>())
+        {
+            Ok(entries) => entries,
+            Err(cause) => {
+                return vec![refusal(if name.is_empty() { "." } else { name }, &format!("cannot read it: {cause}"))];
             }
-            return false;
+        };
+        let holds = |wanted: &str| !is_top && entries.iter().any(|(name, _)| name == wanted);
+        if holds(ROOT_MARKER) && folder.path.join(ROOT_MARKER).is_file() {
+            return vec![Sighting::Warning(format!("{name} has its own argot.toml, so push it by itself"))];
         }
-        if entry.file_type().is_dir() {
-            let is_root = entry.path().join(ROOT_MARKER).is_file();
-            scan.warnings.extend(is_root.then(|| format!("{file} has its own argot.toml, so push it by itself")));
-            return !is_root;
+        let warning = holds(RECORD_FOLDER).then(|| {
+            Sighting::Warning(format!(
+                "{name} has been pushed as a root, so its scripts are stored under two paths; `argot rm` those that \
+                 you do not want, and remove {name}/{RECORD_FOLDER}"
+            ))
+        });
+        let visit = |(name, entry): &(std::ffi::OsString, DirEntry)| {
+            let text = name.to_string_lossy();
+            (!text.starts_with('.')).then(|| self.visit(folder, entry, [&folder.prefix[..], &text].concat()))?
+        };
+        // One large folder is work for every core too.
+        let sightings = if entries.len() > LARGE_FOLDER_ENTRIES {
+            map_in_parallel(entries.iter().collect(), visit)
+        } else {
+            entries.iter().map(visit).collect()
+        };
+        sightings.into_iter().flatten().chain(warning).collect()
+    }
+
+    fn visit(&self, folder: &Subfolder, entry: &DirEntry, file: String) -> Option<Sighting> {
+        let kind = entry.file_type().ok();
+        if kind.is_some_and(|kind| kind.is_symlink()) {
+            self.visit_link(folder, entry, file)
+        } else if kind.is_some_and(|kind| kind.is_dir()) {
+            Some(Sighting::Folder(Box::new(Subfolder {
+                path: entry.path(),
+                prefix: file + "/",
+                links: folder.links.clone(),
+            })))
+        } else {
+            self.visit_file(entry, file, || entry.metadata())
         }
-        match stored_path(&file).map(ScriptPath::parse) {
-            None if is_stray_policy(entry.path()) => {
-                scan.warnings
-                    .push(format!("{file} is not pushed: the only policy is the one at the root; move it there"));
-            }
-            None => {}
-            Some(Ok(script)) if script.key() == POLICY_PATH && !is_policy(&file) => {
-                refuse("no script can have the policy's path; rename it")
-            }
-            Some(_) if !entry.file_type().is_file() => refuse("this is not a plain file; remove it"),
-            Some(_) if self.root.folder.join(&file) != entry.path() => refuse("this name is not UTF-8; rename it"),
-            Some(Err(error)) => refuse(&format!("{error}; rename it")),
-            Some(Ok(script)) => scan.scripts.push((script, file)),
-        }
-        true
     }
 
     /// A link that dangles or loops hides no script, unless it is named as one.
-    fn unreadable(&self, error: &walkdir::Error) -> Option<String> {
-        let path = error.path().unwrap_or(&self.root.folder);
-        let matters = !is_hidden(path) && (stored_path(&self.name(path)).is_some() || !path.is_symlink());
-        let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-        matters.then(|| format!("{}: error: cannot read it: {cause}", self.name(path)))
+    fn visit_link(&self, folder: &Subfolder, entry: &DirEntry, file: String) -> Option<Sighting> {
+        let path = entry.path();
+        match path.canonicalize() {
+            Ok(real) if !real.starts_with(&self.folder) => {
+                let mut outside = WalkDir::new(&path).into_iter().flatten().take(MAX_OUTSIDE_ENTRIES);
+                (is_policy(&file) || outside.any(|entry| strip_extension(&entry.path().to_string_lossy()).is_some()))
+                    .then(|| refusal(&file, "this symbolic link leaves the root; put a copy here, or remove the link"))
+            }
+            Ok(real) if real.is_dir() => {
+                let links = [folder.links.clone(), vec![folder.path.canonicalize().ok()?]].concat();
+                let loops = links.iter().any(|link| link.starts_with(&real));
+                (!loops).then(|| Sighting::Folder(Box::new(Subfolder { path, prefix: file + "/", links })))
+            }
+            _ => self.visit_file(entry, file, || path.metadata()),
+        }
     }
 
-    fn name(&self, path: &Path) -> String {
-        path.strip_prefix(&self.root.folder).unwrap_or(path).to_string_lossy().into_owned()
+    fn visit_file(
+        &self,
+        entry: &DirEntry,
+        file: String,
+        inspect: impl Fn() -> io::Result<Metadata>,
+    ) -> Option<Sighting> {
+        let Some(path) = (if is_policy(&file) { Some(POLICY_PATH) } else { strip_extension(&file) }) else {
+            let warning = || format!("{file} is not pushed: the only policy is the one at the root; move it there");
+            return is_stray_policy(entry, &file).then(warning).map(Sighting::Warning);
+        };
+        let is_garbled = file.contains(char::REPLACEMENT_CHARACTER) && self.folder.join(&file) != entry.path();
+        let reason = match (inspect(), ScriptPath::parse(path)) {
+            (Err(cause), _) => format!("cannot read it: {cause}"),
+            (Ok(found), _) if !found.is_file() => "this is not a plain file; remove it".into(),
+            _ if is_garbled => "this name is not UTF-8; rename it".into(),
+            (_, Err(error)) => format!("{error}; rename it"),
+            (_, Ok(script)) if script.key() == POLICY_PATH && !is_policy(&file) => {
+                "no script can have the policy's path; rename it".into()
+            }
+            (Ok(found), Ok(script)) => return Some(Sighting::Script(Found { script, file, look: Look::of(&found) })),
+        };
+        Some(refusal(&file, &reason))
     }
 }
 
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+/// The file of each key. Two files that are one script are added to the problems.
+pub fn by_key<'a>(scripts: &'a [Found], problems: &mut Vec<String>) -> HashMap<&'a str, &'a String> {
+    let (mut files, mut twins) = (HashMap::with_capacity(scripts.len()), Vec::new());
+    for Found { script, file, .. } in scripts {
+        twins.extend(files.insert(script.key(), file).map(|twin| case_twins(twin.min(file), twin.max(file))));
+    }
+    twins.sort();
+    problems.append(&mut twins);
+    files
 }
 
-fn is_script(path: &Path) -> bool {
-    strip_extension(&path.to_string_lossy()).is_some()
-}
-
-/// The path under which a file is stored, if it is a script or the policy. The file is named from the root.
-fn stored_path(file: &str) -> Option<&str> {
-    if is_policy(file) { Some(POLICY_PATH) } else { strip_extension(file) }
+fn refusal(file: &str, reason: &str) -> Sighting {
+    Sighting::Problem(super::problem(&file.replace('\n', "\\n"), reason).to_string())
 }
 
 /// Other programs have files of this name too, so it must also read like a policy.
-fn is_stray_policy(path: &Path) -> bool {
+fn is_stray_policy(entry: &DirEntry, file: &str) -> bool {
     let is_heading = |line: &str| line.contains("[[rule]]") || line.contains("[groups");
-    path.file_name().is_some_and(|name| is_policy(&name.to_string_lossy()))
-        && path.is_file()
-        && crate::files::read_script(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).lines().any(is_heading))
+    file.rsplit('/').next().is_some_and(is_policy)
+        && entry.path().is_file()
+        && crate::files::read_script(&entry.path())
+            .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).lines().any(is_heading))
 }

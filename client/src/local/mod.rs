@@ -18,14 +18,11 @@ use argot_vm::{COMPILER_FINGERPRINT, LoadError, ScriptPath};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::cache::{Cached, Medium, Shelf};
+use crate::limits::SETTLING_SECONDS;
 use crate::root::{Root, strip_extension};
 use crate::{Cache, Error, Program, files};
 use link::{Compiled, EntryFile};
 pub(crate) use link::{compile, compile_with, decode, link_folder};
-
-/// File systems round times, some to two seconds. A file that changed more recently than this could change again
-/// without its times showing it.
-const SETTLING_SECONDS: i64 = 2;
 
 /// Which files a cached program was compiled from.
 #[derive(Clone, PartialEq, prost::Message)]

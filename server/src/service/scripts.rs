@@ -30,6 +30,7 @@ use crate::{blame, databases, dependents, history};
 impl Scripts for Service {
     type ReadStream = Replies<v1::ReadResponse>;
     type ReadSinceStream = Replies<v1::ReadResponse>;
+    type LookUpStream = Replies<v1::ReadResponse>;
     type LogStream = Replies<v1::Revision>;
     type CompareStream = Replies<v1::Diff>;
     type DependentsStream = Replies<v1::Dependent>;
@@ -75,6 +76,16 @@ impl Scripts for Service {
             // A server that was restored from a copy may be behind a folder.
             let since = Some(Revision(request.revision)).filter(|since| *since <= view.revision);
             browse::entries_since(service.index(), view, since.unwrap_or_default())
+        });
+        Ok(self.describe_scripts(read.await?, Content::None))
+    }
+
+    async fn look_up(&self, request: Request<v1::LookUpRequest>) -> Reply<Self::LookUpStream> {
+        let (caller, request) = admit(request, Access::ReadProd)?;
+        let keys = names::selection(&request.paths)?;
+        let read = self.read_view(&caller, &request.target, move |service, _, view| {
+            let entries = keys.iter().filter_map(|key| browse::entry(service.index(), view, key).transpose());
+            entries.map(|entry| entry.map(|entry| (entry.path.key.clone(), entry))).collect()
         });
         Ok(self.describe_scripts(read.await?, Content::None))
     }

@@ -31,6 +31,8 @@ const CALLS: &[(&str, &str)] = &[
     ("Log", "drwa"),
     ("ReadSince prod", "drwa"),
     ("ReadSince dev/bob", "dra"),
+    ("LookUp prod", "drwa"),
+    ("LookUp dev/bob", "dra"),
     ("Compare prod", "drwa"),
     ("Compare dev/bob", "dra"),
     ("Blame prod", "drwa"),
@@ -76,6 +78,9 @@ async fn call(client: &Client, name: &str) -> Result<()> {
         ("Read", target) => client.read(target, &[], false).await.map(drop),
         ("Log", _) => client.log("", 0).await.map(drop),
         ("ReadSince", target) => client.since(target, 0).await.map(drop),
+        ("LookUp", target) => {
+            client.scripts().look_up(LookUpRequest { target: target.into(), paths: vec![] }).await.map(drop)
+        }
         ("Compare", target) => client.compare(target, "prod", &[]).await.map(drop),
         ("Blame", target) => client.blame(target, "main").await.map(drop),
         ("Dependents", target) => client.dependents(target, "main", true).await.map(drop),
