@@ -56,20 +56,22 @@ pub fn call(
         return Err(Fault::calls_too_deep());
     }
     let syntax = &tree.functions[function.id.0 as usize];
-    let mut locals: Values = arguments.iter_mut().map(Value::take).collect();
-    locals.resize(syntax.variables.len(), Value::UNSET);
+    let mut locals = Values::new();
+    locals.extend((0..syntax.variables.len()).map(|slot| arguments.get_mut(slot).map_or(Value::UNSET, Value::take)));
     let captures = callee.as_closure().map_or(&[][..], |closure| closure.slots());
-    let mut walker = Walker { runtime, script, tree, function, syntax, locals, captures };
+    let mut walker =
+        Walker { runtime, script, tree, function, syntax, locals: &mut locals, captures, returned: Value::NULL };
     runtime.depth.update(|depth| depth + 1);
     let result = walker.body(arguments.len());
     runtime.depth.update(|depth| depth - 1);
-    for ((argument, local), parameter) in arguments.iter_mut().zip(&mut walker.locals).zip(&syntax.parameters) {
+    for ((argument, local), parameter) in arguments.iter_mut().zip(&mut *walker.locals).zip(&syntax.parameters) {
         if parameter.in_out {
             *argument = local.take();
         }
     }
     match result {
-        Ok(value) | Err(Leave::Return(value)) => Ok(value),
+        Ok(value) => Ok(value),
+        Err(Leave::Return) => Ok(walker.returned),
         Err(Leave::Raise(mut fault)) => {
             fault.leave();
             Err(fault)
@@ -82,12 +84,12 @@ pub fn call(
 enum Leave {
     Break,
     Continue,
-    Return(Value),
+    Return,
     Raise(Fault),
 }
 
 type Walk<T = Value> = Result<T, Leave>;
-type Values = SmallVec<[Value; 4]>;
+type Values = SmallVec<[Value; 8]>;
 
 struct Walker<'a> {
     runtime: &'a Runtime,
@@ -95,8 +97,10 @@ struct Walker<'a> {
     tree: &'static Parsed,
     function: &'static Function,
     syntax: &'static ast::Function,
-    locals: Values,
+    locals: &'a mut [Value],
     captures: &'a [Value],
+    /// What `Return` has given.
+    returned: Value,
 }
 
 /// A place whose indexes have been evaluated.
@@ -120,22 +124,37 @@ impl Walker<'_> {
         self.block(&self.syntax.body)
     }
 
+    #[inline(always)]
     fn block(&mut self, statements: &[Expr]) -> Walk {
         let Some((last, rest)) = statements.split_last() else { return Ok(Value::NULL) };
-        rest.iter().try_for_each(|statement| self.evaluate(statement).map(drop))?;
+        for statement in rest {
+            self.evaluate(statement)?;
+        }
         self.evaluate(last)
     }
 
+    /// The commonest forms do not pay for the large frame that the others need.
+    #[inline(always)]
     fn evaluate(&mut self, expression: &Expr) -> Walk {
-        let (runtime, span) = (self.runtime, expression.span);
-        let result = match &expression.kind {
+        match &expression.kind {
             ExprKind::Int(value) => Ok(Value::int(*value)),
             ExprKind::Float(value) => Ok(Value::float(*value)),
+            ExprKind::Local(slot) => self.local(slot.0 as usize, expression.span).cloned(),
+            ExprKind::Binary(first, rest) => self.binary(first, rest),
+            _ => self.evaluate_other(expression),
+        }
+    }
+
+    fn evaluate_other(&mut self, expression: &Expr) -> Walk {
+        let (runtime, span) = (self.runtime, expression.span);
+        let result = match &expression.kind {
+            ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Local(_) | ExprKind::Binary(..) => {
+                unreachable!("`evaluate` takes these")
+            }
             ExprKind::String(text) => Value::string(text),
             ExprKind::Name(_) => unreachable!("the resolver has replaced every name"),
-            ExprKind::Local(slot) => self.read(&self.locals[slot.0 as usize], self.syntax.variables[slot.0 as usize]),
             ExprKind::Capture(index) => {
-                self.read(&self.captures[*index as usize], self.syntax.captures[*index as usize].name)
+                self.read(&self.captures[*index as usize], || self.syntax.captures[*index as usize].name).cloned()
             }
             ExprKind::Definition(id) => self.script.function(*id).and_then(|it| it.definition_value(runtime)),
             ExprKind::Import(link, name) => self.import(*link, *name),
@@ -148,12 +167,6 @@ impl Walker<'_> {
             }
             ExprKind::Negate(operand) => arithmetic::negate(runtime, &self.evaluate(operand)?),
             ExprKind::Not(operand) => Ok(Value::bool(!self.test(operand, span)?)),
-            ExprKind::Binary(first, rest) => {
-                return rest.iter().try_fold(self.evaluate(first)?, |left, operation| {
-                    let right = self.evaluate(&operation.right)?;
-                    self.at(operation.span, operations::binary(runtime, operation.operator, &left, &right))
-                });
-            }
             ExprKind::Logical { is_and, operands } => return self.logical(*is_and, operands).map(Value::bool),
             ExprKind::Field(base, name) => {
                 let base = self.evaluate(base)?;
@@ -178,7 +191,8 @@ impl Walker<'_> {
             ExprKind::Break => return Err(Leave::Break),
             ExprKind::Continue => return Err(Leave::Continue),
             ExprKind::Return(value) => {
-                return Err(Leave::Return(self.block(value.as_deref().map_or(&[], std::slice::from_ref))?));
+                self.returned = self.block(value.as_deref().map_or(&[], std::slice::from_ref))?;
+                return Err(Leave::Return);
             }
         };
         self.at(span, result)
@@ -197,14 +211,27 @@ impl Walker<'_> {
         expressions.map(|expression| self.evaluate(expression)).collect()
     }
 
-    fn read(&self, variable: &Value, name: Symbol) -> Outcome {
-        if variable.tag() == Tag::Unset {
-            Err(Fault::unset(self.tree.names.spelling(name)))
-        } else {
-            Ok(variable.clone())
-        }
+    #[inline(always)]
+    fn read<'v>(&self, variable: &'v Value, name: impl FnOnce() -> Symbol) -> Outcome<&'v Value> {
+        if variable.tag() == Tag::Unset { Err(Fault::unset(self.tree.names.spelling(name()))) } else { Ok(variable) }
     }
 
+    #[inline(always)]
+    fn local(&self, slot: usize, span: Span) -> Walk<&Value> {
+        self.at(span, self.read(&self.locals[slot], || self.syntax.variables[slot]))
+    }
+
+    #[inline(never)]
+    fn binary(&mut self, first: &Expr, rest: &[ast::Operation]) -> Walk {
+        let mut left = self.evaluate(first)?;
+        for operation in rest {
+            let right = self.evaluate(&operation.right)?;
+            left = self.at(operation.span, operations::binary(self.runtime, operation.operator, &left, &right))?;
+        }
+        Ok(left)
+    }
+
+    #[inline(always)]
     fn test(&mut self, condition: &Expr, span: Span) -> Walk<bool> {
         let value = self.evaluate(condition)?;
         self.at(span, operations::condition(&value))
@@ -219,6 +246,7 @@ impl Walker<'_> {
         Ok(is_and)
     }
 
+    #[inline(never)]
     fn choose(&mut self, arms: &[ast::Arm], otherwise: &[Expr]) -> Walk {
         for arm in arms {
             if self.test(&arm.condition, arm.span)? {
@@ -228,6 +256,7 @@ impl Walker<'_> {
         self.block(otherwise)
     }
 
+    #[inline(never)]
     fn repeat(&mut self, form: &ast::Loop, span: Span) -> Walk {
         self.block(form.start.as_slice())?;
         while form.condition.as_ref().map_or(Ok(true), |condition| self.test(condition, span))?
@@ -238,6 +267,7 @@ impl Walker<'_> {
         Ok(Value::NULL)
     }
 
+    #[inline(never)]
     fn for_each(&mut self, form: &ast::ForEach, span: Span) -> Walk {
         if let Some((bounds, call)) = builtins::range_call(&form.items).filter(|_| form.key.is_none()) {
             return self.count(form, bounds, call, span);
@@ -245,9 +275,10 @@ impl Walker<'_> {
         let (walked, mut next) = (self.evaluate(&form.items)?, 0);
         while let Some(position) = self.at(span, items::seek(&walked, next))? {
             let item_part = if form.key.is_some() { Part::Value } else { Part::Only };
-            for (variable, part) in form.key.map(|key| (key, Part::Key)).into_iter().chain([(form.item, item_part)]) {
-                self.locals[variable.slot.0 as usize] = self.at(span, part.at(self.runtime, &walked, position))?;
+            if let Some(key) = form.key {
+                self.locals[key.slot.0 as usize] = self.at(span, Part::Key.at(self.runtime, &walked, position))?;
             }
+            self.locals[form.item.slot.0 as usize] = self.at(span, item_part.at(self.runtime, &walked, position))?;
             next = position + 1;
             if !self.pass(&form.body, span)? {
                 break;
@@ -280,6 +311,7 @@ impl Walker<'_> {
         }
     }
 
+    #[inline(never)]
     fn attempt(&mut self, form: &ast::Try, span: Span) -> Walk {
         match self.block(&form.body) {
             Err(Leave::Raise(fault)) if !fault.is_fatal() => {
@@ -292,7 +324,7 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn call(&mut self, arguments: &[Argument], span: Span, invoke: &dyn Fn(&mut [Value], u32) -> Outcome) -> Walk {
-        let (mut values, mut paths) = (Values::new(), Vec::new());
+        let (mut values, mut paths) = (Values::new(), SmallVec::<[_; 1]>::new());
         for argument in arguments {
             values.push(match argument {
                 Argument::Value(value) => self.evaluate(value)?,
@@ -305,8 +337,8 @@ impl Walker<'_> {
         for (position, path) in &paths {
             values[*position] = self.with_place(path, span, |value| value.clone())?;
         }
-        let places: Vec<_> = arguments.iter().filter_map(Argument::place).collect();
-        if !Place::any_may_nest(&places, &self.tree.names) {
+        let places = || arguments.iter().filter_map(Argument::place).collect::<Vec<_>>();
+        if paths.len() < 2 || !Place::any_may_nest(&places(), &self.tree.names) {
             // The placeholder keeps the variable set, since the same place may be given twice.
             paths.iter().try_for_each(|(_, path)| self.with_place(path, span, |value| value.set(Value::NULL)))?;
         }
@@ -329,6 +361,7 @@ impl Walker<'_> {
         if operator.is_some() { self.with_place(&path, span, |value| value.clone()) } else { Ok(value) }
     }
 
+    #[inline(always)]
     fn assign_variable(&mut self, root: Variable, operator: Option<Operator>, value: Value, span: Span) -> Walk {
         let slot = root.slot.0 as usize;
         if let Some(operator) = operator {
@@ -341,15 +374,15 @@ impl Walker<'_> {
         Ok(self.locals[slot].clone())
     }
 
-    fn variable(&self, root: Variable) -> Walk {
-        let slot = root.slot.0 as usize;
-        self.at(root.name.span, self.read(&self.locals[slot], self.syntax.variables[slot]))
+    #[inline(always)]
+    fn variable(&self, root: Variable) -> Walk<&Value> {
+        self.local(root.slot.0 as usize, root.name.span)
     }
 
     #[inline(never)]
     fn step(&mut self, place: &Place, operator: Operator, span: Span) -> Walk {
         if place.steps.is_empty() {
-            let old = self.variable(place.root)?;
+            let old = self.variable(place.root)?.clone();
             return self.assign_variable(place.root, Some(operator), Value::int(1), span).map(|_| old);
         }
         let path = self.path(place)?;
@@ -425,11 +458,11 @@ impl Walker<'_> {
         Value::record(function.closure_shape(self.runtime, captures.len()), values)
     }
 
+    #[inline(always)]
     fn name(&self, name: ast::Name) -> Outcome<&'static Name> {
         let cell = &self.tree.interned[name.symbol.0 as usize];
-        let interned =
-            cell.get().copied().map_or_else(|| self.runtime.shapes.name(self.tree.names.spelling(name.symbol)), Ok)?;
-        Ok(cell.get_or_init(|| interned))
+        let intern = || self.runtime.shapes.name(self.tree.names.spelling(name.symbol)).inspect(|it| _ = cell.set(it));
+        cell.get().copied().map_or_else(intern, Ok)
     }
 
     fn shape(&self, literal: &Expr, fields: &[(ast::Name, Expr)]) -> Outcome<&'static Shape> {
