@@ -1,6 +1,7 @@
 //! Types: the fields and defaults of their instances, and a table of methods that can change.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
@@ -23,6 +24,8 @@ pub struct Type {
     pub definition: OnceCell<&'static Function>,
     pub defaults: Vec<Value>,
     shape: OnceCell<&'static Shape>,
+    /// By the shape of a Structure that instances have been made from, the slot that each of its fields fills.
+    slots_by_shape: RefCell<HashMap<usize, Box<[usize]>>>,
     methods: RefCell<HashMap<NameKey, &'static Method>>,
     /// By [`Special`].
     specials: [Cell<Option<&'static Method>>; Special::NAMES.len()],
@@ -85,6 +88,7 @@ impl Type {
             definition: OnceCell::new(),
             defaults,
             shape: OnceCell::new(),
+            slots_by_shape: RefCell::default(),
             methods: RefCell::default(),
             specials: Default::default(),
         });
@@ -120,25 +124,33 @@ impl Type {
     /// Calls the Type, which makes an instance.
     pub fn construct(&'static self, runtime: &Runtime, arguments: &[Value], in_out: u32) -> Outcome {
         super::Signature::CONSTRUCTOR.check(|| &self.name, arguments.len(), in_out)?;
-        let Some(given) = arguments.first() else { return Value::record(self.shape(), self.defaults.iter().cloned()) };
-        let wrong = || Fault::wrong_type(format_args!("`{}` takes a Structure of fields", self.name), given);
-        let given = given.as_record().ok_or_else(wrong)?;
-        // Usually the first fields are given, in their order.
-        let (names, own) = (&given.shape().fields, &self.shape().fields);
-        let is_prefix = names.len() <= own.len() && names.iter().zip(own).all(|(a, b)| a.key == b.key);
-        if is_prefix && !given.shape().is_dictionary() {
-            let value = |slot: usize| given.slots().get(slot).unwrap_or_else(|| &self.defaults[slot]).clone();
-            return Value::record(self.shape(), (0..own.len()).map(value));
-        }
         let mut instance = Value::record(self.shape(), self.defaults.iter().cloned())?;
-        let slots = instance.slots_mut()?;
-        for (index, (spelling, value)) in fields::entries(given).enumerate() {
-            let spelling = spelling.as_str().unwrap_or_default();
-            let key =
-                given.shape().fields.get(index).map(|name| name.key).or_else(|| runtime.shapes.known_key(spelling));
-            let unknown = || Fault::new(Kind::Field, format!("{} has no field `{spelling}`", self.name));
-            slots[key.and_then(|key| self.shape().slot_of(key)).ok_or_else(unknown)?].set(value.clone());
+        let Some(given) = arguments.first() else { return Ok(instance) };
+        let wrong = || Fault::wrong_type(format_args!("`{}` takes a Structure of fields", self.name), given);
+        let (given, slots) = (given.as_record().ok_or_else(wrong)?, instance.slots_mut()?);
+        if given.shape().is_dictionary() {
+            for (spelling, value) in fields::entries(given) {
+                slots[self.slot_named(runtime, spelling)?].set(value.clone());
+            }
+            return Ok(instance);
         }
+        let mut known = self.slots_by_shape.borrow_mut();
+        let order = match known.entry(given.shape().address()) {
+            Entry::Occupied(order) => order.into_mut(),
+            Entry::Vacant(room) => {
+                let order = fields::entries(given).map(|(spelling, _)| self.slot_named(runtime, spelling));
+                let order = room.insert(order.collect::<Outcome<_>>()?);
+                runtime.charge(size_of_val(&**order) + 2 * heap::CELL_BYTES);
+                order
+            }
+        };
+        order.iter().zip(given.slots()).for_each(|(slot, value)| slots[*slot].set(value.clone()));
         Ok(instance)
+    }
+
+    fn slot_named(&self, runtime: &Runtime, spelling: &Value) -> Outcome<usize> {
+        let spelling = spelling.as_str().unwrap_or_default();
+        let slot = runtime.shapes.known_key(spelling).and_then(|key| self.shape().slot_of(key));
+        slot.ok_or_else(|| Fault::new(Kind::Field, format!("{} has no field `{spelling}`", self.name)))
     }
 }
