@@ -8,6 +8,9 @@
 //! | `exits` | returns to the interpreter |
 //! | `services` | what machine code calls |
 //!
+//! Compiling must pay in a short run too. So larger code has to run more first, a loop is compiled by itself only if
+//! a single call stays long in it, and nothing new is translated while the backend is busy.
+//!
 //! Code whose guards fail stays in use, since it is still right, until a more general version replaces it. Each version
 //! must fail twice as often as the last to be replaced.
 
@@ -36,8 +39,10 @@ use crate::{Engine, Options, Statistics};
 
 /// Calls and loop steps before a function is profiled, and between polls of one that will not be compiled.
 const WARM_HEAT: i32 = 400;
-/// How often the tags of registers are sampled at a start before it is compiled.
-const SAMPLES: u32 = 60;
+/// How often the tags of registers are then sampled at a start, at least, before it is compiled.
+const MIN_VISITS: usize = 60;
+/// The calls and loop steps that it must also have seen for each of its instructions.
+const WORK_PER_LINE: usize = 6;
 /// Failed guards before the first version of some code is replaced.
 const PATIENCE: u32 = 12;
 const MAX_COMPILATIONS: u32 = 24;
@@ -179,26 +184,33 @@ impl Tier {
         let profile =
             self.is_enabled.then(|| Profile::of(runtime.pinned(), window.function)).filter(|it| it.is_translatable)?;
         let start = find(profile)?;
-        if start.code.borrow().is_none() {
-            self.warm(profile, start, window);
-        }
-        if profile.has_code.get() || !start.is_settled.get() {
+        let is_counting = start.code.borrow().is_none() && self.warm(profile, start, window);
+        if is_counting || profile.has_code.get() {
             heat.set(0);
         }
         let address = start.code.borrow().as_ref()?.address();
         has_room(runtime).then_some((address, profile, start))
     }
 
+    /// Brings a start without code nearer to having some, and says whether its next visit should be counted too.
     #[inline(never)]
-    fn warm(&self, profile: &'static Profile, start: &'static Start, window: Window) {
+    fn warm(&self, profile: &'static Profile, start: &'static Start, window: Window) -> bool {
         if start.is_settled.get() {
-            return self.collect(false);
+            self.collect(false);
+            return false;
         }
         sample(profile, start, window);
-        start.visits.update(|count| count + 1);
-        if self.is_eager || start.visits.get() >= SAMPLES {
+        let work = profile.count_visit(start);
+        let is_due = start.visits.get() >= MIN_VISITS && work >= WORK_PER_LINE * profile.lines_of(start).len();
+        if !is_due && !self.is_eager {
+            return true;
+        }
+        self.collect(false);
+        // The first to come back when the backend is free is likely the hottest, and what has gone cold never comes.
+        if self.queue.borrow().is_empty() {
             self.compile(profile, start);
         }
+        false
     }
 
     fn compile(&self, profile: &'static Profile, start: &'static Start) {

@@ -1,6 +1,7 @@
 //! What the native tier knows of one function: its flow, where it can be entered, and which guesses have failed.
 
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -33,6 +34,8 @@ pub struct Profile {
     /// The function's start, and then that of each loop.
     pub starts: Vec<Start>,
     pub has_code: Cell<bool>,
+    /// The visits to loops before the latest call.
+    past_passes: Cell<usize>,
     cautions: RefCell<HashMap<Subject, Caution>>,
 }
 
@@ -49,7 +52,7 @@ pub struct Loop {
 pub struct Start {
     /// An index into the loops, unless this is the function's own start.
     pub of_loop: Option<usize>,
-    pub visits: Cell<u32>,
+    pub visits: Cell<usize>,
     /// What each register has held there.
     pub tags: RefCell<Vec<Tags>>,
     pub code: RefCell<Option<Rc<Compiled>>>,
@@ -110,6 +113,7 @@ impl Profile {
             listing,
             taken,
             has_code: Cell::new(false),
+            past_passes: Cell::new(0),
             cautions: RefCell::default(),
         }
     }
@@ -121,6 +125,22 @@ impl Profile {
     /// Where a line starts in the bytecode. One past the last line gives its end.
     pub fn offset(&self, line: usize) -> usize {
         self.listing.lines.get(line).map_or(self.function.code.bytes.len(), |line| line.origin as usize)
+    }
+
+    /// The lines that the code for a start covers.
+    pub fn lines_of(&self, start: &Start) -> Range<usize> {
+        start.of_loop.map_or(0..self.listing.lines.len(), |index| self.loops[index].first..self.loops[index].last + 1)
+    }
+
+    /// Gives the calls and loop steps that code for the start would have served. Each call takes over those of the
+    /// loops, so a short loop is compiled once, with its function.
+    pub fn count_visit(&self, start: &Start) -> usize {
+        start.visits.update(|count| count + 1);
+        if start.of_loop.is_some() {
+            return start.visits.get();
+        }
+        self.past_passes.update(|count| count + self.starts[1..].iter().map(|it| it.visits.take()).sum::<usize>());
+        start.visits.get() + self.past_passes.get()
     }
 
     pub fn loop_at(&self, line: usize) -> Option<&Loop> {
@@ -171,7 +191,7 @@ pub fn in_outs(function: &Function) -> Registers {
 }
 
 /// The registers that some lines write, and those that they touch at all.
-fn uses(listing: &Listing, lines: std::ops::Range<usize>) -> (Registers, Registers) {
+fn uses(listing: &Listing, lines: Range<usize>) -> (Registers, Registers) {
     let (mut written, mut touched) = <(Registers, Registers)>::default();
     for line in &listing.lines[lines] {
         line.instruction.for_each_register(|register, _, is_written| {

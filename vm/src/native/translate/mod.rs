@@ -136,7 +136,7 @@ pub fn translate(profile: &'static Profile, start: &'static Start) -> Option<(Gr
         looked_up,
         field_classes,
     };
-    let lines = this.root_loop().map_or(0..profile.listing.lines.len(), |it| it.first..it.last + 1);
+    let lines = profile.lines_of(start);
     this.push_frame(profile, Reg::FIRST, Destination { register: None, site: profile.site(0) }, lines.start);
     if this.enter().is_ok() {
         this.go_to(lines.start);
