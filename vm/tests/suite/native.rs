@@ -19,7 +19,7 @@ fn logged(program: &str) -> (String, Statistics) {
 /// `UPDATE_SNAPSHOTS=1 cargo test` rewrites the graphs. Each script says what to look for in its own.
 #[test]
 fn the_graphs_are_as_recorded() {
-    for name in ["operators", "places", "vector"] {
+    for name in ["operators", "places", "search", "vector"] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/native").join(name);
         let (graphs, _) = logged(&fs::read_to_string(path.with_extension("argot")).unwrap());
         if env::var_os("UPDATE_SNAPSHOTS").is_some() {
@@ -51,6 +51,41 @@ fn every_part_of_the_language_stays_in_machine_code() {
         let (log, statistics) = logged(&program);
         assert!(log.contains("the loop in main body") && statistics.exits < 100, "{turn}: {statistics:?}");
     }
+}
+
+#[test]
+fn a_loop_is_compiled_by_itself_only_if_one_call_stays_long_in_it() {
+    let compiled = |calls: u32, passes: u32| {
+        let function = "Total = Func(N) { T = 0; For(I = 0; I < N; I++) { T += I } T };";
+        let (log, _) = logged(&format!("{function} For(J = 0; J < {calls}; J++) {{ Total({passes}) }}"));
+        ["Total (", "the loop in Total ("].map(|title| log.lines().any(|line| line.starts_with(title)))
+    };
+    assert_eq!([compiled(300, 10), compiled(3, 1000)], [[true, false], [false, true]]);
+}
+
+#[test]
+fn larger_code_has_to_run_more_before_it_is_compiled() {
+    let compiled = |statements: usize, passes: u32| {
+        let body = "T = T * I % 7;".repeat(statements);
+        logged(&format!("T = 1; For(I = 0; I < {passes}; I++) {{ {body} }} Print(T);")).1.compiled
+    };
+    assert_eq!([compiled(1, 600), compiled(100, 600), compiled(100, 3000)], [1, 0, 1]);
+}
+
+#[test]
+fn an_index_is_checked_against_a_size_that_changes_in_its_loop() {
+    // The test that ends a pass is made before the next pass shortens the Array.
+    let program = r#"
+        Drain = Func(A) { T = 0; For(I = 0; I < Size(A); I++) { Pop(&A); T += A[I] } T };
+        Try { Drain(Array(3001, 1)) } Catch(E) { Print(E.Message) }"#;
+    assert_prints(program, "the index 1500 is out of range for a size of 1500");
+}
+
+#[test]
+fn machine_code_frees_unboxed_arrays_of_every_size() {
+    let program =
+        "T = 0; For(I = 0; I < 3000; I++) { A = Array(I % 100 + 1, 0.5); Append(&A, 1.5); T += Size(A) } Print(T);";
+    assert_prints(program, &(30 * (2..=101).sum::<u32>()).to_string());
 }
 
 #[test]

@@ -28,6 +28,10 @@ impl Loop {
         nodes
     }
 
+    pub fn is_innermost(&self, flow: &Flow) -> bool {
+        !self.blocks[1..].iter().any(|block| flow.is_header(*block))
+    }
+
     /// The block that leads into the loop, and its anchor.
     pub fn anchor(&self, graph: &Graph, flow: &Flow) -> Option<(BlockId, Op)> {
         let before = flow.predecessors[self.header][0];

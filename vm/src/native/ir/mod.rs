@@ -153,6 +153,7 @@ pub enum Op {
     Payload,
     /// Takes a tag and a payload, of a value that has one of these tags.
     Retain(Tags),
+    /// For an Array of unboxed items it also takes the address of the free lists, and then frees a small one in line.
     Release(Tags),
     /// Takes a cell of so many bytes from the free list at its input.
     Allocate(u32),

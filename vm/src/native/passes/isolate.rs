@@ -14,7 +14,7 @@ pub fn isolate_loops(graph: &mut Graph) {
         ops.any(|op| matches!(op, Op::Call(_, Effect::Pure | Effect::Local | Effect::Scripts)))
     };
     let has_calls = calls(graph, &flow.order) || flow.loops().nth(1).is_some();
-    for it in flow.loops().filter(|it| !it.blocks[1..].iter().any(|block| flow.is_header(*block))) {
+    for it in flow.loops().filter(|it| it.is_innermost(&flow)) {
         if calls(graph, &it.blocks) {
             continue;
         }

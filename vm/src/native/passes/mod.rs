@@ -12,6 +12,7 @@ mod prune;
 mod range;
 mod selects;
 mod simplify;
+mod sink;
 mod widen;
 
 use super::ir::{Graph, Op};
@@ -38,5 +39,6 @@ pub fn optimise(graph: &mut Graph) {
     widen::widen_loops(graph);
     graph.blocks.values_mut().for_each(|block| block.body.retain(|id| !matches!(graph.nodes[*id].op, Op::Anchor(..))));
     prune::remove_dead_code(graph);
+    sink::sink_steps(graph);
     isolate::isolate_loops(graph);
 }

@@ -10,7 +10,7 @@ use super::induction::Induction;
 use super::memory::{Known, Memory};
 use super::prune::Renames;
 use super::range::Range;
-use crate::native::ir::{BlockId, Class, End, Flow, Graph, Id, Inputs, IntOp, Loop, Node, Op, Repr};
+use crate::native::ir::{BlockId, Class, End, Flow, Graph, Id, Inputs, IntOp, Loop, Node, Op, Repr, Test};
 use crate::value::Tag;
 
 /// A loop that ends within so many passes, or within the length of an Array or a String, need not poll.
@@ -256,14 +256,24 @@ impl Simplifier<'_> {
         if sources.len() < 2 {
             return Proofs::default();
         }
-        let is_plain = it.blocks[1..].iter().all(|block| !self.flow.is_header(*block))
+        let is_plain = it.is_innermost(self.flow)
             && ops(self.graph, it).all(|op| !matches!(op, Op::Call(..) | Op::Allocate(_)) || op.is_pure());
         if is_plain && phis.iter().any(|phi| sources[1..].iter().all(|latch| self.ends_soon(*phi, *latch))) {
             let Graph { blocks, nodes, .. } = &mut *self.graph;
             blocks[it.header].body.retain(|id| !matches!(nodes[*id].op, Op::Poll(_)));
         }
-        // A bound that also holds on entry was defined before the loop, so it is the same in every pass.
-        phis.iter().enumerate().map(|(position, phi)| (*phi, self.incoming(&sources, position))).collect()
+        let (inside, entry) = (it.nodes(self.graph), sources[0]);
+        let prove = |position: usize| {
+            let (first, (range, mut bounds)) =
+                (self.graph.arguments(entry)[position], self.incoming(&sources[1..], position));
+            // Only a bound from before the loop is the same in every pass.
+            bounds.retain(|bound| {
+                !inside.contains(*bound)
+                    && self.facts.decide(self.graph, Test::Less, [first, *bound], entry) == Some(true)
+            });
+            (range.join(self.incoming(&[entry], position).0), bounds)
+        };
+        phis.iter().enumerate().map(|(position, phi)| (*phi, prove(position))).collect()
     }
 
     /// Replaces a load with a phi, if every pass ends knowing what it leaves there. The stores stay, for the exits.

@@ -4,7 +4,7 @@ use super::symbolic::{Hold, Real, Symbolic};
 use super::{Frame, Step, Translator};
 use crate::bytecode::flow::Registers;
 use crate::native::ir::{Op, Repr};
-use crate::value::Tags;
+use crate::value::{Tag, Tags, heap};
 
 /// A register, counted across all frames.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -164,6 +164,10 @@ impl Translator {
                     let index = body.len() - 1 - back;
                     self.graph.blocks[self.block].body.remove(index);
                     self.state.checkpoint = None;
+                }
+                None if leaf.tags.is_within(Tags::ARRAY - Tag::Mixed.set()) => {
+                    let lists = self.word(heap::free_list_address(0) as i64);
+                    self.emit(Op::Release(leaf.tags), &[leaf.tag, leaf.bits, lists], Repr::Nothing);
                 }
                 None => _ = self.emit(Op::Release(leaf.tags), &[leaf.tag, leaf.bits], Repr::Nothing),
             }

@@ -275,8 +275,8 @@ impl Lowering<'_> {
                 };
                 self.leave_if(stops, exit);
             }
-            Op::Retain(tags) => self.count(tags, inputs[0], inputs[1], 1),
-            Op::Release(tags) => self.count(tags, inputs[0], inputs[1], -1),
+            Op::Retain(tags) => self.count(tags, inputs, 1),
+            Op::Release(tags) => self.count(tags, inputs, -1),
             _ => unreachable!("{op:?} has a result"),
         }
     }

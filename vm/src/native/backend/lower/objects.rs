@@ -7,6 +7,8 @@ use cranelift_codegen::ir::{self, InstBuilder, Value};
 use super::{Lowering, TRUSTED};
 use crate::native::ir::Width;
 use crate::native::services;
+use crate::value::array::ALLOCATED_OFFSET;
+use crate::value::heap::{CELL_BYTES, MAX_SMALL_BYTES};
 use crate::value::{COUNT_OFFSET, Tag, Tags};
 
 impl Lowering<'_> {
@@ -19,7 +21,8 @@ impl Lowering<'_> {
     }
 
     /// Changes the count of a value if it has one, and destroys the value at zero.
-    pub(super) fn count(&mut self, tags: Tags, tag: Value, object: Value, change: i64) {
+    pub(super) fn count(&mut self, tags: Tags, inputs: &[Value], change: i64) {
+        let (tag, object) = (inputs[0], inputs[1]);
         let [counted, dead, done] = [(); 3].map(|()| self.at.func.dfg.make_block());
         if !tags.is_within(Tags::COUNTED) {
             let is_counted =
@@ -33,13 +36,36 @@ impl Lowering<'_> {
         if change < 0 {
             self.at.ins().brif(count, done, &[], dead, &[]);
             self.begin(dead, true);
-            let destroy = self.word(crate::value::destroy as *const () as i64);
-            self.call(self.convention, &[destroy, tag, object], &[]);
+            let destroy = |this: &mut Self| [this.word(crate::value::destroy as *const () as i64), tag, object];
+            if let Some(lists) = inputs.get(2) {
+                self.free_if_small(object, *lists, done);
+                let call = destroy(self);
+                self.call_rarely(call);
+            } else {
+                let call = destroy(self);
+                self.call(self.convention, &call, &[]);
+            }
         } else if tags.is_within(Tags::COUNTED) {
             return;
         }
         self.at.ins().jump(done, &[]);
         self.begin(done, self.is_cold);
+    }
+
+    /// Puts an Array that holds no references on its free list and goes to `done`, unless it is large.
+    fn free_if_small(&mut self, array: Value, lists: Value, done: ir::Block) {
+        let [small, large] = [(); 2].map(|()| self.at.func.dfg.make_block());
+        let bytes = self.at.ins().load(I64, TRUSTED, array, ALLOCATED_OFFSET);
+        let is_large = self.at.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, bytes, MAX_SMALL_BYTES as i64);
+        self.at.ins().brif(is_large, large, &[], small, &[]);
+        self.begin(small, true);
+        let offset = self.at.ins().ushr_imm_u(bytes, i64::from((CELL_BYTES / size_of::<usize>()).ilog2()));
+        let list = self.at.ins().iadd(lists, offset);
+        let next = self.at.ins().load(I64, TRUSTED, list, 0);
+        self.at.ins().store(TRUSTED, next, array, 0);
+        self.at.ins().store(TRUSTED, array, list, 0);
+        self.at.ins().jump(done, &[]);
+        self.begin(large, true);
     }
 
     pub(super) fn allocate(&mut self, list: Value, bytes: u32) -> Value {
