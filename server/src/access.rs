@@ -62,7 +62,12 @@ pub fn authenticate(index: &Index, header: Option<&str>) -> Result<User> {
         Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
         _ => return Err(Error::Unauthenticated("no token was given; run `argot login`, or set ARGOT_TOKEN")),
     };
-    let token = index.get(&keys::token(Hash::of(token.as_bytes())))?.ok_or(Error::Unauthenticated(
+    user_of_token(index, Hash::of(token.as_bytes()))
+}
+
+/// The enabled user whose token has this hash.
+pub fn user_of_token(index: &Index, token: Hash) -> Result<User> {
+    let token = index.get(&keys::token(token))?.ok_or(Error::Unauthenticated(
         "this server does not know that token; check ARGOT_TOKEN and ARGOT_SERVER, or run `argot login` again",
     ))?;
     let user = index.require(&keys::user(&token.user))?;

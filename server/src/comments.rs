@@ -31,9 +31,13 @@ impl<'a> Threads<'a> {
     }
 
     /// Oldest first.
-    pub fn all(mut self) -> Result<Vec<v1::Comment>> {
+    pub fn all(self) -> Result<Vec<v1::Comment>> {
+        self.matching(|_| true)
+    }
+
+    pub fn matching(mut self, is_wanted: impl Fn(&Comment) -> bool) -> Result<Vec<v1::Comment>> {
         let comments = self.store.index.scan(&keys::comments(self.review.id)).collect::<Result<Vec<_>>>()?;
-        comments.into_iter().rev().map(|comment| self.describe(comment)).collect()
+        comments.into_iter().rev().filter(is_wanted).map(|comment| self.describe(comment)).collect()
     }
 
     pub fn describe(&mut self, comment: Comment) -> Result<v1::Comment> {

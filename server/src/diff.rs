@@ -46,4 +46,4 @@ pub fn compare<T>(old: &str, new: &str, read: impl FnOnce(&[&str], &[&str], Vec<
     read(&old, &new, capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + DIFF_TIMEOUT)))
 }
 
-const CONTEXT_LINES: usize = 3;
+pub const CONTEXT_LINES: usize = 3;

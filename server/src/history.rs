@@ -6,10 +6,10 @@ use argot_migrations::current::{Change, Path, Promotion, Revision, keys};
 use argot_proto::v1;
 
 use crate::browse::{entries_since, entry};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::names::Target;
 use crate::store::{Index, Store};
-use crate::view::View;
+use crate::view::{View, head};
 
 pub type Promotions = Box<dyn Iterator<Item = Result<Promotion>> + Send>;
 
@@ -32,6 +32,14 @@ pub fn promotions(store: &Arc<Store>, path: Option<&Path>, newest: Revision) -> 
     let mut versions = index.scan_from(&keys::prod().name(&key), &keys::version(&key, newest)).peekable();
     versions.peek().ok_or_else(|| Target::Prod.lacks(&path.spelled))?;
     Ok(Box::new(versions.map(move |version| store.index.require(&keys::promotion(version?.revision)))))
+}
+
+pub fn find_promotion(index: &Index, revision: Revision) -> Result<Promotion> {
+    let head = head(index)?;
+    index.get(&keys::promotion(revision))?.ok_or_else(|| match (revision.0, head.0) {
+        (_, 0) => Error::NotFound("nothing has been promoted yet, so prod has no revision to show".into()),
+        (asked, head) => Error::NotFound(format!("no review made a revision {asked}; choose one from 1 to {head}")),
+    })
 }
 
 pub fn describe(index: &Index, promotion: Promotion) -> Result<v1::Revision> {

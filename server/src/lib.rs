@@ -35,6 +35,7 @@ mod units;
 mod upload;
 mod versions;
 mod view;
+mod web;
 
 use std::io;
 use std::net::SocketAddr;
@@ -108,7 +109,7 @@ impl Server {
     pub async fn run(self, sandbox: Sandbox, shutdown: impl Future<Output = ()>) -> Result<()> {
         let service = Service::new(self.cluster.clone(), sandbox)?;
         let (chores, checks) = (service.start_chores()?, service.checks.clone());
-        let routes = service.routes().await?;
+        let routes = web::beside(service.clone().routes().await?, service);
         let shutdown = shutdown.shared();
         let serving = tonic::transport::Server::builder()
             .accept_http1(true)

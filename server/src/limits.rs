@@ -128,3 +128,25 @@ pub const LOADS_DISK_BYTES: u64 = 256 << 20;
 /// Each is a user, a machine and an entry script. The loads of more are counted without names.
 pub const MAX_WORKERS_PER_REVISION: usize = 10_000;
 pub const MAX_UNSAVED_WORKERS: usize = 50_000;
+
+/// A browser stays signed in for this long. One more sign-in than these ends the user's oldest session.
+pub const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
+pub const MAX_SESSIONS_PER_USER: usize = 16;
+
+/// Far more than a comment of the largest size takes, so that one which is too long can be handed back.
+pub const MAX_FORM_BYTES: usize = 256 << 10;
+
+/// What one web page holds, of a list in the inbox, of any list of reviews or revisions, and of files and their lines.
+pub const INBOX_ROWS: usize = 15;
+pub const LISTED_ROWS: usize = 50;
+pub const SHOWN_FILES: usize = 500;
+pub const SHOWN_SOURCE_LINES: usize = 5000;
+pub const MAX_SHOWN_LINE_BYTES: usize = 4 << 10;
+pub const MAX_BROWSED_DEPENDENTS: usize = 10_000;
+
+/// The diffs that come with a page, and the size of their texts. The browser fetches the others when they come into view.
+pub const INLINE_DIFFS: usize = 20;
+pub const INLINE_DIFF_BYTES: usize = 128 << 10;
+
+/// The rows of a diff in one answer.
+pub const SHOWN_LINES: usize = 1000;

@@ -64,11 +64,17 @@ impl Units {
     }
 
     pub fn interface(&self, script: &Script) -> Result<Arc<Interface>> {
-        self.interfaces.get_or_insert_with(&script.source, || {
-            let unit = self.get(script)?;
-            let (code, lines) = (decompress(&unit.code)?, decompress(&unit.lines)?);
-            Ok(Arc::new(Unit { code, lines }.interface().map_err(unreadable)?))
-        })
+        let read = || Ok(Arc::new(self.plain(script)?.interface().map_err(unreadable)?));
+        self.interfaces.get_or_insert_with(&script.source, read)
+    }
+
+    pub fn disassemble(&self, script: &Script) -> Result<String> {
+        self.plain(script)?.disassemble().map_err(unreadable)
+    }
+
+    fn plain(&self, script: &Script) -> Result<Unit> {
+        let unit = self.get(script)?;
+        Ok(Unit { code: decompress(&unit.code)?, lines: decompress(&unit.lines)? })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use argot_migrations::current::keys::Key;
 use argot_migrations::current::{Change, Hash, Path, Review, ReviewVersion, keys};
 
 use crate::error::{Error, Result};
@@ -20,15 +21,29 @@ pub struct Compared {
 
 /// In the order of their paths.
 pub fn changes(index: &Index, review: &Review, since: Option<ReviewVersion>) -> Result<Vec<Compared>> {
+    compare(index, review, since, |version| keys::frozen(review.id, version))
+}
+
+/// The one of those changes whose path has this key.
+pub fn change(index: &Index, review: &Review, since: Option<ReviewVersion>, key: &str) -> Result<Option<Compared>> {
+    Ok(compare(index, review, since, |version| keys::frozen(review.id, version).name(key))?.pop())
+}
+
+fn compare(
+    index: &Index,
+    review: &Review,
+    since: Option<ReviewVersion>,
+    rows: impl Fn(ReviewVersion) -> Key<Change>,
+) -> Result<Vec<Compared>> {
     let mut earlier = BTreeMap::new();
     if let Some(since) = since {
-        for change in index.scan(&keys::frozen(review.id, existing(review, since)?)) {
+        for change in index.scan(&rows(existing(review, since)?)) {
             let change = change?;
             earlier.insert(change.path.key.clone(), change);
         }
     }
     let mut changes = Vec::new();
-    for change in index.scan(&keys::frozen(review.id, review.version)) {
+    for change in index.scan(&rows(review.version)) {
         let change = change?;
         // Over another base, the same text can undo what prod has gained meanwhile, so all of it is shown.
         match earlier.remove(&change.path.key).filter(|earlier| earlier.base == change.base) {

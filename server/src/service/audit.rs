@@ -43,7 +43,7 @@ impl Audit for Service {
     async fn show_revision(&self, request: Request<v1::ShowRevisionRequest>) -> Reply<v1::RevisionDetails> {
         let (_, request) = admit(request, Access::ReadDrafts)?;
         let revision = request.number.map_or_else(|| head(self.index()), |number| Ok(Revision(number)))?;
-        self.mirror.reaches(find_promotion(self.index(), revision)?.revision).await;
+        self.mirror.reaches(history::find_promotion(self.index(), revision)?.revision).await;
         Ok(Response::new(self.revision_details(revision).await?))
     }
 }
@@ -51,7 +51,7 @@ impl Audit for Service {
 impl Service {
     /// It does not wait for the git mirror.
     pub async fn revision_details(&self, revision: Revision) -> Result<v1::RevisionDetails> {
-        let (promotion, loads) = (find_promotion(self.index(), revision)?, self.loads.clone());
+        let (promotion, loads) = (history::find_promotion(self.index(), revision)?, self.loads.clone());
         let loaded = blocking(move || Ok(loads.of(revision)?)).await?;
         let mut loads = Vec::from_iter(loaded.workers.into_iter().map(|(worker, tally)| v1::WorkerLoads {
             user: worker.user.0,
@@ -74,14 +74,6 @@ impl Service {
             loads_are_partial: loaded.is_partial,
         })
     }
-}
-
-fn find_promotion(index: &Index, revision: Revision) -> Result<Promotion> {
-    let head = head(index)?;
-    index.get(&keys::promotion(revision))?.ok_or_else(|| match (revision.0, head.0) {
-        (_, 0) => Error::NotFound("nothing has been promoted yet, so prod has no revision to show".into()),
-        (asked, head) => Error::NotFound(format!("no review made a revision {asked}; choose one from 1 to {head}")),
-    })
 }
 
 fn select(index: &Index, request: v1::ListAuditRequest) -> Result<impl Iterator<Item = Result<AuditEntry>> + use<>> {

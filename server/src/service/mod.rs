@@ -38,9 +38,9 @@ use crate::units::Units;
 
 #[derive(Clone)]
 pub struct Service {
-    store: Arc<Store>,
+    pub store: Arc<Store>,
     cluster: Arc<Cluster>,
-    units: Arc<Units>,
+    pub units: Arc<Units>,
     closures: Arc<Closures>,
     pub checks: Arc<Checks>,
     mirror: Arc<Mirror>,
@@ -94,7 +94,7 @@ impl Service {
             .prepare())
     }
 
-    fn index(&self) -> &Index {
+    pub fn index(&self) -> &Index {
         &self.store.index
     }
 

@@ -1,6 +1,7 @@
 //! A server in a temporary folder, and its users.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -56,6 +57,7 @@ pub struct Loaded {
 }
 
 struct Running {
+    address: SocketAddr,
     stop: oneshot::Sender<()>,
     task: JoinHandle<()>,
 }
@@ -76,6 +78,10 @@ impl World {
             running: Some(running),
             folder,
         }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.running.as_ref().unwrap().address
     }
 
     pub fn data(&self) -> PathBuf {
@@ -122,10 +128,10 @@ impl Running {
     async fn start(data: &Path) -> std::result::Result<(Running, Channel), StartError> {
         let server = Server::start(data, "127.0.0.1:0".parse().unwrap()).await?;
         let channel = Channel::from_shared(format!("http://{}", server.address())).unwrap().connect_lazy();
-        let (stop, stopped) = oneshot::channel();
+        let (address, (stop, stopped)) = (server.address(), oneshot::channel());
         let task =
             tokio::spawn(async { server.run(sandbox(), async { stopped.await.unwrap_or_default() }).await.unwrap() });
-        Ok((Running { stop, task }, channel))
+        Ok((Running { address, stop, task }, channel))
     }
 }
 

@@ -15,3 +15,4 @@ mod pushing;
 mod reading;
 mod recovery;
 mod rollback;
+mod web;
