@@ -1,6 +1,11 @@
-// The JavaScript here is the benchmarks' twins: plain scripts that Node runs.
+// The web pages' script is modules that a browser runs. The rest, the browser test and the benchmarks' twins, Node runs.
 "use strict";
+const globals = require("globals");
+
+const PAGES = ["server/src/web/assets/*.js"];
+
 module.exports = [
   require("@eslint/js").configs.recommended,
-  { languageOptions: { sourceType: "commonjs", globals: { console: "readonly", process: "readonly" } } },
+  { files: PAGES, languageOptions: { sourceType: "module", globals: globals.browser } },
+  { ignores: PAGES, languageOptions: { sourceType: "commonjs", globals: globals.node } },
 ];
