@@ -55,9 +55,13 @@ impl Sandbox {
             .spawn()?;
         let mut child = Child { process, socket, started: None };
         let (time, memory_bytes) = (self.limits.processor_time, self.limits.memory_bytes as u64);
-        wire::send(&child.socket, &Setup { processor_microseconds: time.as_micros() as u64, memory_bytes })?;
-        let News::Confined(()) = child.hear()? else { return Err(out_of_turn()) };
-        child.started = Some(Instant::now());
+        let setup = Setup { processor_microseconds: time.as_micros() as u64, memory_bytes };
+        match wire::send(&child.socket, &setup).and_then(|()| child.hear()) {
+            Ok(News::Confined(())) => child.started = Some(Instant::now()),
+            Ok(_) => return Err(out_of_turn()),
+            Err(error) if error.kind() == ErrorKind::Other => return Err(error),
+            Err(_) => return Err(io::Error::other(format!("its process ended with {}", child.end()?))),
+        }
         Ok(child)
     }
 
@@ -145,4 +149,59 @@ impl Drop for Child {
 
 fn out_of_turn() -> io::Error {
     io::Error::other("the test's process spoke out of turn")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::AsRawFd;
+    use std::time::Duration;
+
+    use argot_proto::v1::Blob;
+
+    use super::*;
+
+    const LIMIT: Duration = Duration::from_millis(300);
+
+    fn start() -> Child {
+        let limits = TestLimits { processor_time: LIMIT, ..TestLimits::default() };
+        Sandbox::new(&["--ignored", "--exact", "sandbox::tests::be_a_sandbox"], limits).start().unwrap()
+    }
+
+    fn run(supply: impl Fn(&str) -> io::Result<LinkedScript>) -> io::Result<Ran> {
+        start().run(&ScriptPath::parse("main").unwrap(), "Test It", supply)
+    }
+
+    #[test]
+    #[ignore = "the other tests start this as their child"]
+    fn be_a_sandbox() {
+        if std::env::args().next().is_some_and(|name| name == "argot") {
+            crate::serve_sandbox()
+        }
+    }
+
+    #[test]
+    fn waiting_does_not_count_against_a_test() {
+        let unit = argot_vm::compile("Test It = Func() { For(I = 0; I < 5000; I++) {} };").unwrap();
+        let ran = run(|path| {
+            std::thread::sleep(2 * LIMIT);
+            let [code, lines] = [&unit.code, &unit.lines].map(|part| Some(Blob::compress(part)));
+            Ok(LinkedScript { path: path.into(), code, lines, ..LinkedScript::default() })
+        });
+        assert_eq!(ran.unwrap().result.failure, None);
+    }
+
+    #[test]
+    fn a_script_that_the_server_cannot_supply_gives_no_result() {
+        assert_eq!(run(|_| Err(io::Error::other("the disk failed"))).unwrap_err().to_string(), "the disk failed");
+        assert!(run(|_| Ok(LinkedScript::default())).is_err());
+    }
+
+    #[test]
+    fn a_child_closes_what_the_server_had_inherited() {
+        // Unlike what Rust opens, this copy outlives the start of another program.
+        let inherited = rustix::io::dup(std::fs::File::open("Cargo.toml").unwrap()).unwrap();
+        let child = start();
+        let held = std::fs::read_link(format!("/proc/{}/fd/{}", child.process.id(), inherited.as_raw_fd()));
+        assert!(!held.is_ok_and(|file| file.ends_with("Cargo.toml")));
+    }
 }

@@ -197,3 +197,18 @@ async fn checks_are_made_again_after_a_restart_that_cut_them_short() {
     world.restart().await;
     assert_refused(world.alice.promote(number).await, Code::FailedPrecondition, "past its time limit");
 }
+
+#[tokio::test]
+async fn a_sandbox_that_cannot_start_passes_no_test_and_holds_up_no_review_without_one() {
+    let mut world = world().await;
+    world.sandbox = || argot_testing::Sandbox::new(&["--list"], Default::default());
+    world.restart().await;
+    let (number, checks) = checked(&world, vec![file("rates", "Rate = Func(D) { 2 };")]).await;
+    assert_eq!((checks.state(), checks.passed_count, checks.failed_count), (State::Incomplete, 0, 0));
+    assert_refused(world.alice.promote(number).await, Code::Aborted, "cannot start a sandbox");
+    world.release(vec![file("untested", "R = Link(\"book\");")]).await;
+
+    world.sandbox = sandbox;
+    world.restart().await;
+    world.alice.promote(number).await.unwrap();
+}

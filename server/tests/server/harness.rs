@@ -39,6 +39,8 @@ pub struct World {
     pub rae: Client,
     pub rex: Client,
     pub worker: Client,
+    /// What the next start of the server gets.
+    pub sandbox: fn() -> Sandbox,
     running: Option<Running>,
     folder: TempDir,
 }
@@ -65,7 +67,7 @@ struct Running {
 impl World {
     pub async fn new() -> World {
         let folder = tempfile::tempdir().unwrap();
-        let (running, channel) = Running::start(&folder.path().join("data")).await.unwrap();
+        let (running, channel) = Running::start(&folder.path().join("data"), sandbox()).await.unwrap();
         let token = std::fs::read_to_string(folder.path().join("data/admin.token")).unwrap().trim().to_owned();
         let admin = Client { channel, token };
         World {
@@ -75,6 +77,7 @@ impl World {
             rex: admin.add_user("rex", Role::Reviewer).await.unwrap(),
             worker: admin.add_user("worker", Role::Worker).await.unwrap(),
             admin,
+            sandbox,
             running: Some(running),
             folder,
         }
@@ -95,7 +98,7 @@ impl World {
     }
 
     pub async fn start(&mut self) -> std::result::Result<(), StartError> {
-        let (running, channel) = Running::start(&self.data()).await?;
+        let (running, channel) = Running::start(&self.data(), (self.sandbox)()).await?;
         self.running = Some(running);
         for client in [&mut self.admin, &mut self.alice, &mut self.bob, &mut self.rae, &mut self.rex, &mut self.worker]
         {
@@ -125,12 +128,12 @@ impl World {
 }
 
 impl Running {
-    async fn start(data: &Path) -> std::result::Result<(Running, Channel), StartError> {
+    async fn start(data: &Path, sandbox: Sandbox) -> std::result::Result<(Running, Channel), StartError> {
         let server = Server::start(data, "127.0.0.1:0".parse().unwrap()).await?;
         let channel = Channel::from_shared(format!("http://{}", server.address())).unwrap().connect_lazy();
         let (address, (stop, stopped)) = (server.address(), oneshot::channel());
         let task =
-            tokio::spawn(async { server.run(sandbox(), async { stopped.await.unwrap_or_default() }).await.unwrap() });
+            tokio::spawn(async { server.run(sandbox, async { stopped.await.unwrap_or_default() }).await.unwrap() });
         Ok((Running { address, stop, task }, channel))
     }
 }
