@@ -87,6 +87,13 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
+/// The first suite, at sizes that only just get it compiled. The second is left to show how a trace carries over.
+pub fn brief_runs(argot: &Job) -> Result<Vec<Job>> {
+    let runtime = Runtime { job: argot.clone(), extension: "argot", empty_start_ms: 0.0 };
+    let first_suite = programs(&[])?.into_iter().filter(|program| program.suite == SUITES[0]);
+    Ok(first_suite.map(|program| runtime.at_size(&program, program.size.isqrt())).collect())
+}
+
 impl Runtime {
     fn new(job: Job, extension: &'static str, scratch: &Path, runs: u32) -> Result<Runtime> {
         let empty = scratch.join("empty").with_extension(extension);
