@@ -1,6 +1,6 @@
 //! The grammar of `review`, `rollback` and `policy`. Its comments are the text of `--help`.
 
-use argot_client::{Database, ScriptPath, parse_path};
+use argot_client::{Database, ScriptPath};
 use clap::{Args, Subcommand};
 
 use crate::arguments::Format;
@@ -125,7 +125,7 @@ pub struct Policy {
 fn line(text: &str) -> Result<(ScriptPath, u32), String> {
     let parts = text.rsplit_once(':').and_then(|(path, line)| Some((path, line.parse().ok()?)));
     let (path, line) = parts.ok_or("write it as PATH:LINE, as in lib/curves:12")?;
-    Ok((parse_path(path).map_err(|error| error.to_string())?, line))
+    Ok((crate::daily::arguments::path(path).map_err(|error| error.to_string())?, line))
 }
 
 fn digest(text: &str) -> Result<[u8; 32], &'static str> {

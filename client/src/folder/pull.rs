@@ -5,6 +5,7 @@ use std::path::Path;
 use argot_proto::v1::Payload;
 use argot_proto::v1::fetch_request::Wanted;
 use argot_vm::ScriptPath;
+use tonic::Code;
 
 use super::base::{Base, SourceHash};
 use super::disk::Slot;
@@ -49,8 +50,7 @@ impl Folder<'_> {
             Database::User(name) if self.own.owns(name) => Some(name.clone()),
             _ => None,
         };
-        let (revision, listed) = self.client.list_with_revision(&database, paths, false)?;
-        let listed = Remote::by_key(listed)?;
+        let (revision, listed) = self.list_to_pull(&database, paths)?;
         let others = self.other_drafts(listed.keys(), own.as_deref())?;
         // A script that a review, an old revision or a colleague lacks has not been deleted.
         let is_current = own.is_some() || database == Database::Prod;
@@ -75,6 +75,26 @@ impl Folder<'_> {
             self.record.save(Keeping::Ordinary)?;
         }
         Ok(outcome)
+    }
+
+    /// A path that the database lacks is no slip if the folder has a record of it: its scripts have been deleted.
+    fn list_to_pull(&self, database: &Database, paths: &[ScriptPath]) -> Result<(u64, Remotes), Error> {
+        let list = |paths| self.client.list_with_revision(database, paths, false);
+        let (revision, listed) = match list(paths) {
+            Err(Error::Refused { code: Code::NotFound, .. }) if !paths.is_empty() => {
+                let (revision, mut listed) = (self.client.list_since(database, None)?.0, Vec::new());
+                for path in paths.chunks(1) {
+                    let is_recorded = || self.record.keys().any(|key| is_selected(key, path));
+                    match list(path) {
+                        Err(Error::Refused { code: Code::NotFound, .. }) if is_recorded() => {}
+                        found => listed.append(&mut found?.1),
+                    }
+                }
+                (revision, listed)
+            }
+            found => found?,
+        };
+        Ok((revision, Remote::by_key(listed)?))
     }
 }
 

@@ -5,14 +5,15 @@
 //! until it is asked for. The first batch is written atomically. A later one that a crash tore is dropped, which
 //! leaves older bases: those can cause a conflict, but hide none.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
 use bincode::config::standard;
 use bincode::{Decode, Encode};
-use bytes::Bytes;
+use hashbrown::HashTable;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::base::Base;
@@ -22,17 +23,30 @@ use crate::limits::RECORD_SLACK_ROWS;
 use crate::root::RECORD_FOLDER;
 
 const FORMAT: &[u8] = b"argot record 2\n";
+const BATCH_HEAD_BYTES: usize = 16;
 /// No script has this key.
 const SUMMARY_KEY: &str = "";
+
+/// A key and its row.
+type Pair<'a> = (&'a [u8], &'a [u8]);
 
 /// The bases of one folder's files on one cluster, by `ScriptPath::key`.
 pub struct Record {
     file: PathBuf,
-    rows: HashMap<Bytes, Bytes>,
-    /// The rows that are to be saved.
-    unsaved: Vec<(Bytes, Bytes)>,
-    /// How many rows the file holds, if a batch can be appended to it.
-    stored_rows: Option<usize>,
+    /// The file as it was read, and then the pairs that have been put since.
+    bytes: Vec<u8>,
+    rows: HashTable<Row>,
+    /// Where the pairs begin that are to be saved.
+    saved_bytes: usize,
+    /// How many pairs there are, counting those that were replaced.
+    pairs: usize,
+    can_append: bool,
+}
+
+/// The newest pair of one key.
+struct Row {
+    offset: usize,
+    is_ticked: AtomicBool,
 }
 
 /// What holds for the folder as a whole, from its first push or pull on.
@@ -52,20 +66,42 @@ impl Record {
             return Err(Error::BadAnswer("its cluster id is not hexadecimal".into()));
         }
         let file = root.join(RECORD_FOLDER).join(format!("{cluster_id}.record"));
-        let mut record = Record { file, rows: HashMap::new(), unsaved: Vec::new(), stored_rows: None };
+        let mut record =
+            Record { file, bytes: Vec::new(), rows: HashTable::new(), saved_bytes: 0, pairs: 0, can_append: false };
         match read(&record.file)? {
-            Some(bytes) => record.parse(bytes.into()).ok_or_else(|| damaged(&record.file))?,
+            Some(bytes) => record.parse(bytes).ok_or_else(|| damaged(&record.file))?,
             None => record.import()?,
         }
         Ok(record)
     }
 
     pub fn get(&self, key: &str) -> Option<Base> {
-        self.row(key)
+        self.decode(self.find(key)?)
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.rows.keys().filter_map(|key| str::from_utf8(key).ok()).filter(|key| *key != SUMMARY_KEY)
+        self.keys_of(self.rows.iter())
+    }
+
+    /// How many scripts it knows.
+    pub fn len(&self) -> usize {
+        self.rows.len() - usize::from(self.find(SUMMARY_KEY).is_some())
+    }
+
+    /// Ticks a script off if its base passes a test, and gives whether this call did. Ticks are not saved.
+    pub fn tick(&self, key: &str, test: impl FnOnce(&Base) -> bool) -> bool {
+        self.find(key).is_some_and(|row| {
+            self.decode(row).is_some_and(|base| test(&base)) && !row.is_ticked.swap(true, Ordering::Relaxed)
+        })
+    }
+
+    pub fn is_ticked(&self, key: &str) -> bool {
+        self.find(key).is_some_and(|row| row.is_ticked.load(Ordering::Relaxed))
+    }
+
+    /// The keys without a tick. All ticks are cleared.
+    pub fn take_unticked(&self) -> Vec<&str> {
+        self.keys_of(self.rows.iter().filter(|row| !row.is_ticked.swap(false, Ordering::Relaxed))).collect()
     }
 
     /// Changes a script's base, which starts out empty.
@@ -80,7 +116,7 @@ impl Record {
     }
 
     pub fn summary(&self) -> Option<Summary> {
-        self.row(SUMMARY_KEY)
+        self.decode(self.find(SUMMARY_KEY)?)
     }
 
     pub fn set_summary(&mut self, summary: &Summary) {
@@ -88,62 +124,76 @@ impl Record {
     }
 
     pub fn save(&mut self, keeping: Keeping) -> Result<(), Error> {
-        if self.unsaved.is_empty() {
+        if self.saved_bytes == self.bytes.len() {
             return Ok(());
         }
-        let rows = self.stored_rows.take().map(|rows| rows + self.unsaved.len());
-        if rows.is_some_and(|rows| rows <= self.rows.len() + self.rows.len() / 4 + RECORD_SLACK_ROWS) {
+        let is_compact = self.pairs <= self.rows.len() + self.rows.len() / 4 + RECORD_SLACK_ROWS;
+        if std::mem::take(&mut self.can_append) && is_compact {
             self.append(keeping).map_err(Error::file("write", &self.file))?;
-            self.stored_rows = rows;
         } else {
-            files::replace(&self.file, &[FORMAT, &batch(self.rows.iter())].concat(), Keeping::Synced)?;
+            let pairs = self.rows.iter().map(|row| encode(&pair(&self.bytes, row))).collect::<Vec<_>>().concat();
+            files::replace(&self.file, &[FORMAT, &batch(&pairs)].concat(), Keeping::Synced)?;
             files::hide_from_git(self.file.parent().unwrap_or(&self.file))?;
-            self.stored_rows = Some(self.rows.len());
+            self.pairs = self.rows.len();
         }
-        self.unsaved.clear();
+        (self.saved_bytes, self.can_append) = (self.bytes.len(), true);
         Ok(())
     }
 
     fn append(&self, keeping: Keeping) -> io::Result<()> {
         let mut file = fs::OpenOptions::new().append(true).open(&self.file)?;
-        file.write_all(&batch(self.unsaved.iter().map(|(key, row)| (key, row))))?;
+        file.write_all(&batch(&self.bytes[self.saved_bytes..]))?;
         if keeping == Keeping::Ordinary { Ok(()) } else { file.sync_data() }
     }
 
-    fn row<T: Decode<()>>(&self, key: &str) -> Option<T> {
-        let config = standard().with_limit::<{ 1 << 20 }>();
-        bincode::decode_from_slice(self.rows.get(key.as_bytes())?, config).ok().map(|(row, _)| row)
+    fn find(&self, key: &str) -> Option<&Row> {
+        self.rows.find(xxh3_64(key.as_bytes()), |row| pair(&self.bytes, row).0 == key.as_bytes())
     }
 
-    fn put(&mut self, key: &str, row: Vec<u8>) {
-        if self.rows.get(key.as_bytes()).map_or(&[][..], |old| old) != row {
-            let (key, row) = (Bytes::copy_from_slice(key.as_bytes()), Bytes::from(row));
-            self.unsaved.push((key.clone(), row.clone()));
-            self.apply(key, row);
+    fn decode<T: Decode<()>>(&self, row: &Row) -> Option<T> {
+        let config = standard().with_limit::<{ 1 << 20 }>();
+        bincode::decode_from_slice(pair(&self.bytes, row).1, config).ok().map(|(value, _)| value)
+    }
+
+    fn keys_of<'a>(&'a self, rows: impl Iterator<Item = &'a Row>) -> impl Iterator<Item = &'a str> {
+        rows.filter_map(|row| str::from_utf8(pair(&self.bytes, row).0).ok()).filter(|key| *key != SUMMARY_KEY)
+    }
+
+    fn put(&mut self, key: &str, value: Vec<u8>) {
+        if self.find(key).map_or(&[][..], |row| pair(&self.bytes, row).1) != value {
+            let offset = self.bytes.len();
+            self.bytes.append(&mut encode(&(key, value)));
+            self.index(offset);
         }
     }
 
-    fn apply(&mut self, key: Bytes, row: Bytes) {
-        if row.is_empty() {
-            self.rows.remove(&key)
-        } else {
-            self.rows.insert(key, row)
-        };
+    /// Takes in the pair at an offset, and gives its size.
+    fn index(&mut self, offset: usize) -> Option<usize> {
+        let bytes = &self.bytes;
+        let ((key, value), size): (Pair, _) = bincode::borrow_decode_from_slice(&bytes[offset..], standard()).ok()?;
+        let entry = self.rows.entry(xxh3_64(key), |row| pair(bytes, row).0 == key, |row| xxh3_64(pair(bytes, row).0));
+        let entry = entry.insert(Row { offset, is_ticked: AtomicBool::new(false) });
+        if value.is_empty() {
+            entry.remove();
+        }
+        self.pairs += 1;
+        Some(size)
     }
 
-    fn parse(&mut self, bytes: Bytes) -> Option<()> {
-        const USUAL_ROW_BYTES: usize = 80;
-        let (mut rest, mut rows) = (bytes.strip_prefix(FORMAT)?, 0);
-        self.rows.reserve(bytes.len() / USUAL_ROW_BYTES);
-        while let Some(mut pairs) = take_batch(&mut rest) {
-            while !pairs.is_empty() {
-                let ((key, row), size) = bincode::borrow_decode_from_slice(pairs, standard()).ok()?;
-                self.apply(bytes.slice_ref(key), bytes.slice_ref(row));
-                (pairs, rows) = (&pairs[size..], rows + 1);
+    fn parse(&mut self, bytes: Vec<u8>) -> Option<()> {
+        const USUAL_PAIR_BYTES: usize = 80;
+        let mut offset = bytes.starts_with(FORMAT).then_some(FORMAT.len())?;
+        (self.rows, self.saved_bytes) = (HashTable::with_capacity(bytes.len() / USUAL_PAIR_BYTES), bytes.len());
+        self.bytes = bytes;
+        while let Some(size) = batch_size(&self.bytes[offset..]) {
+            offset += BATCH_HEAD_BYTES;
+            let end = offset + size;
+            while offset < end {
+                offset += self.index(offset)?;
             }
         }
-        self.stored_rows = rest.is_empty().then_some(rows);
-        (rest.len() < bytes.len() - FORMAT.len()).then_some(())
+        self.can_append = offset == self.bytes.len();
+        (offset > FORMAT.len()).then_some(())
     }
 
     /// Takes over a record of format 1, which is JSON.
@@ -181,20 +231,20 @@ fn encode(value: &impl Encode) -> Vec<u8> {
     bincode::encode_to_vec(value, standard()).expect("a row can be written to memory")
 }
 
-fn batch<'a>(rows: impl Iterator<Item = (&'a Bytes, &'a Bytes)>) -> Vec<u8> {
-    let pairs = rows.map(|(key, row)| encode(&(&key[..], &row[..]))).collect::<Vec<_>>().concat();
-    [&(pairs.len() as u64).to_le_bytes()[..], &xxh3_64(&pairs).to_le_bytes(), &pairs].concat()
+fn pair<'a>(bytes: &'a [u8], row: &Row) -> Pair<'a> {
+    bincode::borrow_decode_from_slice(&bytes[row.offset..], standard()).expect("it was read once already").0
 }
 
-/// The pairs of the first batch, if it is whole.
-fn take_batch<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+fn batch(pairs: &[u8]) -> Vec<u8> {
+    [&(pairs.len() as u64).to_le_bytes()[..], &xxh3_64(pairs).to_le_bytes(), pairs].concat()
+}
+
+/// The size of the pairs of the batch that `bytes` start with, if it is whole.
+fn batch_size(bytes: &[u8]) -> Option<usize> {
     let (size, rest) = bytes.split_first_chunk()?;
     let (checksum, rest) = rest.split_first_chunk()?;
-    let (pairs, rest) = rest.split_at_checked(u64::from_le_bytes(*size).try_into().ok()?)?;
-    (xxh3_64(pairs) == u64::from_le_bytes(*checksum)).then(|| {
-        *bytes = rest;
-        pairs
-    })
+    let pairs = rest.get(..u64::from_le_bytes(*size).try_into().ok()?)?;
+    (xxh3_64(pairs) == u64::from_le_bytes(*checksum)).then_some(pairs.len())
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use argot_proto::POLICY_PATH;
 use argot_vm::ScriptPath;
+use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::stamp::Look;
@@ -49,23 +50,31 @@ enum Sighting {
     Warning(String),
 }
 
+/// A walk through one root.
+struct Walk<'a> {
+    root: &'a Path,
+    /// Whether the file with this stored path needs no more attention. Most need none, so their paths are not even checked.
+    is_settled: &'a (dyn Fn(&str, Look) -> bool + Sync),
+}
+
 impl Root {
     /// Each script's path and file, in the order of the files. It fails if a file that is meant as a script cannot be one.
     pub(crate) fn scripts(&self, part: &Path) -> Result<Vec<(ScriptPath, String)>, Error> {
-        let Scan { mut scripts, mut problems, .. } = self.scan(part);
+        let Scan { mut scripts, mut problems, .. } = self.scan(part, &|_, _| false);
         by_key(&scripts, &mut problems);
         scripts.sort_by(|one, other| one.file.cmp(&other.file));
         let scripts = scripts.into_iter().map(|found| (found.script, found.file));
         if problems.is_empty() { Ok(scripts.collect()) } else { Err(Error::Problems(problems)) }
     }
 
-    /// `part` counts from the root.
-    pub(super) fn scan(&self, part: &Path) -> Scan {
+    /// `part` counts from the root. Files for which `is_settled` holds are left out.
+    pub(super) fn scan(&self, part: &Path, is_settled: &(dyn Fn(&str, Look) -> bool + Sync)) -> Scan {
+        let walk = Walk { root: &self.folder, is_settled };
         let prefix = part.iter().map(|name| format!("{}/", name.to_string_lossy())).collect();
         let mut level = vec![Subfolder { path: self.folder.join(part), prefix, links: Vec::new() }];
         let (mut scan, mut is_top) = (Scan::default(), true);
         while !level.is_empty() {
-            let lists = map_in_parallel(std::mem::take(&mut level), |folder| self.list(&folder, is_top));
+            let lists = map_in_parallel(std::mem::take(&mut level), |folder| walk.list(&folder, is_top));
             scan.scripts.reserve(lists.iter().map(Vec::len).sum());
             for sighting in lists.into_iter().flatten() {
                 match sighting {
@@ -81,7 +90,9 @@ impl Root {
         scan.warnings.sort();
         scan
     }
+}
 
+impl Walk<'_> {
     fn list(&self, folder: &Subfolder, is_top: bool) -> Vec<Sighting> {
         let name = folder.prefix.trim_end_matches('/');
         let named = |entry: io::Result<DirEntry>| entry.map(|entry| (entry.file_name(), entry));
@@ -107,12 +118,11 @@ impl Root {
             (!text.starts_with('.')).then(|| self.visit(folder, entry, [&folder.prefix[..], &text].concat()))?
         };
         // One large folder is work for every core too.
-        let sightings = if entries.len() > LARGE_FOLDER_ENTRIES {
-            map_in_parallel(entries.iter().collect(), visit)
+        if entries.len() > LARGE_FOLDER_ENTRIES {
+            entries.par_iter().filter_map(visit).chain(warning).collect()
         } else {
-            entries.iter().map(visit).collect()
-        };
-        sightings.into_iter().flatten().chain(warning).collect()
+            entries.iter().filter_map(visit).chain(warning).collect()
+        }
     }
 
     fn visit(&self, folder: &Subfolder, entry: &DirEntry, file: String) -> Option<Sighting> {
@@ -134,7 +144,7 @@ impl Root {
     fn visit_link(&self, folder: &Subfolder, entry: &DirEntry, file: String) -> Option<Sighting> {
         let path = entry.path();
         match path.canonicalize() {
-            Ok(real) if !real.starts_with(&self.folder) => {
+            Ok(real) if !real.starts_with(self.root) => {
                 let mut outside = WalkDir::new(&path).into_iter().flatten().take(MAX_OUTSIDE_ENTRIES);
                 (is_policy(&file) || outside.any(|entry| strip_extension(&entry.path().to_string_lossy()).is_some()))
                     .then(|| refusal(&file, "this symbolic link leaves the root; put a copy here, or remove the link"))
@@ -158,8 +168,12 @@ impl Root {
             let warning = || format!("{file} is not pushed: the only policy is the one at the root; move it there");
             return is_stray_policy(entry, &file).then(warning).map(Sighting::Warning);
         };
-        let is_garbled = file.contains(char::REPLACEMENT_CHARACTER) && self.folder.join(&file) != entry.path();
-        let reason = match (inspect(), ScriptPath::parse(path)) {
+        let inspected = inspect();
+        if inspected.as_ref().is_ok_and(|found| (self.is_settled)(path, Look::of(found))) {
+            return None;
+        }
+        let is_garbled = file.contains(char::REPLACEMENT_CHARACTER) && self.root.join(&file) != entry.path();
+        let reason = match (inspected, ScriptPath::parse(path)) {
             (Err(cause), _) => format!("cannot read it: {cause}"),
             (Ok(found), _) if !found.is_file() => "this is not a plain file; remove it".into(),
             _ if is_garbled => "this name is not UTF-8; rename it".into(),
