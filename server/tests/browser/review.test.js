@@ -61,7 +61,9 @@ test("a review goes from the inbox to prod", async () => {
   assert.deepEqual(await rae.locator("#dependents a").allTextContents(), ["lib/bonds", "risk/eod", "risk/live"]);
   assert.ok((await rae.locator(".new mark").allTextContents()).includes("continuously"));
 
-  await press(rae, "n", "n", "j");
+  await press(rae, "n", "n");
+  assert.equal(await focused(rae), "Comment on removed line 11");
+  await press(rae, "p", "j", "j", "j", "j", "j", "k");
   assert.equal(await focused(rae), "Comment on added line 4");
   await press(rae, "c");
   await rae.keyboard.type("Why <b>three</b>?");
