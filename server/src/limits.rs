@@ -150,3 +150,4 @@ pub const INLINE_DIFF_BYTES: usize = 128 << 10;
 
 /// The rows of a diff in one answer.
 pub const SHOWN_LINES: usize = 1000;
+pub const DIFF_CACHE_BYTES: u64 = 64 << 20;

@@ -102,6 +102,7 @@ fn visit(app: &App, secret: &Secret, headers: &HeaderMap) -> Result<Option<Visit
     match user_of_token(app.service.index(), token) {
         Ok(user) => Ok(Some(Visit {
             service: app.service.clone(),
+            alignments: app.alignments.clone(),
             user,
             csrf_token: secret.csrf_token(),
             is_unified: cookie(headers, LAYOUT_COOKIE) == Some("unified"),

@@ -36,11 +36,12 @@ use crate::service::Service;
 struct App {
     service: Service,
     sessions: Arc<Sessions>,
+    alignments: Arc<diff::Alignments>,
 }
 
 /// Adds the pages to the gRPC services.
 pub fn beside(services: Routes, service: Service) -> Routes {
-    let app = App { service, sessions: Arc::default() };
+    let app = App { service, sessions: Arc::default(), alignments: Arc::default() };
     let pages = Router::new()
         .route(urls::SIGN_IN, get(sign_in::page).post(sign_in::sign_in))
         .route(urls::SIGN_OUT, post(sign_in::sign_out))

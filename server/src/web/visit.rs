@@ -1,11 +1,14 @@
 //! What a handler is given: the signed-in user, and the fields of a query or a form.
 
+use std::sync::Arc;
+
 use argot_migrations::current::User;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
+use super::diff::Alignments;
 use super::failure::Failure;
 use crate::access::Access;
 use crate::error::{Error, Result, blocking};
@@ -16,6 +19,7 @@ use crate::store::{Index, Store};
 #[derive(Clone)]
 pub struct Visit {
     pub service: Service,
+    pub alignments: Arc<Alignments>,
     pub user: User,
     pub csrf_token: blake3::Hash,
     pub is_unified: bool,

@@ -12,8 +12,9 @@ async function capture(site) {
   site.argot("rex", "review", "comment", review, "lib/curves:4", "-m", "Does three years fit the long end too?");
   site.argot("alice", "review", "comment", review, "--reply", "1", "-m", "Yes: within 2 basis points out to 30 years.");
   site.argot("rex", "review", "approve", review);
-  const page = await site.visit("rae", `/reviews/${review}`, { viewport: { width: 1400, height: 940 } });
+  const page = await site.visit("rae", `/reviews/${review}`, { viewport: { width: 1240, height: 1000 } });
   await page.getByText("2 tests passed").waitFor();
+  await page.keyboard.press("s");
   await page.screenshot({ path: path.join(ROOT, "docs/review.png") });
 }
 

@@ -30,6 +30,8 @@ pub struct Lines<'a> {
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 pub struct Window {
+    /// The name of the alignment whose rows these count.
+    pub of: Option<u64>,
     from: usize,
     pub to: Option<usize>,
     open_from: usize,

@@ -3,15 +3,18 @@
 //! A page lists a bounded number of files, and holds the diffs of the first few. The script fetches the others as they
 //! come into view, so a page costs the same however much has changed.
 
+mod alignments;
 mod lines;
 mod list;
 mod rows;
 
 use std::collections::HashMap;
 
+pub use alignments::Alignments;
 use argot_migrations::current::{Review, ReviewVersion};
 use argot_proto::file_name;
 use argot_proto::v1::Comment;
+use argot_vm::normalise;
 use lines::Lines;
 pub use lines::Window;
 use list::{Moves, kind, list};
@@ -25,8 +28,8 @@ use super::urls;
 use super::visit::Visit;
 use crate::error::{Error, Result};
 use crate::limits::{INLINE_DIFF_BYTES, INLINE_DIFFS, SHOWN_FILES};
+use crate::names;
 use crate::versions::{self, Compared};
-use crate::{diff, names};
 
 pub struct Changes<'a> {
     pub visit: &'a Visit,
@@ -71,7 +74,7 @@ impl Changes<'_> {
                 let texts = self.texts(change)?;
                 read_bytes += texts[0].len() + texts[1].len();
                 let fits = is_chosen || read_bytes <= INLINE_DIFF_BYTES;
-                diff = fits.then(|| self.diff(change, &texts, threads(change), Window::default()));
+                diff = fits.then(|| self.diff(change, &texts, threads(change), Window::default())).transpose()?;
             }
             files.push(self.file(change, &moves, diff));
         }
@@ -95,7 +98,7 @@ impl Changes<'_> {
             || Error::NotFound(format!("{} is not among these changes; reload the page", names::printable(path)));
         let change = versions::change(self.visit.index(), self.review, self.since, &key)?.ok_or_else(unchanged)?;
         let threads = threads::by_path(self.comments)?.remove(&key).unwrap_or_default();
-        let Diff { sizes, body } = self.diff(&change, &self.texts(&change)?, &threads, window);
+        let Diff { sizes, body } = self.diff(&change, &self.texts(&change)?, &threads, window)?;
         Ok(html! { @if window.to.is_none() { (sizes) } (body) })
     }
 
@@ -122,9 +125,14 @@ impl Changes<'_> {
         }
     }
 
-    fn diff(&self, change: &Compared, texts: &[String; 2], threads: &[Thread], window: Window) -> Diff {
+    fn diff(&self, change: &Compared, texts: &[String; 2], threads: &[Thread], window: Window) -> Result<Diff> {
+        let alignment = self.visit.alignments.of(texts);
+        if window.of.is_some_and(|name| name != alignment.name) {
+            return Err(Error::NotFound("this diff has been laid out anew since this page was made; reload it".into()));
+        }
         let (mut placed, mut unplaced) = (HashMap::<_, Markup>::new(), Vec::new());
-        let (sides, address) = (self.sides(change), self.address_of_rows(change));
+        let (sides, address) =
+            (self.sides(change), urls::with(&self.address_of_rows(change), "of", Some(alignment.name)));
         for thread in threads {
             let on = |side: usize| Some((side, thread.line_in(sides[side], self.review.version.0)? - 1));
             let shown = thread.render(self.visit, self.review.id);
@@ -133,27 +141,25 @@ impl Changes<'_> {
                 None => unplaced.push(html! { .aside { (thread.quote(None)) (shown) } }),
             }
         }
-        diff::compare(&texts[0], &texts[1], |old, new, operations| {
-            let rows = rows::align(old, new, &operations);
-            let [removed, added] =
-                [0, 1].map(|side| rows.iter().filter(|row| row.is_changed && row.lines[side].is_some()).count());
-            let (key, takes_comments) = (&change.path.key, self.takes_comments);
-            let lines =
-                Lines { key, texts: [old, new], rows: &rows, threads: placed, takes_comments, address: &address };
-            let body = html! {
-                @if window.to.is_none() {
-                    @for thread in unplaced { (thread) }
-                    @if rows.is_empty() {
-                        p.empty { "The file is empty." }
-                    } @else if removed + added == 0 {
-                        p.empty { "Only line ends or a byte-order mark differ." }
-                    }
+        let (rows, texts) = (&alignment.rows[..], texts.each_ref().map(|text| normalise(text)));
+        let [old, new] = texts.each_ref().map(|text| text.split_terminator('\n').collect::<Vec<_>>());
+        let [removed, added] =
+            [0, 1].map(|side| rows.iter().filter(|row| row.is_changed && row.lines[side].is_some()).count());
+        let (key, takes_comments) = (&change.path.key, self.takes_comments);
+        let lines = Lines { key, texts: [&old, &new], rows, threads: placed, takes_comments, address: &address };
+        let body = html! {
+            @if window.to.is_none() {
+                @for thread in unplaced { (thread) }
+                @if rows.is_empty() {
+                    p.empty { "The file is empty." }
+                } @else if removed + added == 0 {
+                    p.empty { "Only line ends or a byte-order mark differ." }
                 }
-                (lines.render(window))
-            };
-            let sizes = html! { span.sizes { ins { "+" (grouped(added)) } " " del { "−" (grouped(removed)) } } };
-            Diff { sizes, body }
-        })
+            }
+            (lines.render(window))
+        };
+        let sizes = html! { span.sizes { ins { "+" (grouped(added)) } " " del { "−" (grouped(removed)) } } };
+        Ok(Diff { sizes, body })
     }
 
     fn texts(&self, change: &Compared) -> Result<[String; 2]> {

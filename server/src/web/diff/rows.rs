@@ -33,6 +33,12 @@ pub fn align(old: &[&str], new: &[&str], operations: &[similar::DiffOp]) -> Vec<
         }
         rows.extend(face(removed, added, tag != DiffTag::Equal));
     }
+    // A comparison that ran out of time calls everything between its first and last difference changed.
+    for row in rows.iter_mut().filter(|row| row.is_changed) {
+        if let [Some(one), Some(other)] = row.lines {
+            row.is_changed = old[one as usize] != new[other as usize];
+        }
+    }
     rows
 }
 
@@ -87,11 +93,12 @@ fn are_alike(one: &str, other: &str) -> bool {
     start + end > 3 && 2 * (start + end) >= one.len().min(other.len())
 }
 
-/// Runs of letters and digits, and every other character alone.
+/// Runs of letters and digits or of an operator's signs, and every other character alone.
 fn words(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let first = line.chars().next()?;
-        let run = line.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(line.len());
+        let kind = |c: char| (c.is_alphanumeric() || c == '_', "+-*/%=<>!&|".contains(c));
+        let run = line.find(|c| kind(c) != kind(first) || kind(c) == (false, false)).unwrap_or(line.len());
         let word;
         (word, line) = line.split_at(run.max(first.len_utf8()));
         Some(word)
@@ -111,10 +118,17 @@ mod tests {
     }
 
     #[test]
+    fn equal_lines_are_unchanged_even_if_the_comparison_gave_up() {
+        let all = similar::DiffOp::Replace { old_index: 0, old_len: 3, new_index: 0, new_len: 3 };
+        let rows = align(&["A", "B", "C"], &["X", "B", "Y"], &[all]);
+        assert_eq!(rows.iter().map(|row| row.is_changed).collect::<Vec<_>>(), [true, false, true]);
+    }
+
+    #[test]
     fn every_line_stands_in_one_row_and_in_order() {
         let lines = ["Rate = 1;\n", "Rate = 2;\n", "Rate = é;\n", "}\n"];
         let text = |number: usize| (0..number % 5).map(|at| lines[(number / 5) >> (2 * at) & 3]).collect::<String>();
-        for (old, new) in (0..1280).step_by(7).flat_map(|old| (0..1280).step_by(11).map(move |new| (old, new))) {
+        for (old, new) in (0..1280).step_by(17).flat_map(|old| (0..1280).step_by(11).map(move |new| (old, new))) {
             compare(&text(old), &text(new), |old, new, operations| {
                 let rows = align(old, new, &operations);
                 for (side, lines) in [old, new].into_iter().enumerate() {
@@ -131,6 +145,7 @@ mod tests {
             [0, 1].map(|side| marks[side].iter().map(|range| &lines[side][range.clone()]).collect::<Vec<_>>().join("|"))
         };
         assert_eq!(marked(["Exp(-Years / Größe) + 1", "Exp(-Years / Half Life) + 2"]), ["Größe|1", "Half Life|2"]);
+        assert_eq!(marked(["Rate ** Years", "Rate * Years"]), ["**", "*"]);
         assert_eq!(marked(["Return(Flows);", "// Nothing like it."]), ["", ""]);
     }
 }

@@ -123,6 +123,7 @@ async fn threads_follow_their_lines_and_unfold_them() {
     let unfolded = rae.page(&gaps(&all)[1]).await;
     assert_eq!(lines(&unfolded, "new"), (25..45).collect::<Vec<_>>());
     assert_eq!(lines(&rae.page(&gaps(&unfolded)[0]).await, "old"), [44, 45, 46]);
+    rae.get(&gaps(&all)[1].replace(&between(&gaps(&all)[1], "&of=", "&")[0], "7")).await.assert(404, "laid out anew");
     let backwards = "/reviews/2/rows?version=2&path=a&from=999&to=3&open_from=9&open_to=1";
     assert_eq!(rae.page(backwards).await, "");
 }
