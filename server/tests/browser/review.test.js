@@ -121,6 +121,7 @@ test("what was typed outlives a refusal, a lost session and an update", async ()
   const review = proposeReversion(site);
   const page = await site.visit("bob", `/reviews/${review}`);
   const [long, editor] = ["Long. ".repeat(2000), page.getByLabel("Comment on this line")];
+  await sees(page, "2 tests passed");
   await button(page, "Comment on removed line 1").click();
   await editor.fill(long);
   await button(page, "Comment").click();
