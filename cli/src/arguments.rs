@@ -51,6 +51,11 @@ pub enum Command {
     Audit(audit::Command),
     /// Show how a revision of prod came about, and which workers have loaded it
     Revision(audit::Revision),
+    /// Print each revision of prod as it is promoted
+    Watch(crate::cluster::Watch),
+    /// Inspect and change the servers that hold the database
+    #[command(subcommand)]
+    Cluster(crate::cluster::Command),
     /// Take an example library from push to a worker's run, on a temporary server
     Demo,
     /// Run tests for the server that started this process
@@ -66,6 +71,9 @@ pub struct Program {
     /// Use the cached image, without asking the server whether it is current
     #[arg(long)]
     pub offline: bool,
+    /// Let a server that is cut off from its cluster answer from what it had up to this long ago, as in 30s or 5m
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration, conflicts_with = "offline")]
+    pub max_staleness: Option<std::time::Duration>,
 }
 
 /// Where a program comes from.
@@ -125,6 +133,15 @@ pub struct Serve {
     pub listen: SocketAddr,
     #[command(flatten)]
     pub limits: crate::test::Limits,
+    /// Where the other nodes of a cluster reach this one [default: the address that it listens on]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub advertise: Option<String>,
+    /// Join the cluster of this server. The first start needs an empty folder, and an admin's ARGOT_TOKEN
+    #[arg(long, value_name = "URL")]
+    pub join: Option<String>,
+    /// Join as a read replica, which does not vote and so slows no write
+    #[arg(long, requires = "join")]
+    pub replica: bool,
 }
 
 #[derive(Args)]

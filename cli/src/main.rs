@@ -7,6 +7,7 @@ mod arguments;
 mod audit;
 mod checks;
 mod daily;
+mod cluster;
 mod demo;
 mod failure;
 mod review;
@@ -39,6 +40,8 @@ fn main() -> ExitCode {
         Command::Policy(arguments) => review::policy(arguments),
         Command::Audit(command) => audit::audit(command),
         Command::Revision(arguments) => audit::revision(&arguments),
+        Command::Cluster(command) => cluster::cluster(command),
+        Command::Watch(arguments) => cluster::watch(arguments),
         Command::Demo => demo::demo(),
         Command::Sandbox => argot_testing::serve_sandbox(),
     };

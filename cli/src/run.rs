@@ -68,7 +68,14 @@ fn show_native(program: &Program, options: Options) -> Outcome {
 fn load(arguments: &arguments::Program) -> Outcome<Program> {
     match &arguments.source {
         Source::Served(target) if arguments.offline => load_offline(target),
-        Source::Served(target) => Ok(crate::client()?.load(target)?),
+        Source::Served(target) => {
+            let program = crate::client()?.with_staleness(arguments.max_staleness.unwrap_or_default()).load(target)?;
+            if let Some(age) = arguments.max_staleness.map(humantime::format_duration) {
+                let revision = program.revision().unwrap_or_default();
+                note(format_args!("Using revision {revision}, which was prod's newest at most {age} ago"));
+            }
+            Ok(program)
+        }
         Source::Executable(path) => Ok(Program::from_executable(path)?),
         Source::File(path) => load_file(path),
     }

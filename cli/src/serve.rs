@@ -1,6 +1,7 @@
 //! `serve`: runs a server until it is told to stop.
 
-use argot_server::Server;
+use argot_client::Settings;
+use argot_server::{Joining, Place, Server};
 use argot_testing::Sandbox;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -14,20 +15,29 @@ use crate::terminal::{note, print};
 pub const READY: &str = "Listening on ";
 
 pub fn serve(arguments: &Serve) -> Outcome {
-    // openraft warns of what is routine in an election.
-    let levels = Targets::new().with_default(LevelFilter::WARN).with_target("openraft", LevelFilter::ERROR);
+    // openraft logs each failed call to a node that is down, many times a second. What stops it is logged as ours.
+    let levels = Targets::new().with_default(LevelFilter::WARN).with_target("openraft", LevelFilter::OFF);
     tracing_subscriber::fmt().with_writer(std::io::stderr).finish().with(levels).init();
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::to("start the server's threads"))?;
     runtime.block_on(async {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::to("watch for signals"))?;
         let mut terminate = signal(SignalKind::terminate()).map_err(Failure::to("watch for signals"))?;
-        let started = Server::start(&arguments.data, arguments.listen).await;
+        let token = Settings::from_environment()?.token;
+        let joining = arguments.join.clone().map(|node| Joining { node, token, replica: arguments.replica });
+        let place = Place { advertise: arguments.advertise.clone(), joining };
+        let started = Server::start_at(&arguments.data, arguments.listen, place).await;
         let server = started.map_err(|error| Failure::Request(error.to_string()))?;
         if let Some(file) = server.new_admin_token_file() {
             note(format_args!("Created a new database. The admin's token is in {}", file.display()));
         }
-        // A server has work to do whether or not anyone reads its output.
-        print(format_args!("{READY}http://{}", server.address())).ok();
+        let (ready, address) = (server.ready(), server.address());
+        tokio::spawn(async move {
+            // A server has work to do whether or not anyone reads its output.
+            match ready.await {
+                Ok(()) => drop(print(format_args!("{READY}http://{address}"))),
+                Err(error) => note(format_args!("error: {error}")),
+            }
+        });
         let stop = async move {
             tokio::select! {
                 _ = interrupt.recv() => {}

@@ -61,9 +61,17 @@ pub fn print_source(source: &str) -> Outcome {
 }
 
 pub fn print_json(value: &serde_json::Value) -> Outcome {
+    write_json(&format!("{value:#}\n"))
+}
+
+pub fn print_json_line(value: &serde_json::Value) -> Outcome {
+    write_json(&format!("{value}\n"))
+}
+
+fn write_json(json: &str) -> Outcome {
     // JSON escapes only the ASCII control characters by itself.
     let mut text = String::new();
-    for character in format!("{value:#}\n").chars() {
+    for character in json.chars() {
         match escape_controls(character.encode_utf8(&mut [0; 4])) {
             std::borrow::Cow::Borrowed(_) => text.push(character),
             std::borrow::Cow::Owned(_) => text += &format!("\\u{:04x}", character as u32),

@@ -2,24 +2,28 @@
 //!
 //! All network work is done on the caller's thread, by a single-threaded runtime, so a warm start spawns no thread.
 
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::audit_client::AuditClient;
+use argot_proto::v1::cluster_client::ClusterClient;
 use argot_proto::v1::loader_client::LoaderClient;
 use argot_proto::v1::reviews_client::ReviewsClient;
 use argot_proto::v1::scripts_client::ScriptsClient;
 use argot_proto::v1::users_client::UsersClient;
 use tokio::runtime::{Handle, Runtime};
-use tonic::metadata::AsciiMetadataValue;
+use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Status};
 
 use crate::error::root_cause;
-use crate::limits::{CONNECT_TIMEOUT, FRAME_BYTES, IDLE_TIMEOUT, SILENCE_TIMEOUT, WINDOW_BYTES};
+use crate::limits::{
+    CLUSTER_SILENCE_TIMEOUT, CONNECT_TIMEOUT, FIRST_RETRY_WAIT, FRAME_BYTES, IDLE_TIMEOUT, MAX_RETRY_WAIT,
+    RETRY_TIMEOUT, SILENCE_TIMEOUT, WINDOW_BYTES,
+};
 use crate::{Cache, Error, Settings};
 
 /// A user's access to one server or cluster. It connects when it is first used. Clones share the connection.
@@ -28,6 +32,7 @@ pub struct Client {
     pub(crate) settings: Arc<Settings>,
     pub(crate) cache: Cache,
     network: Arc<Network>,
+    staleness: Duration,
     on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 
@@ -44,16 +49,16 @@ pub struct Progress {
 #[derive(Clone)]
 pub(crate) struct Session(Signed);
 
-type Signed = InterceptedService<Channel, Bearer>;
+type Signed = InterceptedService<Channel, Headers>;
 
 #[derive(Clone)]
-pub(crate) struct Bearer(AsciiMetadataValue);
+pub(crate) struct Headers(MetadataMap);
 
 struct Network {
     /// `None` only while it is dropped.
     runtime: Option<Runtime>,
-    /// The session that last answered, and when.
-    last: Mutex<Option<(Session, Instant)>>,
+    /// The server that last answered, its connection, and when.
+    last: Mutex<Option<(usize, Channel, Instant)>>,
 }
 
 impl Client {
@@ -65,7 +70,13 @@ impl Client {
     pub fn new(settings: Settings) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::Runtime)?;
         let network = Arc::new(Network { runtime: Some(runtime), last: Mutex::new(None) });
-        Ok(Client { cache: settings.open_cache(), settings: Arc::new(settings), network, on_progress: None })
+        Ok(Client {
+            cache: settings.open_cache(),
+            settings: Arc::new(settings),
+            network,
+            staleness: Duration::ZERO,
+            on_progress: None,
+        })
     }
 
     /// Has `report` told of each push, pull and fetch as it goes.
@@ -79,46 +90,70 @@ impl Client {
         }
     }
 
-    /// Makes a request that does no harm if it is made twice, of each server in turn until one answers.
+    /// Lets a node that is cut off from its cluster answer from what it had up to this long ago. A program's
+    /// [`revision`](crate::Program::revision) tells what that was.
+    pub fn with_staleness(self, staleness: Duration) -> Self {
+        Client { staleness, ..self }
+    }
+
+    /// Makes a request that does no harm if it is made twice.
     pub(crate) fn read<T: Send>(
         &self,
+        request: impl AsyncFnMut(Session) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        self.fail_over(None, request)
+    }
+
+    /// Makes a request that changes something. Its id has the server apply it once, however often it is sent.
+    pub(crate) fn write<T: Send>(
+        &self,
+        request: impl AsyncFnMut(Session) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        self.fail_over(Some(format!("{:016x}{:016x}", random()?, random()?)), request)
+    }
+
+    /// Asks each server in turn until one answers. If some were there but could not, it goes round again after a wait.
+    fn fail_over<T: Send>(
+        &self,
+        id: Option<String>,
         mut request: impl AsyncFnMut(Session) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
+        let (servers, mut headers, started) = (self.servers()?, self.headers(id.as_deref())?, Instant::now());
         self.block_on(async || {
-            if let Some(session) = self.recent_session() {
-                match request(session.clone()).await {
-                    Err(Error::Disconnected(_)) => {}
-                    answer => return self.remember(session, answer),
+            let (mut attempt, mut wait, mut recent, mut worst) = (0u32, FIRST_RETRY_WAIT, self.recent_channel(), None);
+            loop {
+                let (mut failures, mut was_reached) = (Vec::new(), false);
+                let recent = recent.take().map(|(server, channel)| (server, Some(channel)));
+                for (server, channel) in recent.into_iter().chain((0..servers.len()).map(|server| (server, None))) {
+                    let channel = match channel {
+                        Some(channel) => Ok(channel),
+                        None => connect(&servers[server], servers.len() > 1).await?,
+                    };
+                    let name = &servers[server];
+                    let Ok(channel) = channel.map_err(|cause| failures.push(format!("{name} ({cause})"))) else {
+                        continue;
+                    };
+                    (attempt, was_reached) = (attempt + 1, true);
+                    id.iter().for_each(|_| drop(headers.0.insert("argot-attempt", attempt.into())));
+                    match request(Session(InterceptedService::new(channel.clone(), headers.clone()))).await {
+                        Err(Error::Unavailable(cause)) => worst = Some(Error::Unavailable(format!("{name}: {cause}"))),
+                        Err(lost @ Error::Disconnected(_)) if id.is_some() => worst = Some(lost),
+                        Err(Error::Disconnected(cause)) => failures.push(format!("{name} ({cause})")),
+                        answer => {
+                            return answer.inspect(|_| *self.last_channel() = Some((server, channel, Instant::now())));
+                        }
+                    }
                 }
-            }
-            let mut failures = Vec::new();
-            for server in self.servers()? {
-                let attempt = async {
-                    let session = self.connect(&server).await?;
-                    self.remember(session.clone(), request(session).await)
-                };
-                match attempt.await {
-                    Err(Error::Disconnected(cause)) => failures.push(format!("{server} ({cause})")),
-                    answer => return answer,
+                if !was_reached || started.elapsed() > RETRY_TIMEOUT {
+                    return Err(worst.unwrap_or_else(|| Error::Unreachable(failures.join(" or "))));
                 }
+                tokio::time::sleep(jitter(wait)?).await;
+                wait = MAX_RETRY_WAIT.min(2 * wait);
             }
-            Err(Error::Unreachable(failures.join(" or ")))
         })
     }
 
-    /// Makes a request that changes something. It is sent once, to a server that has just answered another.
-    pub(crate) fn write<T: Send>(
-        &self,
-        request: impl AsyncFnOnce(Session) -> Result<T, Error> + Send,
-    ) -> Result<T, Error> {
-        let session = self.read(async |session| {
-            session.users().who_am_i(argot_proto::v1::WhoAmIRequest {}).await?;
-            Ok(session)
-        })?;
-        self.block_on(async || request(session).await)
-    }
-
-    fn block_on<T: Send>(&self, work: impl AsyncFnOnce() -> T + Send) -> T {
+    pub(crate) fn block_on<T: Send>(&self, work: impl AsyncFnOnce() -> T + Send) -> T {
         let runtime = self.network.runtime.as_ref().expect("the network is alive");
         if Handle::try_current().is_err() {
             return runtime.block_on(work());
@@ -132,38 +167,62 @@ impl Client {
         Some(self.settings.servers()).filter(|servers| !servers.is_empty()).ok_or_else(|| bad_address(""))
     }
 
-    async fn connect(&self, server: &str) -> Result<Session, Error> {
-        let endpoint = Endpoint::from_shared(server.to_owned()).ok().filter(|_| server.starts_with("http://"));
-        let endpoint = (endpoint.ok_or_else(|| bad_address(server))?)
-            .connect_timeout(CONNECT_TIMEOUT)
-            .http2_keep_alive_interval(SILENCE_TIMEOUT)
-            .keep_alive_timeout(SILENCE_TIMEOUT)
-            .initial_stream_window_size(WINDOW_BYTES)
-            .initial_connection_window_size(WINDOW_BYTES)
-            .max_frame_size(FRAME_BYTES);
-        let bearer = Bearer::new(self.settings.token.as_deref().ok_or(Error::NoToken)?)?;
-        match endpoint.connect().await {
-            Ok(channel) => Ok(Session(InterceptedService::new(channel, bearer))),
-            Err(error) => Err(Error::Disconnected(root_cause(&error).unwrap_or_else(|| error.to_string()))),
+    fn headers(&self, request_id: Option<&str>) -> Result<Headers, Error> {
+        // A token that was pasted from a file may bring that file's byte-order mark and line end.
+        let token = self.settings.token.as_deref().ok_or(Error::NoToken)?.trim_start_matches('\u{FEFF}').trim();
+        let mut bearer = AsciiMetadataValue::try_from(format!("Bearer {token}"))
+            .map_err(|_| Error::Invalid("the token holds characters that no token has; copy it again".into()))?;
+        bearer.set_sensitive(true);
+        let mut headers = MetadataMap::new();
+        headers.insert("authorization", bearer);
+        if let Some(id) = request_id {
+            headers.insert("argot-request", id.parse().expect("it is hexadecimal"));
+        } else if !self.staleness.is_zero() {
+            headers.insert("argot-staleness-ms", u64::try_from(self.staleness.as_millis()).unwrap_or(u64::MAX).into());
         }
+        Ok(Headers(headers))
     }
 
-    fn recent_session(&self) -> Option<Session> {
-        let last = self.network.last.lock().unwrap_or_else(PoisonError::into_inner).take();
-        last.filter(|(_, used)| used.elapsed() < IDLE_TIMEOUT).map(|(session, _)| session)
+    fn recent_channel(&self) -> Option<(usize, Channel)> {
+        let (server, channel, used) = self.last_channel().take()?;
+        (used.elapsed() < IDLE_TIMEOUT).then_some((server, channel))
     }
 
-    fn remember<T>(&self, session: Session, answer: Result<T, Error>) -> Result<T, Error> {
-        if answer.is_ok() {
-            *self.network.last.lock().unwrap_or_else(PoisonError::into_inner) = Some((session, Instant::now()));
-        }
-        answer
+    fn last_channel(&self) -> MutexGuard<'_, Option<(usize, Channel, Instant)>> {
+        self.network.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A connection, or why there is none.
+async fn connect(server: &str, has_others: bool) -> Result<Result<Channel, String>, Error> {
+    let endpoint = Endpoint::from_shared(server.to_owned()).ok().filter(|_| server.starts_with("http://"));
+    let silence = if has_others { CLUSTER_SILENCE_TIMEOUT } else { SILENCE_TIMEOUT };
+    let endpoint = (endpoint.ok_or_else(|| bad_address(server))?)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .http2_keep_alive_interval(silence)
+        .keep_alive_timeout(silence)
+        .initial_stream_window_size(WINDOW_BYTES)
+        .initial_connection_window_size(WINDOW_BYTES)
+        .max_frame_size(FRAME_BYTES);
+    Ok(endpoint.connect().await.map_err(|error| root_cause(&error).unwrap_or_else(|| error.to_string())))
+}
+
+/// From half of a wait to all of it, so that the clients of a node that has failed do not all come back together.
+pub(crate) fn jitter(wait: Duration) -> Result<Duration, Error> {
+    Ok(wait.mul_f64(0.5 + random()? as f64 / u64::MAX as f64 / 2.0))
+}
+
+fn random() -> Result<u64, Error> {
+    getrandom::u64().map_err(|error| Error::Runtime(error.into()))
 }
 
 impl Session {
     pub fn audit(&self) -> AuditClient<Signed> {
         AuditClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
+    pub fn cluster(&self) -> ClusterClient<Signed> {
+        ClusterClient::new(self.0.clone())
     }
 
     pub fn loader(&self) -> LoaderClient<Signed> {
@@ -183,20 +242,9 @@ impl Session {
     }
 }
 
-impl Bearer {
-    fn new(token: &str) -> Result<Self, Error> {
-        // A token that was pasted from a file may bring that file's byte-order mark and line end.
-        let header = format!("Bearer {}", token.trim_start_matches('\u{FEFF}').trim());
-        let mut value = AsciiMetadataValue::try_from(header)
-            .map_err(|_| Error::Invalid("the token holds characters that no token has; copy it again".into()))?;
-        value.set_sensitive(true);
-        Ok(Bearer(value))
-    }
-}
-
-impl Interceptor for Bearer {
+impl Interceptor for Headers {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().insert("authorization", self.0.clone());
+        request.metadata_mut().clone_from(&self.0);
         Ok(request)
     }
 }

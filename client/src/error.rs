@@ -17,6 +17,9 @@ pub enum Error {
         "lost the connection to the server ({0}); the request was either done whole or not at all, so check and retry"
     )]
     Disconnected(String),
+    /// A server answered that it cannot serve now, as when it is cut off from its cluster.
+    #[error("{0}")]
+    Unavailable(String),
     #[error("{message}")]
     Refused { code: Code, message: String },
     #[error("the server's answer is faulty: {0}")]
@@ -54,10 +57,13 @@ impl Error {
 impl From<Status> for Error {
     fn from(status: Status) -> Self {
         // Only a status that was made at this end, from a failure of the transport, has a source.
-        if status.code() == Code::Unavailable || std::error::Error::source(&status).is_some() {
+        if std::error::Error::source(&status).is_some() {
             return Error::Disconnected(root_cause(&status).unwrap_or_else(|| status.message().to_owned()));
         }
-        Error::Refused { code: status.code(), message: status.message().to_owned() }
+        match status.code() {
+            Code::Unavailable => Error::Unavailable(status.message().to_owned()),
+            code => Error::Refused { code, message: status.message().to_owned() },
+        }
     }
 }
 

@@ -25,6 +25,7 @@ mod root;
 mod settings;
 mod suite;
 mod target;
+mod watch;
 mod worker;
 
 /// The messages of the protocol, which requests give back as they came.
@@ -45,3 +46,4 @@ pub use program::{ImageSize, Program, Stage};
 pub use settings::Settings;
 pub use suite::Suite;
 pub use target::{Database, Selection, Target, parse_path};
+pub use watch::Watch;

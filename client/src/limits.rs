@@ -8,6 +8,13 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A server that is silent for this long is pinged, and given as long again to answer. So a frozen server is given up,
 /// while a request that is merely slow may take any time.
 pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(4);
+/// The same, when there are other servers to go to.
+pub const CLUSTER_SILENCE_TIMEOUT: Duration = Duration::from_secs(1);
+/// No new round of the servers begins later than this after the first. It is longer than a cluster's election.
+pub const RETRY_TIMEOUT: Duration = Duration::from_secs(5);
+/// The wait between rounds doubles from the first of these to the second.
+pub const FIRST_RETRY_WAIT: Duration = Duration::from_millis(50);
+pub const MAX_RETRY_WAIT: Duration = Duration::from_secs(1);
 /// Nothing tends a connection between calls, so one that has lain idle for longer is made anew.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 

@@ -16,7 +16,7 @@ impl Client {
     /// Gives the new user's token, which cannot be had again.
     pub fn add_user(&self, name: &str, role: Role) -> Result<String, Error> {
         let request = v1::AddUserRequest { name: name.into(), role: role.into() };
-        self.write(async |session| Ok(session.users().add_user(request).await?.into_inner().token))
+        self.write(async |session| Ok(session.users().add_user(request.clone()).await?.into_inner().token))
     }
 
     pub fn users(&self) -> Result<Vec<User>, Error> {
@@ -25,7 +25,18 @@ impl Client {
 
     pub fn disable_user(&self, name: &str) -> Result<User, Error> {
         let request = v1::DisableUserRequest { name: name.into() };
-        self.write(async |session| Ok(session.users().disable_user(request).await?.into_inner()))
+        self.write(async |session| Ok(session.users().disable_user(request.clone()).await?.into_inner()))
+    }
+
+    /// The cluster's nodes, as the first that answers sees them.
+    pub fn nodes(&self) -> Result<Vec<v1::Node>, Error> {
+        self.read(async |session| Ok(session.cluster().list_nodes(v1::ListNodesRequest {}).await?.into_inner().nodes))
+    }
+
+    /// By its id or its address.
+    pub fn remove_node(&self, node: &str) -> Result<v1::Node, Error> {
+        let request = v1::RemoveNodeRequest { node: node.into() };
+        self.write(async |session| Ok(session.cluster().remove_node(request.clone()).await?.into_inner()))
     }
 
     /// The scripts at or under `paths`, or all of them, without their sources. With `changes_only`, just those that the
@@ -71,7 +82,7 @@ impl Client {
     /// Ends one of the caller's named databases, and gives how many changes it held.
     pub fn drop_database(&self, name: &str, discard_changes: bool) -> Result<u32, Error> {
         let request = v1::DropDatabaseRequest { name: name.into(), discard_changes };
-        self.write(async |session| Ok(session.scripts().drop_database(request).await?.into_inner().discarded))
+        self.write(async |session| Ok(session.scripts().drop_database(request.clone()).await?.into_inner().discarded))
     }
 
     /// A script's source, byte for byte as it was pushed.

@@ -17,6 +17,13 @@ pub fn encode(record: &impl Record) -> Vec<u8> {
     bincode::encode_to_vec(record, CONFIG).expect("a record can be written to memory")
 }
 
+/// The size of what [`encode`] gives, without making it.
+pub fn size_bytes(record: &impl Record) -> usize {
+    let mut writer = bincode::enc::write::SizeWriter::default();
+    bincode::encode_into_writer(record, &mut writer, CONFIG).expect("a record can be measured");
+    writer.bytes_written
+}
+
 pub fn decode<T: Record>(mut bytes: &[u8]) -> Result<T, DecodeError> {
     let record = decode_next(&mut bytes)?;
     if bytes.is_empty() { Ok(record) } else { Err(DecodeError(format!("{} bytes follow it", bytes.len()))) }

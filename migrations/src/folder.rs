@@ -59,6 +59,11 @@ impl Folder {
         self.path.join("commands.log")
     }
 
+    /// It holds an `Identity`.
+    pub fn identity(&self) -> PathBuf {
+        self.path.join("NODE")
+    }
+
     pub fn index(&self) -> PathBuf {
         self.path.join("index")
     }

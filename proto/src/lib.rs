@@ -11,6 +11,11 @@ pub mod v1 {
     tonic::include_proto!("argot.v1");
 }
 
+/// What the nodes of a cluster call on each other.
+pub mod peers {
+    tonic::include_proto!("argot.peers");
+}
+
 /// The encoded descriptors of the `.proto` files, for reflection.
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 

@@ -38,14 +38,16 @@ impl Access {
             Access::ReadDrafts => "read anything but prod; use a developer's token",
             Access::Contribute => "push, or change reviews; use a developer's token (`argot user add` makes one)",
             Access::Approve => "approve; ask a reviewer",
-            Access::ManageUsers => "manage users; ask an admin",
+            Access::ManageUsers => "manage users or nodes; ask an admin",
         }
     }
 }
 
-/// A new token and its hash. It has 256 random bits, so a fast hash keeps it safe.
+/// A new token and its hash. It stems from 256 random bits, so a fast hash keeps it safe.
+///
+/// A request that is sent again gets the same one, as only its first is stored.
 pub fn new_token() -> Result<(String, Hash)> {
-    let token = format!("argot_{}", Hash(random()?));
+    let token = format!("argot_{}", Hash(crate::raft::request_secret().map_or_else(random, Ok)?));
     let hash = Hash::of(token.as_bytes());
     Ok((token, hash))
 }

@@ -103,6 +103,12 @@ fn words(entry: &AuditEntry) -> (&'static str, String) {
         DismissalRefused { review, cause } => {
             ("dismissal_refused", refused(format!("dismiss a rejection of review {review}"), cause))
         }
+        NodeAdded { id, address, is_voter, replaces } => {
+            let role = if *is_voter { "voter" } else { "replica" };
+            let instead = replaces.map(|old| format!(", in place of node {old}")).unwrap_or_default();
+            ("node_added", format!("added node {id} at {address} as a {role}{instead}"))
+        }
+        NodeRemoved { id } => ("node_removed", format!("removed node {id}")),
         RollbackRefused { to, cause } => {
             ("rollback_refused", refused(format!("roll back to revision {}", to.0), cause))
         }

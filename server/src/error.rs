@@ -29,6 +29,12 @@ pub enum Error {
     /// Tests that could not be run, through no fault of theirs.
     #[error("{0}")]
     Unchecked(String),
+    /// Another node may do better, or this one later.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The leader's refusal of a write that this node passed on.
+    #[error("{}", .0.message())]
+    Relayed(Status),
     #[error("writes kept overtaking this request; try again")]
     Overtaken,
     #[error("the server's store is damaged ({0}); tell its operator")]
@@ -75,7 +81,7 @@ impl From<Error> for io::Error {
 impl From<Error> for Status {
     fn from(error: Error) -> Status {
         let code = error.code();
-        if matches!(code, Code::DataLoss | Code::Internal | Code::Unavailable) {
+        if matches!(code, Code::DataLoss | Code::Internal) || matches!(error, Error::Stopped(_)) {
             tracing::error!("{error}");
         }
         let mut message = escape_controls(&error.to_string()).into_owned();
@@ -105,6 +111,7 @@ impl Error {
                 | Refusal::NoSuchDatabase(_)
                 | Refusal::NoSuchReview(_)
                 | Refusal::NoSuchComment(..)
+                | Refusal::NoSuchNode(_)
                 | Refusal::NoSuchRevision { .. }
                 | Refusal::NeverInProd(_),
             ) => Code::NotFound,
@@ -114,7 +121,8 @@ impl Error {
             Error::Refused(_) | Error::Broken(_) | Error::FailedTests(_) => Code::FailedPrecondition,
             Error::Damaged(_) => Code::DataLoss,
             Error::Io(_) | Error::Bug(_) => Code::Internal,
-            Error::Stopped(_) => Code::Unavailable,
+            Error::Stopped(_) | Error::Unavailable(_) => Code::Unavailable,
+            Error::Relayed(status) => status.code(),
         }
     }
 }

@@ -24,7 +24,7 @@ async fn format_1_opens_from_its_packs_and_from_its_log_alone() {
         for file in files {
             fs::copy(released.join(file), data.path().join(file)).unwrap();
         }
-        let cluster = Cluster::start(Folder::open(data.path()).unwrap(), ([127, 0, 0, 1], 0).into()).await.unwrap();
+        let cluster = Cluster::start(Folder::open(data.path()).unwrap(), "127.0.0.1:0".into()).await.unwrap();
         assert_eq!(describe(&cluster.store), include_str!("../tests/format-1/state.txt"), "from {files:?}");
         // Auditors keep commit ids, so they are a part of the format.
         assert_eq!(newest_commit(&cluster.store).await, "d9dd84d50378387fbd2fd58335db6ad27976f40e");

@@ -51,8 +51,10 @@ use error::{Result, blocking};
 use futures_util::FutureExt;
 use limits::{HTTP2_WINDOW_BYTES, KEEP_ALIVE_INTERVAL, SHUTDOWN_TIMEOUT};
 use raft::Cluster;
+pub use raft::Joining;
 use service::Service;
 use tokio::net::TcpListener;
+use tonic::service::Routes;
 use tonic::transport::server::TcpIncoming;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
@@ -63,6 +65,15 @@ pub struct Server {
     address: SocketAddr,
     new_admin_token_file: Option<PathBuf>,
     cluster: Arc<Cluster>,
+    is_joining: bool,
+}
+
+/// A server's place among others. The default is a lone server, or whatever its folder already is.
+#[derive(Default)]
+pub struct Place {
+    /// Where its peers reach it, as HOST:PORT, if not where it listens.
+    pub advertise: Option<String>,
+    pub joining: Option<Joining>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -75,19 +86,35 @@ pub enum StartError {
     Damaged(PathBuf, String),
     #[error("cannot open {0}: {1}")]
     Store(PathBuf, Error),
+    #[error("cannot join {0}: {1}")]
+    Join(String, Error),
 }
 
 impl Server {
     /// Opens the data folder, or makes it. This needs a Tokio runtime.
     pub async fn start(data: &Path, listen: SocketAddr) -> Result<Server, StartError> {
+        Server::start_at(data, listen, Place::default()).await
+    }
+
+    pub async fn start_at(data: &Path, listen: SocketAddr, place: Place) -> Result<Server, StartError> {
         let cannot_listen = |error| StartError::Listen(listen, error);
         let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         let folder = Folder::open(data).map_err(|error| StartError::Folder(data.into(), error))?;
+        let advertised = place.advertise.unwrap_or_else(|| address.to_string());
+        let mut is_joining = false;
+        if let Some(joining) = &place.joining {
+            let joined = raft::join(&folder, &advertised, joining).await;
+            is_joining = joined.map_err(|error| StartError::Join(joining.node.clone(), error))?;
+        }
         let recovered = async {
-            let cluster = Arc::new(Cluster::start(folder, address).await?);
+            let cluster = Cluster::start(folder, advertised).await?;
+            if place.joining.is_some() && cluster.is_alone() && cluster.store.index.get(&keys::last_node())?.is_none() {
+                cluster.stop().await?;
+                return Err(Error::BadInput("it holds a database of its own; join with an empty folder".into()));
+            }
             let new_admin_token_file = found(&cluster, data).await?;
-            Ok(Server { listener, address, new_admin_token_file, cluster })
+            Ok(Server { listener, address, new_admin_token_file, cluster, is_joining })
         };
         recovered.await.map_err(|error| match error {
             Error::Damaged(damage) => StartError::Damaged(data.into(), damage),
@@ -104,12 +131,30 @@ impl Server {
         self.new_admin_token_file.as_deref()
     }
 
+    /// Ends at once, unless this node is new to its cluster: then once it has caught up, for which it must be running.
+    pub fn ready(&self) -> impl Future<Output = Result<()>> + use<> {
+        let joining = self.is_joining.then(|| self.cluster.clone());
+        async move {
+            match joining {
+                Some(cluster) => cluster.settle().await,
+                None => Ok(()),
+            }
+        }
+    }
+
     /// Serves until `shutdown` completes, lets the calls in progress end, and closes the store. The tests of
     /// reviews run in `sandbox`.
     pub async fn run(self, sandbox: Sandbox, shutdown: impl Future<Output = ()>) -> Result<()> {
         let service = Service::new(self.cluster.clone(), sandbox)?;
         let (chores, checks) = (service.start_chores()?, service.checks.clone());
         let routes = web::beside(service.clone().routes().await?, service);
+        let in_order = axum::middleware::from_fn_with_state(self.cluster.clone(), service::in_order);
+        let routes = Routes::from(routes.into_axum_router().layer(in_order)).prepare();
+        self.cluster.tend();
+        let shutdown = async {
+            shutdown.await;
+            self.cluster.stop_tending().await;
+        };
         let shutdown = shutdown.shared();
         let serving = tonic::transport::Server::builder()
             .accept_http1(true)
@@ -120,13 +165,14 @@ impl Server {
             .serve_with_incoming_shutdown(TcpIncoming::from(self.listener).with_nodelay(Some(true)), shutdown.clone());
         tokio::select! {
             result = serving => result.map_err(io::Error::other)?,
-            () = shutdown.then(|()| tokio::time::sleep(SHUTDOWN_TIMEOUT)) => {}
+            () = shutdown.clone().then(|()| tokio::time::sleep(SHUTDOWN_TIMEOUT)) => {}
         }
         checks.stop().await;
         self.cluster.stop().await?;
+        let store = self.cluster.store.clone();
         blocking(move || {
             drop(chores);
-            self.cluster.store.sync()
+            store.sync()
         })
         .await
     }
@@ -134,7 +180,7 @@ impl Server {
 
 /// Gives a new cluster its id and its admin. The token is on disk first, so that no crash leaves an admin without one.
 async fn found(cluster: &Cluster, data: &Path) -> Result<Option<PathBuf>> {
-    if cluster.store.index.get(&keys::cluster())?.is_some() {
+    if !cluster.is_alone() || cluster.store.index.get(&keys::cluster())?.is_some() {
         return Ok(None);
     }
     let (file, (token, hash)) = (data.join("admin.token"), access::new_token()?);

@@ -79,6 +79,42 @@ pub const GROUP_COMMIT_BYTES: usize = 64 << 20;
 pub const LOG_BYTES: u64 = 32 << 20;
 pub const LOG_ENTRIES: u64 = 20_000;
 
+pub const MAX_NODES: usize = 64;
+
+/// A follower stands for election after the longer timeout and a random one: about a second after it last heard a leader.
+pub const HEARTBEAT_INTERVAL_MS: u64 = 100;
+pub const ELECTION_TIMEOUT_MS: std::ops::Range<u64> = 350..700;
+
+/// A node that has found no leader for this long is cut off. It is longer than an election.
+pub const LEADER_TIMEOUT: Duration = Duration::from_secs(3);
+pub const LEADER_RETRY_INTERVAL: Duration = Duration::from_millis(20);
+
+/// How long a request waits for a node that is behind.
+pub const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How often an idle node makes sure that it is up to date, and looks at its log's size and its cluster's members.
+pub const TOUCH_INTERVAL: Duration = Duration::from_secs(1);
+pub const TEND_INTERVAL: Duration = Duration::from_millis(100);
+
+/// How long a peer may take to accept a connection, or to answer a ping.
+pub const PEER_SILENCE: Duration = Duration::from_secs(2);
+pub const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A new node becomes a voter once it is fewer entries behind than this.
+pub const MAX_JOINING_LAG: u64 = 1000;
+
+/// A message to a follower takes no further entry once it is this large. One entry can hold a script of the largest size.
+pub const REPLICATED_BYTES: usize = 4 << 20;
+pub const MAX_PEER_MESSAGE_BYTES: usize = 256 << 20;
+
+/// A write that is sent again within this time applies once.
+pub const RECEIPT_PERIOD_MS: u64 = 10 * 60 * 1000;
+pub const MIN_REQUEST_ID_BYTES: usize = 16;
+
+/// A watcher that falls more revisions behind is told to start again from the newest.
+pub const MAX_WATCH_LAG: u64 = 1000;
+pub const MAX_WATCHED_PATHS: usize = 100;
+
 /// A rebuild of the index reads a whole pack at a time.
 pub const PACK_BYTES: u64 = 256 << 20;
 

@@ -2,13 +2,12 @@
 //! nothing visible, and one small command then publishes them all.
 
 use argot_migrations::codec::{self, Record};
-use argot_migrations::current::{Action, Hash, List, Object, UserName};
+use argot_migrations::current::{Action, Hash, List, Object, Outcome, UserName};
 use argot_proto::v1::Blob;
 use futures_util::future::try_join_all;
 
 use crate::error::Result;
 use crate::limits::ENTRY_BYTES;
-use crate::machine::Outcome;
 use crate::raft::Cluster;
 
 /// Objects on their way into the log.
@@ -24,7 +23,7 @@ impl Staging {
 
     /// Turns all but the last of the items into objects.
     pub fn list<T: Record>(&mut self, items: Vec<T>) -> List<T> {
-        let mut parts = split(items, |item| codec::encode(item).len());
+        let mut parts = split(items, |item| codec::size_bytes(item));
         let rest = parts.pop().unwrap_or_default();
         let stage = |part: Vec<T>| {
             let bytes = codec::encode(&part);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use argot_migrations::current::{Action, Change, Content, Database, Edit, Hash, Object};
+use argot_migrations::current::{Action, Change, Content, Database, Edit, Hash, Object, Outcome};
 use argot_proto::POLICY_PATH;
 use argot_proto::v1::file::Action as FileAction;
 use argot_proto::v1::{Blob, File, Problem};
@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use crate::error::{Error, Result, blocking};
 use crate::limits::{HELD_PUSH_BYTES, MAX_CHANGES, MAX_PROBLEMS, MAX_PUSH_BYTES, MAX_SEEN_DRAFTS};
-use crate::machine::{Outcome, Refusal};
+use crate::machine::Refusal;
 use crate::names;
 use crate::policy::Policy;
 use crate::raft::Cluster;
@@ -169,7 +169,7 @@ impl Upload {
     }
 }
 
-/// An edit, with its source and unit unless the store has them.
+/// An edit, with its source, and its unit unless the store has that.
 struct Prepared {
     edit: Edit,
     object: Option<Object>,
@@ -201,7 +201,8 @@ fn prepare(units: &Units, (mut edit, blob): (Edit, Option<Blob>)) -> Result<Resu
             Err(problems) => return Ok(Err(problems)),
         },
     };
-    let object = (!units.store.has_object(hash)?).then(|| Object { hash, zstd: blob.into_zstd().into() });
+    // Sent even if this node has it, which says nothing of the others.
+    let object = Some(Object { hash, zstd: blob.into_zstd().into() });
     edit.change.content = Some(Content { hash, size_bytes: bytes.len() as u32 });
     Ok(Ok(Prepared { edit, object, unit }))
 }

@@ -90,7 +90,7 @@ fn problems(heading: &str, problems: &[Problem]) -> Outcome {
 }
 
 fn comment(comment: &Comment) -> String {
-    let heading = format!("#{} by {}, {}", comment.number, comment.author, time(comment.at_unix_ms));
+    let heading = format!("Comment {} by {}, {}", comment.number, comment.author, time(comment.at_unix_ms));
     let text = indent(&comment.text);
     match &comment.place {
         _ if comment.reply_to > 0 => format!("{heading}, in reply\n{text}"),

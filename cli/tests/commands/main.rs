@@ -1,6 +1,7 @@
 //! Tests of the `argot` binary against real servers, as one executable, so that they are linked once.
 
 mod cache;
+mod cluster;
 mod crash;
 mod embedding;
 mod git;

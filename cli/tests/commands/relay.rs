@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use argot_proto::v1::loader_client::LoaderClient;
 use argot_proto::v1::loader_server::{Loader, LoaderServer};
-use argot_proto::v1::{FetchRequest, FetchResponse, LoadRequest, LoadResponse};
+use argot_proto::v1::{FetchRequest, FetchResponse, LoadRequest, LoadResponse, WatchRequest, WatchResponse};
 use prost::Message;
 use tokio::runtime::Runtime;
 use tokio_stream::StreamExt;
@@ -54,6 +54,11 @@ impl Relay {
 impl Loader for Service {
     type LoadStream = BoxStream<LoadResponse>;
     type FetchStream = Streaming<FetchResponse>;
+    type WatchStream = Streaming<WatchResponse>;
+
+    async fn watch(&self, request: Request<WatchRequest>) -> Result<Response<Self::WatchStream>, Status> {
+        LoaderClient::new(self.server.clone()).watch(request).await
+    }
 
     async fn load(&self, mut request: Request<LoadRequest>) -> Result<Response<Self::LoadStream>, Status> {
         (self.alter_request)(request.get_mut());

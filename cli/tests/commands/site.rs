@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::Arc;
 
 use argot_client::{Client, Settings};
 use tempfile::TempDir;
@@ -18,23 +19,37 @@ pub struct Site {
     pub address: String,
     pub tokens: HashMap<&'static str, String>,
     server: Option<Child>,
-    folder: TempDir,
+    folder: Arc<TempDir>,
 }
 
 impl Site {
     pub fn without_server() -> Site {
-        Site { address: DEAD_SERVER.into(), tokens: HashMap::new(), server: None, folder: TempDir::new().unwrap() }
+        Site {
+            address: DEAD_SERVER.into(),
+            tokens: HashMap::new(),
+            server: None,
+            folder: TempDir::new().unwrap().into(),
+        }
+    }
+
+    /// The same folder and users, for another thread.
+    pub fn twin(&self) -> Site {
+        Site { address: self.address.clone(), tokens: self.tokens.clone(), server: None, folder: self.folder.clone() }
     }
 
     pub fn start() -> Site {
         let mut site = Site::without_server();
         site.start_server();
-        site.tokens.insert("admin", fs::read_to_string(site.path("data/admin.token")).unwrap());
-        for (name, role) in [("alice", "developer"), ("bob", "developer"), ("rae", "reviewer"), ("grid", "worker")] {
-            let token = site.ok("admin", &["user", "add", name, "--role", role]);
-            site.tokens.insert(name, token);
-        }
+        site.add_users();
         site
+    }
+
+    pub fn add_users(&mut self) {
+        self.tokens.insert("admin", fs::read_to_string(self.path("data/admin.token")).unwrap());
+        for (name, role) in [("alice", "developer"), ("bob", "developer"), ("rae", "reviewer"), ("grid", "worker")] {
+            let token = self.ok("admin", &["user", "add", name, "--role", role]);
+            self.tokens.insert(name, token);
+        }
     }
 
     /// Starts on a new port, as another test may have taken the old one.

@@ -21,6 +21,22 @@ pub enum LogRecord {
     Blank(LogPosition),
     Members(LogPosition, Members),
     Command(LogPosition, Arc<Command>),
+    /// A command that must apply once, however often it is sent.
+    Ticketed(LogPosition, Arc<Command>, Ticket),
+}
+
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+pub struct Ticket {
+    pub id: [u8; 16],
+    pub attempt: u32,
+}
+
+/// Which node of its cluster a data folder is.
+#[derive(Clone, Copy, Encode, Decode)]
+pub struct Identity {
+    pub node: u64,
+    /// The same on every node.
+    pub secret: [u8; 32],
 }
 
 #[derive(Clone, Copy, Debug, Encode, Decode)]
@@ -131,6 +147,19 @@ pub enum Action {
         to: Revision,
         selection: Vec<String>,
         reason: Option<String>,
+    },
+    AddNode {
+        address: String,
+        is_voter: bool,
+        replaces: Option<u64>,
+    },
+    RemoveNode {
+        id: u64,
+    },
+    /// A node's word of its own address.
+    MoveNode {
+        id: u64,
+        address: String,
     },
     /// A push whose edits say what they may replace.
     PushEdits {

@@ -23,14 +23,13 @@ pub fn applied() -> Key<LogPosition> {
     table(b'a')
 }
 
-/// The last entry whose [`rows`] the index has begun to take, and where they lie.
-pub fn begun() -> Key<(u64, Location)> {
-    table(b'W')
+pub fn all_rows() -> Key<Location> {
+    table(ROWS)
 }
 
-/// The [`Row`]s that one log entry wrote, in order and compressed. This key stands in the packs alone.
+/// The [`Row`]s that one log entry wrote, in order and compressed. The index has this key before it has those rows.
 pub fn rows(entry: u64) -> Key<Location> {
-    table(ROWS).raw(&entry.to_be_bytes())
+    all_rows().raw(&entry.to_be_bytes())
 }
 
 /// The inverse of [`rows`].
@@ -40,6 +39,28 @@ pub fn entry_of_rows(key: &[u8]) -> Option<u64> {
 
 pub fn members() -> Key<(LogPosition, Members)> {
     table(b'm')
+}
+
+pub fn nodes() -> Key<Node> {
+    table(b'M')
+}
+
+pub fn node(id: u64) -> Key<Node> {
+    nodes().raw(&id.to_be_bytes())
+}
+
+/// The highest id that a node was given on joining.
+pub fn last_node() -> Key<u64> {
+    table(b'I')
+}
+
+/// Oldest first.
+pub fn receipts() -> Key<Receipt> {
+    table(b'q')
+}
+
+pub fn receipt(period: u64, ticket: [u8; 16]) -> Key<Receipt> {
+    receipts().raw(&period.to_be_bytes()).raw(&ticket)
 }
 
 /// The newest revision.
@@ -201,9 +222,13 @@ pub fn audit_entry(number: u64) -> Key<AuditEntry> {
     audit().newest_first(number)
 }
 
+pub fn objects() -> Key<Location> {
+    table(b'o')
+}
+
 /// A source, or part of a staged list, compressed.
 pub fn object(hash: Hash) -> Key<Location> {
-    table(b'o').raw(&hash.0)
+    objects().raw(&hash.0)
 }
 
 /// The [`StoredUnit`] that one compiler made of a source.

@@ -1,7 +1,7 @@
 //! Format 1.
 //!
 //! The log holds the newest writes as [`LogRecord`]s. The packs hold objects, and the [`Row`]s of every write, each in a
-//! frame of its own: the size of its key in one byte, the key, and then its bytes. The index is derived from the packs:
+//! frame of its own: the size of its key in one byte, the key, and then its bytes. A write's rows are followed by the hashes of the objects that it carried. The index is derived from the packs:
 //! it is one sled tree, whose [`keys`] lead to the records in `rows`.
 
 mod commands;
@@ -9,6 +9,7 @@ mod digest;
 mod ids;
 pub mod keys;
 mod loads;
+pub mod peers;
 mod rows;
 
 pub use commands::*;

@@ -2,7 +2,7 @@
 
 use bincode::{Decode, Encode};
 
-use super::{CommentId, Database, Hash, Path, ReviewId, ReviewVersion, Revision, UserName};
+use super::{CommentId, Database, Hash, Path, ReviewId, ReviewVersion, Revision, Ticket, UserName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Role {
@@ -204,6 +204,15 @@ pub enum Event {
         to: Revision,
         cause: Cause,
     },
+    NodeAdded {
+        id: u64,
+        address: String,
+        is_voter: bool,
+        replaces: Option<u64>,
+    },
+    NodeRemoved {
+        id: u64,
+    },
 }
 
 /// Why the gate said no. It holds no prose, so that every release writes the same audit trail from the same log.
@@ -220,6 +229,46 @@ pub enum Cause {
     InvalidPolicy,
     /// By the actor's role, or by the policy.
     NotAllowed,
+}
+
+/// A server that the cluster should have.
+#[derive(Debug, Encode, Decode)]
+pub struct Node {
+    pub id: u64,
+    pub address: String,
+    pub is_voter: bool,
+}
+
+/// What became of a command with a ticket.
+#[derive(Debug, Encode, Decode)]
+pub struct Receipt {
+    /// When it was written, in units of the time for which receipts are kept.
+    pub period: u64,
+    pub ticket: Ticket,
+    /// Nothing if it was refused.
+    pub outcome: Option<Outcome>,
+}
+
+/// What a command gives its sender.
+#[derive(Clone, Debug, Encode, Decode)]
+pub enum Outcome {
+    Done,
+    Pushed(Pushed),
+    Dropped { discarded: u32 },
+    Review(Review),
+    Comment(Comment),
+    Node(u64),
+}
+
+/// What a push did. Scripts are named as they are spelled.
+#[derive(Clone, Debug, Default, Encode, Decode)]
+pub struct Pushed {
+    pub revision: Revision,
+    pub changed: u32,
+    /// Prod has changed these since their base.
+    pub conflicts: Vec<String>,
+    /// These came without a base, and replace a script of prod.
+    pub unbased: Vec<String>,
 }
 
 /// A write to the index. No value removes the key.
@@ -270,6 +319,7 @@ impl Event {
         use Event::*;
         match *self {
             UserAdded { .. } | UserDisabled { .. } | RollbackRefused { .. } => None,
+            NodeAdded { .. } | NodeRemoved { .. } => None,
             ReviewFrozen { review, .. }
             | ReviewApproved { review, .. }
             | ReviewClosed { review }

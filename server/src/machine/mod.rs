@@ -5,8 +5,10 @@
 
 mod approvals;
 mod contributors;
+mod nodes;
 mod promotion;
 mod push;
+mod receipts;
 mod refusal;
 mod reviews;
 mod rollback;
@@ -16,8 +18,9 @@ mod tests;
 pub use approvals::{approvals, rejections, requirements};
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::*;
+pub use nodes::FOUNDER;
 pub use promotion::{Promotable, Warrant, check_promotable, conflicts, policy_faults};
-pub use push::Pushed;
+pub use receipts::apply_once;
 pub use refusal::Refusal;
 pub use reviews::find_review;
 
@@ -25,31 +28,19 @@ use crate::access::Access;
 use crate::error::{Error, Result};
 use crate::store::{Batch, Index, Store};
 
-#[derive(Debug)]
-pub enum Outcome {
-    Done,
-    Pushed(Pushed),
-    Dropped { discarded: u32 },
-    Review(Review),
-    Comment(Comment),
+pub fn review_of(outcome: Outcome) -> Result<Review> {
+    match outcome {
+        Outcome::Review(review) => Ok(review),
+        outcome => Err(unexpected(outcome)),
+    }
 }
 
-impl Outcome {
-    pub fn into_review(self) -> Result<Review> {
-        match self {
-            Outcome::Review(review) => Ok(review),
-            outcome => Err(outcome.unexpected()),
-        }
-    }
-
-    pub fn unexpected(self) -> Error {
-        Error::Bug(format!("a command gave {self:?}"))
-    }
+pub fn unexpected(outcome: Outcome) -> Error {
+    Error::Bug(format!("a command gave {outcome:?}"))
 }
 
 /// Adds the command's writes to `batch`. A refusal adds nothing but its audit entry; an error must stop the server.
 pub fn apply(store: &Store, command: &Command, batch: &mut Batch) -> Result<Result<Outcome, Refusal>> {
-    store.put_objects(&command.objects)?;
     let mut step = Step { store, index: &store.index, command, batch };
     match step.authorise().and_then(|()| step.act()) {
         Err(Error::Refused(refusal)) => {
@@ -74,7 +65,9 @@ impl Step<'_> {
         let access = match self.command.action {
             Action::Found { .. } if self.index.get(&keys::cluster())?.is_none() => return Ok(()),
             Action::Found { .. } => return Err(Refusal::UserExists(self.command.actor.clone()).into()),
+            Action::MoveNode { .. } => return Ok(()),
             Action::AddUser { .. } | Action::DisableUser { .. } => Access::ManageUsers,
+            Action::AddNode { .. } | Action::RemoveNode { .. } => Access::ManageUsers,
             Action::ShowReview { .. }
             | Action::ApproveReview { .. }
             | Action::RejectReview { .. }
@@ -93,6 +86,11 @@ impl Step<'_> {
             }
             Action::AddUser { name, role, token } => self.add_user(name, *role, *token)?,
             Action::DisableUser { name } => self.disable_user(name)?,
+            Action::AddNode { address, is_voter, replaces } => {
+                return self.add_node(address, *is_voter, *replaces).map(Outcome::Node);
+            }
+            Action::RemoveNode { id } => self.remove_node(*id)?,
+            Action::MoveNode { id, address } => self.move_node(*id, address)?,
             Action::Stage => {}
             Action::Push { database, edits } => return self.push(&self.own_database(database), edits),
             Action::PushEdits { database, edits } => return self.push(&self.own_database(database), edits),

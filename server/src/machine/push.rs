@@ -6,22 +6,11 @@
 use argot_migrations::codec::Record;
 use argot_migrations::current::*;
 
-use super::{Outcome, Refusal, Step};
+use super::{Refusal, Step};
 use crate::databases::generation;
 use crate::error::Result;
 use crate::names::Target;
 use crate::view::{View, has_stood_in_prod, head, prod_version};
-
-/// What a push did. Scripts are named as they are spelled.
-#[derive(Debug, Default)]
-pub struct Pushed {
-    pub revision: Revision,
-    pub changed: u32,
-    /// Prod has changed these since their base.
-    pub conflicts: Vec<String>,
-    /// These came without a base, and replace a script of prod.
-    pub unbased: Vec<String>,
-}
 
 impl Step<'_> {
     pub(super) fn push<T: Record + Clone + Into<Edit>>(

@@ -83,6 +83,12 @@ pub enum Refusal {
         paths = .1.join(", ")
     )]
     Conflict(ReviewId, Vec<String>),
+    #[error("there is no node {0}; `argot cluster status` shows them")]
+    NoSuchNode(String),
+    #[error("without node {0}, no majority of the voters would answer; add a voter, or remove a dead one first")]
+    NeededNode(u64),
+    #[error("a later attempt at this request has been answered")]
+    Superseded,
     #[error("the review or prod changed while it was checked; try again")]
     StaleCheck,
 }

@@ -26,7 +26,7 @@ impl Machine {
         let command = Command { actor: UserName(actor.into()), at_unix_ms: 7, objects: Vec::new(), action };
         let mut batch = Batch::default();
         let outcome = apply(&self.store, &command, &mut batch).unwrap();
-        self.store.commit(LogPosition { term: 1, node: 1, index: 0 }, batch).unwrap();
+        self.store.commit(LogPosition { term: 1, node: 1, index: 0 }, batch, &[]).unwrap();
         outcome
     }
 

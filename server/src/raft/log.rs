@@ -8,16 +8,18 @@ use std::ops::RangeBounds;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use argot_migrations::current::{Command, LogRecord};
+use argot_migrations::codec;
+use argot_migrations::current::{Command, LogRecord, peers};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::type_config::alias::{EntryOf, LogIdOf, VoteOf};
-use openraft::{Entry, EntryPayload, LogIdOptionExt, LogState, RaftLogReader, Vote};
+use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::log_file::{LogFile, Mode};
-use super::{Proposal, Types, records};
+use super::{Types, records};
 use crate::error::Result;
+use crate::limits::REPLICATED_BYTES;
 
 #[derive(Clone)]
 pub(super) struct Log {
@@ -42,7 +44,7 @@ impl Log {
 
     pub fn commands(&self) -> Vec<Arc<Command>> {
         let command = |entry: &EntryOf<Types>| match &entry.payload {
-            EntryPayload::Normal(proposal) => Some(proposal.0.clone()),
+            EntryPayload::Normal(proposal) => Some(proposal.command.clone()),
             _ => None,
         };
         self.contents.lock().entries.values().filter_map(command).collect()
@@ -59,6 +61,15 @@ impl Log {
 
     pub fn size_bytes(&self) -> u64 {
         self.file.size_bytes()
+    }
+
+    /// Drops the log of a deposed leader, if a crash cut short the snapshot that replaced it.
+    pub async fn agree_with(&self, applied: LogIdOf<Types>) -> io::Result<()> {
+        let last = self.contents.lock().entries.range(..=applied.index).next_back().map(|(_, entry)| entry.log_id);
+        if last.is_none_or(|last| last == applied) {
+            return Ok(());
+        }
+        self.rewrite(|contents| (contents.cut, contents.entries) = (Some(applied), BTreeMap::new())).await
     }
 
     async fn write(&self, mode: Mode, records: Vec<LogRecord>) -> io::Result<()> {
@@ -81,23 +92,17 @@ impl Log {
 }
 
 impl Contents {
-    fn replay(&mut self, record: LogRecord) -> io::Result<()> {
-        let (position, payload) = match record {
+    fn replay(&mut self, record: LogRecord) -> Result<()> {
+        match record {
             LogRecord::Vote { term, node, committed } => {
-                self.vote = Some(Vote { committed, ..Vote::new(term, node) });
-                return Ok(());
+                self.vote = Some(records::vote(peers::Vote { term, node, committed }));
             }
-            LogRecord::Cut(position) => {
-                self.cut = Some(records::log_id(position));
-                return Ok(());
+            LogRecord::Cut(position) => self.cut = Some(records::log_id(position)),
+            record => {
+                let entry = records::entry(record)?;
+                self.entries.insert(entry.log_id.index, entry);
             }
-            LogRecord::Blank(position) => (position, EntryPayload::Blank),
-            LogRecord::Members(position, members) => {
-                (position, EntryPayload::Membership(records::membership(members)?))
-            }
-            LogRecord::Command(position, command) => (position, EntryPayload::Normal(Proposal(command))),
-        };
-        self.entries.insert(position.index, Entry { log_id: records::log_id(position), payload });
+        }
         Ok(())
     }
 }
@@ -108,6 +113,26 @@ impl RaftLogReader<Types> for Log {
         range: R,
     ) -> io::Result<Vec<EntryOf<Types>>> {
         Ok(self.contents.lock().entries.range(range).map(|(_, entry)| entry.clone()).collect())
+    }
+
+    /// openraft bounds what it sends to a follower by count alone.
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<EntryOf<Types>>> {
+        let mut size_bytes = 0;
+        let has_room = |entry: &&EntryOf<Types>| {
+            let had_room = size_bytes < REPLICATED_BYTES;
+            if let EntryPayload::Normal(proposal) = &entry.payload {
+                size_bytes += codec::size_bytes(&proposal.command);
+            }
+            had_room
+        };
+        let contents = self.contents.lock();
+        Ok(contents
+            .entries
+            .range(start..end.max(start))
+            .map(|(_, entry)| entry)
+            .take_while(has_room)
+            .cloned()
+            .collect())
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<VoteOf<Types>>> {
@@ -173,12 +198,17 @@ mod tests {
     impl StoreBuilder<Types, Log, Applier, TempDir> for Builder {
         async fn build(&self) -> Result<(TempDir, Log, Applier), StorageError<Types>> {
             let folder = tempfile::tempdir().unwrap();
-            let (log, store) = recover(Folder::open(folder.path()).unwrap()).unwrap();
-            Ok((folder, log, Applier::new(store)))
+            let (_, log, store) = recover(Folder::open(folder.path()).unwrap()).unwrap();
+            Ok((folder, log, Applier::new(store).unwrap()))
         }
     }
 
-    /// Each case is also checked to leave a file that holds what memory does.
+    #[tokio::test]
+    async fn the_whole_storage_suite_passes() {
+        Suite::test_all(Builder).await.unwrap();
+    }
+
+    /// The cases that write the log are also checked to leave a file that holds what memory does.
     macro_rules! storage_suite {
         ($($case:ident)*) => {$(
             #[tokio::test]
@@ -196,11 +226,7 @@ mod tests {
     }
 
     storage_suite! {
-        last_membership_in_log_multi_step get_membership_from_log_gt_sm_last_applied_2 get_initial_state_with_state
-        get_initial_state_last_log_gt_sm get_initial_state_last_log_lt_sm get_initial_state_log_ids save_vote
-        get_log_entries limited_get_log_entries log_reader_reads_new_entries initial_logs get_log_state get_log_id
-        last_id_in_log last_applied_state purge_logs_upto_0 purge_logs_upto_5 purge_logs_upto_20 delete_logs_after_11
-        delete_logs_after_5 delete_logs_after_0 delete_logs_after_none append_to_log snapshot_meta apply_single
-        apply_multiple
+        last_membership_in_log_multi_step get_initial_state_last_log_lt_sm save_vote purge_logs_upto_5
+        purge_logs_upto_20 delete_logs_after_5 delete_logs_after_none append_to_log
     }
 }

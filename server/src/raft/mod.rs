@@ -1,65 +1,122 @@
-//! The path of every write: into openraft's log, to disk, and then through the state machine.
+//! The path of every write: to the leader, into openraft's log, to a majority's disks, and then through the state machine
+//! of each node.
 //!
-//! A server is a cluster of one voter, so an entry is committed once it is synced here.
+//! A lone server is a cluster of one voter, so an entry is committed once it is synced there.
 
 mod applier;
+mod identity;
+mod leader;
 mod log;
 mod log_file;
+mod membership;
+mod network;
+mod peers;
 mod records;
+mod snapshot;
+mod tickets;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use applier::Applier;
+pub use applier::Pulse;
+use applier::{Applier, Progress};
 use argot_migrations::Folder;
-use argot_migrations::current::{Action, Command, Object, UserName, keys};
+use argot_migrations::current::{Command, Identity, Outcome, Ticket, keys};
+pub use identity::{Joining, join};
+use leader::Freshness;
 use log::Log;
-use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
-use openraft::network::RPCOption;
-use openraft::raft::{AppendEntriesRequest, AppendResult, SnapshotResponse, VoteRequest, VoteResponse};
-use openraft::type_config::alias::{SnapshotOf, VoteOf};
-use openraft::{AnyError, BasicNode, Config, Raft, RaftNetworkFactory, RaftNetworkV2, SnapshotPolicy};
+use network::{Network, Peer};
+use openraft::async_runtime::WatchReceiver;
+use openraft::{BasicNode, Config, Raft, RaftMetrics, SnapshotPolicy};
+use parking_lot::Mutex;
+pub use tickets::{RequestId, request_secret};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 use crate::error::{Error, Result, blocking};
-use crate::limits::{LOG_BYTES, LOG_ENTRIES};
-use crate::machine::{Outcome, Refusal};
+use crate::limits::{ELECTION_TIMEOUT_MS, HEARTBEAT_INTERVAL_MS, LOG_BYTES, LOG_ENTRIES, TEND_INTERVAL};
+use crate::machine::{FOUNDER, Refusal};
 use crate::store::Store;
 
 pub struct Cluster {
+    pub store: Arc<Store>,
+    pub identity: Identity,
+    /// Where the other nodes reach this one.
+    address: String,
     raft: Raft<Types, Applier>,
     log: Log,
-    pub store: Arc<Store>,
+    progress: Arc<Progress>,
+    freshness: Freshness,
+    /// For all but Raft's own calls, which each have a connection to themselves.
+    peers: Mutex<BTreeMap<u64, Peer>>,
+    chores: Mutex<JoinSet<()>>,
 }
 
 impl Cluster {
-    /// Returns once every write that was ever acknowledged is in the store again.
-    pub async fn start(folder: Folder, address: SocketAddr) -> Result<Cluster> {
-        let (log, store) = blocking(|| recover(folder)).await?;
-        let applier = Applier::new(store.clone());
-        let raft = Raft::new(FOUNDER, Arc::new(config()), NoPeers, log.clone(), applier).await.map_err(stopped)?;
-        if !raft.is_initialized().await.map_err(stopped)? {
-            raft.initialize(BTreeMap::from([(FOUNDER, BasicNode::new(address))])).await.map_err(stopped)?;
+    /// A lone server returns once every write that was ever acknowledged is in its store again. A node of a larger
+    /// cluster returns at once, as it may be the one that the others wait for.
+    pub async fn start(folder: Folder, address: String) -> Result<Arc<Cluster>> {
+        let (identity, log, store) = blocking(|| recover(folder)).await?;
+        if let Some(applied) = store.index.get(&keys::applied())? {
+            log.agree_with(records::log_id(applied)).await?;
         }
-        raft.wait_for_recovery(None).await.map_err(stopped)?;
-        Ok(Cluster { raft, log, store })
+        let applier = Applier::new(store.clone())?;
+        let (progress, network) = (applier.progress.clone(), Network(identity));
+        let raft =
+            Raft::new(identity.node, Arc::new(config()), network, log.clone(), applier).await.map_err(stopped)?;
+        if identity.node == FOUNDER && !raft.is_initialized().await.map_err(stopped)? {
+            raft.initialize(BTreeMap::from([(FOUNDER, BasicNode::new(&address))])).await.map_err(stopped)?;
+        }
+        let is_alone =
+            raft.with_raft_state(move |state| state.membership_state.effective().voter_ids().eq([identity.node]));
+        let is_alone = is_alone.await.map_err(stopped)?;
+        let (freshness, peers, chores) = Default::default();
+        let cluster = Arc::new(Cluster { store, identity, address, raft, log, progress, freshness, peers, chores });
+        if is_alone {
+            cluster.raft.wait_for_recovery(None).await.map_err(stopped)?;
+            cluster.announce_address().await?;
+        }
+        Ok(cluster)
     }
 
-    /// Returns once the command is durable and applied.
-    pub async fn propose(&self, actor: &UserName, objects: Vec<Object>, action: Action) -> Result<Outcome> {
-        let command = Command { actor: actor.clone(), at_unix_ms: now_unix_ms(), objects, action };
-        let response = self.raft.client_write(Proposal(Arc::new(command))).await.map_err(stopped)?;
-        // openraft's own policy counts entries, which says little about their size.
-        if self.log.size_bytes() > LOG_BYTES {
-            self.raft.trigger().snapshot().await.map_err(stopped)?;
-        }
-        Ok(response.data?)
+    /// Starts the work that goes on until [`Cluster::stop`].
+    pub fn tend(self: &Arc<Self>) {
+        let mut chores = self.chores.lock();
+        chores.spawn(self.clone().cut_log());
+        chores.spawn(self.clone().keep_in_touch());
+        chores.spawn(self.clone().keep_membership());
+    }
+
+    pub fn pulse(&self) -> watch::Receiver<Pulse> {
+        self.progress.pulse.subscribe()
+    }
+
+    /// Ends the chores, and with them every watch.
+    pub async fn stop_tending(&self) {
+        let mut chores = std::mem::take(&mut *self.chores.lock());
+        chores.shutdown().await;
+        self.progress.set_in_touch(false);
     }
 
     pub async fn stop(&self) -> Result<()> {
+        self.stop_tending().await;
         self.raft.shutdown().await.map_err(stopped)
+    }
+
+    fn metrics<T>(&self, read: impl FnOnce(&RaftMetrics<Types>) -> T) -> T {
+        read(&self.raft.metrics().borrow_watched())
+    }
+
+    /// openraft's own policy counts entries, which says little about their size.
+    async fn cut_log(self: Arc<Self>) {
+        while self.log.size_bytes() <= LOG_BYTES || self.raft.trigger().snapshot().await.is_ok() {
+            if let Err(fatal) = self.metrics(|now| now.running_state.clone()) {
+                return tracing::error!("{}", stopped(fatal));
+            }
+            tokio::time::sleep(TEND_INTERVAL).await;
+        }
     }
 }
 
@@ -69,16 +126,16 @@ pub fn now_unix_ms() -> i64 {
 
 openraft::declare_raft_types!(Types: D = Proposal, R = Result<Outcome, Refusal>);
 
-/// The id of a cluster's first node.
-const FOUNDER: u64 = 1;
-
 #[derive(Clone)]
-struct Proposal(Arc<Command>);
+struct Proposal {
+    command: Arc<Command>,
+    ticket: Option<Ticket>,
+}
 
 /// Only the actor, as openraft traces its entries and a command can hold megabytes.
 impl Display for Proposal {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "a command of {}", self.0.actor)
+        write!(formatter, "a command of {}", self.command.actor)
     }
 }
 
@@ -88,7 +145,8 @@ impl fmt::Debug for Proposal {
     }
 }
 
-fn recover(folder: Folder) -> Result<(Log, Arc<Store>)> {
+fn recover(folder: Folder) -> Result<(Identity, Log, Arc<Store>)> {
+    let (identity_file, stored_identity) = (folder.identity(), identity::read(&folder)?);
     let log = Log::open(folder.log())?;
     let store = Store::open(folder, log.first_index())?;
     if log.term() < store.index.get(&keys::applied())?.map(|applied| applied.term) {
@@ -96,16 +154,23 @@ fn recover(folder: Folder) -> Result<(Log, Arc<Store>)> {
     }
     // An entry's rows may have reached the disk without its objects, and it will then not be applied again.
     log.commands().iter().try_for_each(|command| store.put_objects(&command.objects))?;
-    Ok((log, Arc::new(store)))
+    // A follower may have applied more than it has logged, and its log is then cut.
+    store.sync()?;
+    let identity = stored_identity.map_or_else(|| identity::found(&identity_file, &store), Ok)?;
+    Ok((identity, log, Arc::new(store)))
 }
 
 fn config() -> Config {
     Config {
-        // openraft's defaults are shorter than a slow disk's sync.
-        heartbeat_interval: 250,
-        election_timeout_min: 1000,
-        election_timeout_max: 1500,
+        heartbeat_interval: HEARTBEAT_INTERVAL_MS,
+        election_timeout_min: ELECTION_TIMEOUT_MS.start,
+        election_timeout_max: ELECTION_TIMEOUT_MS.end,
         enable_pre_vote: Some(true),
+        // A leader that can reach its followers but not hear them must let them choose another.
+        quorum_loss_probe_interval: Some(3 * ELECTION_TIMEOUT_MS.end),
+        // Otherwise a node that was restored from an older copy makes the leader panic.
+        allow_log_reversion: Some(true),
+        backoff: Some("20ms ...250ms".into()),
         snapshot_policy: SnapshotPolicy::LogsSinceLast(LOG_ENTRIES),
         max_in_snapshot_log_to_keep: 0,
         ..Config::default()
@@ -114,47 +179,4 @@ fn config() -> Config {
 
 fn stopped(error: impl Display) -> Error {
     Error::Stopped(error.to_string())
-}
-
-/// The network of a cluster of one, which openraft never calls.
-struct NoPeers;
-
-impl NoPeers {
-    fn unreachable() -> Unreachable<Types> {
-        Unreachable::new(&AnyError::error("this server has no peers"))
-    }
-}
-
-impl RaftNetworkFactory<Types> for NoPeers {
-    type Network = NoPeers;
-
-    async fn new_client(&mut self, _: u64, _: &BasicNode) -> NoPeers {
-        NoPeers
-    }
-}
-
-impl RaftNetworkV2<Types> for NoPeers {
-    type SnapshotData = ();
-
-    async fn append_entries(
-        &mut self,
-        _: AppendEntriesRequest<Types>,
-        _: RPCOption,
-    ) -> Result<AppendResult<Types>, RPCError<Types>> {
-        Err(NoPeers::unreachable().into())
-    }
-
-    async fn vote(&mut self, _: VoteRequest<Types>, _: RPCOption) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        Err(NoPeers::unreachable().into())
-    }
-
-    async fn full_snapshot(
-        &mut self,
-        _: VoteOf<Types>,
-        _: SnapshotOf<Types, ()>,
-        _: impl Future<Output = ReplicationClosed> + Send + 'static,
-        _: RPCOption,
-    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
-        Err(NoPeers::unreachable().into())
-    }
 }

@@ -23,6 +23,12 @@ use crate::view::{Script, has_stood_in_prod};
 impl Loader for Service {
     type LoadStream = Replies<v1::LoadResponse>;
     type FetchStream = Replies<v1::FetchResponse>;
+    type WatchStream = Replies<v1::WatchResponse>;
+
+    async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
+        let (caller, request) = admit(request, Access::ReadProd)?;
+        Ok(Response::new(self.watch_from(caller, request.after).await?))
+    }
 
     async fn load(&self, request: Request<v1::LoadRequest>) -> Reply<Self::LoadStream> {
         let address = request.remote_addr().map(|address| address.ip().to_canonical());

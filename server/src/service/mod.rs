@@ -1,6 +1,7 @@
 //! The gRPC services. A call authenticates, checks its input, and then reads a view or proposes a command.
 
 mod audit;
+mod cluster;
 mod loader;
 mod pages;
 mod promotion;
@@ -8,11 +9,13 @@ mod review_reads;
 mod reviews;
 mod scripts;
 mod users;
+mod watch;
 
 use std::sync::Arc;
 
 use argot_migrations::current::{Hash, User};
 use argot_proto::v1::audit_server::AuditServer;
+use argot_proto::v1::cluster_server::ClusterServer;
 use argot_proto::v1::loader_server::LoaderServer;
 use argot_proto::v1::reviews_server::ReviewsServer;
 use argot_proto::v1::scripts_server::ScriptsServer;
@@ -20,6 +23,7 @@ use argot_proto::v1::users_server::UsersServer;
 use argot_proto::{DESCRIPTORS, MAX_REQUEST_BYTES};
 use argot_testing::Sandbox;
 use bytes::Bytes;
+pub use cluster::in_order;
 use tonic::service::interceptor::InterceptedService;
 use tonic::service::{Interceptor, Routes};
 use tonic::{Request, Response, Status};
@@ -86,6 +90,8 @@ impl Service {
         Ok(routes
             .add_service(reflection().build_v1().map_err(bug)?)
             .add_service(reflection().build_v1alpha().map_err(bug)?)
+            .add_service(self.cluster.peer_service())
+            .add_service(self.guard(ClusterServer::new(self.clone())))
             .add_service(self.guard(UsersServer::new(self.clone())))
             .add_service(self.guard(ScriptsServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES)))
             .add_service(self.guard(ReviewsServer::new(self.clone())))

@@ -1,12 +1,12 @@
 //! Takes a review through its checks to the command that promotes it, and again if prod moves under them.
 
-use argot_migrations::current::{Action, Cause, Review, ReviewId, User};
+use argot_migrations::current::{Action, Cause, Outcome, Review, ReviewId, User};
 
 use super::Service;
 use crate::checks::{Passed, Scope};
 use crate::error::{Error, Result, blocking};
 use crate::limits::MAX_ATTEMPTS;
-use crate::machine::{Promotable, Refusal, Warrant, check_promotable};
+use crate::machine::{Promotable, Refusal, Warrant, check_promotable, review_of};
 use crate::staging::Staging;
 
 impl Service {
@@ -15,7 +15,7 @@ impl Service {
         for _ in 0..MAX_ATTEMPTS {
             let (review, scope, passed) = match self.pass_gate(caller, id).await {
                 Ok(passed) => passed,
-                Err(error) => return self.put_on_record(caller, id, &error).await.and(Err(error)),
+                Err(error) => return self.put_on_record(caller, id, error).await,
             };
             let mut staging = Staging::default();
             let (checked_against, links) = (passed.revision, staging.list(passed.links));
@@ -24,7 +24,7 @@ impl Service {
                 // A rollback at once waits for nobody's tests.
                 Err(Error::Refused(Refusal::StaleCheck)) if _turn.is_some() || scope == Scope::Links => {}
                 Err(Error::Refused(Refusal::StaleCheck)) => _turn = Some(self.retrying.lock().await),
-                outcome => return outcome?.into_review().inspect(|_| self.checks.forget(id)),
+                outcome => return review_of(outcome?).inspect(|_| self.checks.forget(id)),
             }
         }
         Err(Error::Overtaken)
@@ -42,16 +42,18 @@ impl Service {
         Ok((review, scope, passed))
     }
 
-    async fn put_on_record(&self, caller: &User, review: ReviewId, error: &Error) -> Result<()> {
-        let cause = match error {
+    /// Gives the error back, unless it is an earlier attempt of this very request that promoted the review.
+    async fn put_on_record(&self, caller: &User, review: ReviewId, error: Error) -> Result<Review> {
+        let cause = match &error {
             Error::Refused(refusal) => refusal.cause(),
             Error::Broken(_) => Some(Cause::BrokenLink),
             Error::FailedTests(_) => Some(Cause::FailedTest),
             _ => None,
         };
-        if let Some(cause) = cause {
-            self.cluster.propose(&caller.name, Vec::new(), Action::RefusePromotion { review, cause }).await?;
+        let Some(cause) = cause else { return Err(error) };
+        match self.cluster.propose(&caller.name, Vec::new(), Action::RefusePromotion { review, cause }).await? {
+            Outcome::Review(promoted) => Ok(promoted),
+            _ => Err(error),
         }
-        Ok(())
     }
 }

@@ -1,6 +1,8 @@
 //! The `Reviews` service.
 
-use argot_migrations::current::{Action, CommentId, Place, Review, ReviewId, ReviewVersion, Revision, User, keys};
+use argot_migrations::current::{
+    Action, CommentId, Outcome, Place, Review, ReviewId, ReviewVersion, Revision, User, keys,
+};
 use argot_proto::v1;
 use argot_proto::v1::reviews_server::Reviews;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -12,7 +14,7 @@ use super::{Reply, Service, admit, readable_target};
 use crate::access::Access;
 use crate::comments::Threads;
 use crate::error::{Error, Result, blocking};
-use crate::machine::{Outcome, Refusal, find_review};
+use crate::machine::{Refusal, find_review, review_of, unexpected};
 use crate::policy::{self, Approvals, Policy};
 use crate::view::View;
 use crate::{names, versions};
@@ -88,7 +90,7 @@ impl Reviews for Service {
         let action = Action::Comment { review: review.id, version, place, reply_to, text };
         match self.cluster.propose(&caller.name, Vec::new(), action).await? {
             Outcome::Comment(comment) => Ok(Response::new(self.in_threads(&review, |it| it.describe(comment)).await?)),
-            outcome => Err(outcome.unexpected().into()),
+            outcome => Err(unexpected(outcome).into()),
         }
     }
 
@@ -147,6 +149,8 @@ impl Reviews for Service {
         let review = self.change(&caller, action).await?.id;
         match self.promote(&caller, review).await {
             Ok(promoted) => self.reply(promoted),
+            // The promotion may yet be made.
+            Err(error @ Error::Unavailable(_)) => Err(error.into()),
             Err(error) => Err(self.change(&caller, Action::CloseReview { review }).await.map(|_| error)?.into()),
         }
     }
@@ -172,7 +176,7 @@ impl Reviews for Service {
 
 impl Service {
     async fn change(&self, caller: &User, action: Action) -> Result<Review> {
-        self.cluster.propose(&caller.name, Vec::new(), action).await?.into_review()
+        review_of(self.cluster.propose(&caller.name, Vec::new(), action).await?)
     }
 
     /// Takes an action that gives a review new content, and starts its checks.

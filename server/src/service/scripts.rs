@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use argot_migrations::current::{Action, Revision, User};
+use argot_migrations::current::{Action, Outcome, Pushed, Revision, User};
 use argot_proto::v1::child::Kind;
 use argot_proto::v1::push_response::{Outcome as PushOutcome, Rejected, Stored};
 use argot_proto::v1::read_request::Content;
@@ -18,7 +18,7 @@ use crate::access::Access;
 use crate::browse::{self, Child};
 use crate::error::{Error, Result, blocking};
 use crate::grep::Search;
-use crate::machine::{Outcome, Pushed};
+use crate::machine::unexpected;
 use crate::names::{self, Target};
 use crate::store::{Index, Store};
 use crate::upload::Upload;
@@ -55,7 +55,7 @@ impl Scripts for Service {
             Ok(Outcome::Pushed(Pushed { revision: Revision(revision), changed, conflicts, unbased })) => {
                 PushOutcome::Stored(Stored { database: database.to_string(), changed, conflicts, unbased, revision })
             }
-            Ok(outcome) => return Err(outcome.unexpected().into()),
+            Ok(outcome) => return Err(unexpected(outcome).into()),
             Err(problems) => PushOutcome::Rejected(Rejected { problems }),
         };
         Ok(Response::new(v1::PushResponse { outcome: Some(outcome) }))
@@ -194,7 +194,7 @@ impl Scripts for Service {
             Action::DropDatabase { database: names::database(caller.name.clone(), &name)?.name, discard_changes };
         match self.cluster.propose(&caller.name, Vec::new(), action).await? {
             Outcome::Dropped { discarded } => Ok(Response::new(v1::DropDatabaseResponse { discarded })),
-            outcome => Err(outcome.unexpected().into()),
+            outcome => Err(unexpected(outcome).into()),
         }
     }
 }

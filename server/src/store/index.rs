@@ -54,11 +54,24 @@ impl Index {
         prefix: &Key<V>,
         start: &Key<V>,
     ) -> impl Iterator<Item = Result<V>> + Send + use<V> {
+        self.scan_keys(prefix, start).map(|row| Ok(row?.1))
+    }
+
+    /// The same with their keys.
+    pub(super) fn scan_keys<V: Record>(
+        &self,
+        prefix: &Key<V>,
+        start: &Key<V>,
+    ) -> impl Iterator<Item = Result<(sled::IVec, V)>> + Send + use<V> {
         let prefix = prefix.as_bytes().to_vec();
         self.tree
             .range(start.as_bytes()..)
             .take_while(move |row| row.as_ref().map_or(true, |(key, _)| key.starts_with(&prefix)))
-            .map(|row| Ok(codec::decode(&row?.1)?))
+            .map(decode_row)
+    }
+
+    pub(super) fn last<V: Record>(&self, prefix: &Key<V>) -> Result<Option<(sled::IVec, V)>> {
+        self.tree.scan_prefix(prefix.as_bytes()).next_back().map(decode_row).transpose()
     }
 
     /// The keys under `prefix`, for a table whose rows do not repeat them.
@@ -113,6 +126,11 @@ impl Index {
         self.tree.flush()?;
         Ok(sync_tree(&self.path)?)
     }
+}
+
+fn decode_row<V: Record>(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<(sled::IVec, V)> {
+    let (key, value) = row?;
+    Ok((key, codec::decode(&value)?))
 }
 
 impl Rows {

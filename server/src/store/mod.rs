@@ -3,6 +3,7 @@
 //! Neither is synced when written. The log is, and whatever a crash takes from here is replayed from it; so the log may
 //! be cut only up to a [`Store::sync`].
 
+mod history;
 mod index;
 mod packs;
 mod recovery;
@@ -14,6 +15,7 @@ use argot_migrations::{Folder, codec};
 use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::Blob;
 use bytes::Bytes;
+use history::Written;
 pub use index::{Batch, Index};
 use packs::Packs;
 use seal::Seal;
@@ -37,8 +39,8 @@ impl Store {
     }
 
     /// Makes the writes of one log entry. If a crash leaves only some of them, the next start makes the rest.
-    pub fn commit(&self, entry: LogPosition, batch: Batch) -> Result<()> {
-        self.index.commit(self.begin(entry, batch)?)
+    pub fn commit(&self, entry: LogPosition, batch: Batch, objects: &[Object]) -> Result<()> {
+        self.index.commit(self.begin(entry, batch, objects)?)
     }
 
     /// Stores the objects that are missing or damaged.
@@ -83,6 +85,11 @@ impl Store {
         self.index.put(key, &self.packs.append(key.as_bytes(), bytes)?)
     }
 
+    /// An empty file on the store's disk, which is gone once it is closed.
+    pub fn scratch_file(&self) -> std::io::Result<std::fs::File> {
+        tempfile::tempfile_in(self.folder.packs())
+    }
+
     /// Makes all earlier writes survive power loss.
     pub fn sync(&self) -> Result<()> {
         self.packs.sync()?;
@@ -90,15 +97,14 @@ impl Store {
     }
 
     /// Gives the rows that are left to write.
-    fn begin(&self, entry: LogPosition, Batch { ahead, mut together }: Batch) -> Result<Vec<Row>> {
+    fn begin(&self, entry: LogPosition, Batch { ahead, mut together }: Batch, objects: &[Object]) -> Result<Vec<Row>> {
         together.put(&keys::applied(), &entry);
         let (first_together, mut rows) = (ahead.0.len(), ahead.0);
         rows.append(&mut together.0);
-        let stored = Blob::compress(&codec::encode(&rows)).into_zstd();
-        let location = self.packs.append(keys::rows(entry.index).as_bytes(), &stored)?;
-        self.index.put(&keys::begun(), &(entry.index, location))?;
-        self.index.load(rows.drain(..first_together))?;
-        Ok(rows)
+        let mut written = Written { rows, objects: objects.iter().map(|object| object.hash).collect() };
+        self.write(&keys::rows(entry.index), &written.encode())?;
+        self.index.load(written.rows.drain(..first_together))?;
+        Ok(written.rows)
     }
 }
 
@@ -123,7 +129,7 @@ mod tests {
         let (store, mut batch) = (open(), Batch::default());
         batch.ahead.put(&keys::open_review(ReviewId(1)), &ReviewId(1));
         batch.together.put(&keys::head(), &Revision(1));
-        store.begin(LogPosition { term: 1, node: 1, index: 0 }, batch).unwrap();
+        store.begin(LogPosition { term: 1, node: 1, index: 0 }, batch, &[]).unwrap();
         assert_eq!(read(&store), (Some(ReviewId(1)), None));
         drop(store);
         assert_eq!(read(&open()), (Some(ReviewId(1)), Some(Revision(1))));

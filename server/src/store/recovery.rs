@@ -5,13 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use argot_migrations::current::{Location, Row, keys};
+use argot_migrations::current::{Row, keys};
 use argot_migrations::{Folder, codec};
-use argot_proto::v1::Blob;
 
+use super::Index;
+use super::history::{Written, missing_rows};
 use super::packs::Packs;
 use super::seal::Seal;
-use super::{Index, decompress};
 use crate::error::{Error, Result};
 
 /// An index that reflects at least the entries before `first_in_log`, from where the log can take it on.
@@ -29,14 +29,15 @@ pub fn open_index(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<(
 
 /// Finishes the commit that a crash cut short, if there is one.
 fn resume(index: Index, packs: &Packs, first_in_log: u64) -> Result<Index> {
-    let begun = index.get(&keys::begun())?;
-    if begun.as_ref().map_or(0, |(entry, _)| entry + 1) < first_in_log {
+    let begun = index.last(&keys::all_rows())?.and_then(|(key, at)| Some((keys::entry_of_rows(&key)?, at)));
+    let applied = index.get(&keys::applied())?.map_or(0, |applied| applied.index + 1);
+    if begun.as_ref().map_or(0, |(entry, _)| entry + 1) < first_in_log.max(applied) {
         return Err(Error::Damaged("it ends before the log begins".into()));
     }
     if let Some((entry, location)) = begun {
         // Read in any case: an index that is ahead of the packs would leave them a gap that no rebuild could cross.
-        let rows = read_rows(packs, entry, &location)?;
-        if index.get(&keys::applied())?.is_none_or(|applied| applied.index < entry) {
+        let rows = Written::read(packs, entry, &location)?.rows;
+        if applied <= entry {
             index.load(rows)?;
         }
     }
@@ -64,18 +65,14 @@ fn rebuild(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Index> {
     let index = Index::open(folder.index())?;
     index.load(objects.into_iter().map(|(key, location)| Row { key, value: Some(codec::encode(&location)) }))?;
     for (entry, location) in entries.into_iter().take(whole) {
-        index.load(read_rows(packs, entry, &location)?)?;
-        index.put(&keys::begun(), &(entry, location))?;
+        let Written { rows, objects } = Written::read(packs, entry, &location)?;
+        // Power loss can keep an entry's rows and take its objects. The log, or a peer, then gives it again.
+        if entry >= first_in_log && objects.iter().any(|hash| !matches!(index.get(&keys::object(*hash)), Ok(Some(_)))) {
+            break;
+        }
+        index.load(rows)?;
+        index.put(&keys::rows(entry), &location)?;
     }
     index.sync()?;
     Ok(index)
-}
-
-fn read_rows(packs: &Packs, entry: u64, location: &Location) -> Result<Vec<Row>> {
-    let frame = packs.read(location, keys::rows(entry).as_bytes())?.ok_or_else(|| missing_rows(entry))?;
-    Ok(codec::decode(&decompress(&Blob::zstd(frame))?)?)
-}
-
-fn missing_rows(entry: u64) -> Error {
-    Error::Damaged(format!("the packs have lost what write {entry} stored"))
 }

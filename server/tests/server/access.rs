@@ -66,6 +66,10 @@ const CALLS: &[(&str, &str)] = &[
     ("ListAudit", "dra"),
     ("ExportAudit", "dra"),
     ("ShowRevision", "dra"),
+    ("Watch", "drwa"),
+    ("ListNodes", "dra"),
+    ("AddNode", "a"),
+    ("RemoveNode", "a"),
 ];
 
 async fn call(client: &Client, name: &str) -> Result<()> {
@@ -108,6 +112,12 @@ async fn call(client: &Client, name: &str) -> Result<()> {
         ("ListAudit", _) => client.audit().list_audit(ListAuditRequest::default()).await.map(drop),
         ("ExportAudit", _) => client.audit().export_audit(ExportAuditRequest::default()).await.map(drop),
         ("ShowRevision", _) => client.revision(1).await.map(drop),
+        ("Watch", _) => client.loader().watch(WatchRequest::default()).await.map(drop),
+        ("ListNodes", _) => client.cluster().list_nodes(ListNodesRequest {}).await.map(drop),
+        ("AddNode", _) => {
+            client.cluster().add_node(AddNodeRequest { address: "127.0.0.1:1".into(), replica: true }).await.map(drop)
+        }
+        ("RemoveNode", _) => client.cluster().remove_node(RemoveNodeRequest { node: "2".into() }).await.map(drop),
         _ => panic!("no call {name}"),
     }
 }

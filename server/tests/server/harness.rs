@@ -175,6 +175,10 @@ impl Client {
         ReviewsClient::new(self.authorised())
     }
 
+    pub fn cluster(&self) -> cluster_client::ClusterClient<Authorised> {
+        cluster_client::ClusterClient::new(self.authorised())
+    }
+
     pub fn loader(&self) -> LoaderClient<Authorised> {
         LoaderClient::new(self.authorised())
     }

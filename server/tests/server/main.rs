@@ -14,5 +14,6 @@ mod policy;
 mod pushing;
 mod reading;
 mod recovery;
+mod retries;
 mod rollback;
 mod web;

@@ -1,0 +1,111 @@
+//! `cluster` and `watch`: the servers that hold prod, and its revisions as they come.
+
+use argot_client::Error;
+use argot_client::messages::watch_response::Kind;
+use argot_client::messages::{Cursor, Node, WatchResponse};
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use crate::arguments::Format;
+use crate::failure::Outcome;
+use crate::terminal::{note, print, print_json, print_json_line, print_table, scripts};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show each node's role, and how far behind it is
+    Status(Format),
+    /// Take a node out of the cluster for good, as an admin
+    Remove {
+        /// Its id or its address
+        node: String,
+    },
+}
+
+#[derive(Args)]
+pub struct Watch {
+    /// A cursor that an earlier watch printed, or a revision's number [default: the newest revision]
+    #[arg(long, value_name = "CURSOR", value_parser = cursor)]
+    after: Option<Cursor>,
+    /// Stop after this many lines
+    #[arg(short = 'n', long)]
+    count: Option<usize>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub fn cluster(command: Command) -> Outcome {
+    let client = crate::client()?;
+    let role = |node: &Node| node.role().as_str_name().trim_start_matches("ROLE_").to_lowercase();
+    match command {
+        Command::Remove { node } => print(format_args!("Removed node {}", client.remove_node(&node)?.id)),
+        Command::Status(Format { json: true }) => {
+            let describe = |node: &Node| {
+                let [revision, lag] = [node.revision, node.lag].map(|figure| node.answers.then_some(figure));
+                json!({"id": node.id, "address": node.address, "role": role(node), "revision": revision, "lag": lag})
+            };
+            print_json(&client.nodes()?.iter().map(describe).collect())
+        }
+        Command::Status(_) => print_table(client.nodes()?.iter().map(|node| {
+            let state = format!("revision {}, lag {}", node.revision, node.lag);
+            [
+                node.id.to_string(),
+                node.address.clone(),
+                role(node),
+                if node.answers { state } else { "no answer".into() },
+            ]
+        })),
+    }
+}
+
+pub fn watch(Watch { after, count, format }: Watch) -> Outcome {
+    let (mut events, mut left) = (crate::client()?.watch(after), count.unwrap_or(usize::MAX));
+    let (mut has_started, mut is_lost) = (false, false);
+    while left > 0
+        && let Some(event) = events.next()
+    {
+        match event {
+            Ok(event) => {
+                (has_started, is_lost) = (true, false);
+                left -= usize::from(event.kind() != Kind::Start);
+                print_event(&event, format.json)?;
+            }
+            Err(error @ (Error::Unreachable(_) | Error::Unavailable(_))) if has_started => {
+                if !std::mem::replace(&mut is_lost, true) {
+                    note(format_args!("warning: {error}. Trying again until it answers"));
+                }
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+fn print_event(event: &WatchResponse, as_json: bool) -> Outcome {
+    let Cursor { revision, history } = event.cursor.clone().unwrap_or_default();
+    let cursor = format!("{revision}.{}", hex::encode(history));
+    let resync = match event.kind() {
+        Kind::Start => {
+            note(format_args!("Watching prod after {cursor}"));
+            return Ok(());
+        }
+        Kind::Revision => None,
+        Kind::OtherHistory => Some("the cursor is of another history, as after a backup is restored"),
+        Kind::TooSlow => Some("this watch fell too far behind"),
+    };
+    let WatchResponse { title, changes, paths, .. } = event;
+    match (resync, as_json) {
+        (None, false) => print(format_args!("{revision}  {cursor}  {}  {title}", scripts((*changes).into()))),
+        (Some(why), false) => print(format_args!("resync  {cursor}  {why}")),
+        (None, true) => print_json_line(
+            &json!({"revision": revision, "cursor": cursor, "title": title, "scripts": changes, "paths": paths}),
+        ),
+        (Some(why), true) => print_json_line(&json!({"revision": revision, "cursor": cursor, "resync": why})),
+    }
+}
+
+fn cursor(text: &str) -> Result<Cursor, &'static str> {
+    let (revision, history) = text.split_once('.').unwrap_or((text, ""));
+    let parts = revision.parse().ok().zip(hex::decode(history).ok());
+    let (revision, history) = parts.ok_or("write a revision's number, or a cursor as `argot watch` prints it")?;
+    Ok(Cursor { revision, history: history.into() })
+}

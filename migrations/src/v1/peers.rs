@@ -1,0 +1,78 @@
+//! What the nodes of a cluster send each other. They must all run releases of one format.
+
+use std::sync::Arc;
+
+use bincode::{Decode, Encode};
+
+use super::{Command, Hash, LogPosition, LogRecord, Members, Outcome, Revision, Ticket};
+
+#[derive(Encode, Decode)]
+pub enum Call {
+    /// Gives an [`Appended`].
+    Append { vote: Vote, previous: Option<LogPosition>, committed: Option<LogPosition>, entries: Vec<LogRecord> },
+    /// Gives a [`Voted`].
+    Vote { vote: Vote, last: Option<LogPosition>, is_trial: bool },
+    /// Gives a [`Written`], or nothing if the node does not lead.
+    Write(Arc<Command>, Option<Ticket>),
+    /// Gives the entry that a read must wait for, or nothing if the node does not lead.
+    Read,
+    /// Gives a [`Report`].
+    Report,
+}
+
+#[derive(Clone, Copy, Encode, Decode)]
+pub struct Vote {
+    pub term: u64,
+    pub node: u64,
+    pub committed: bool,
+}
+
+#[derive(Encode, Decode)]
+pub enum Appended {
+    UpTo(Option<LogPosition>),
+    Conflict(LogPosition),
+    HigherVote(Vote),
+}
+
+#[derive(Encode, Decode)]
+pub struct Voted {
+    pub vote: Vote,
+    pub granted: bool,
+    pub last: Option<LogPosition>,
+}
+
+#[derive(Encode, Decode)]
+pub struct Written {
+    pub entry: u64,
+    pub answer: Answer,
+}
+
+#[derive(Encode, Decode)]
+pub enum Answer {
+    Applied(Outcome),
+    StaleCheck,
+    Refused { grpc_code: i32, message: String },
+}
+
+#[derive(Clone, Copy, Encode, Decode)]
+pub struct Report {
+    /// The first entry that it has not applied.
+    pub next_entry: u64,
+    pub revision: Revision,
+    /// The term in which it leads, if it does.
+    pub leads: Option<u64>,
+}
+
+/// A snapshot is any number of pages of parts, and then its end. The answer is the receiver's [`Vote`].
+#[derive(Encode, Decode)]
+pub enum SnapshotPage {
+    Parts(Vec<Part>),
+    End { vote: Vote, last: LogPosition, members: (LogPosition, Members) },
+}
+
+/// A frame of the packs. An entry's objects come before it.
+#[derive(Encode, Decode)]
+pub enum Part {
+    Object(Hash, Vec<u8>),
+    Entry(u64, Vec<u8>),
+}

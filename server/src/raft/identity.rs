@@ -1,0 +1,62 @@
+//! Which node a data folder is, and the secret by which its peers know it. A folder gets both once: when it founds a
+//! cluster, or when an admin lets it join one.
+
+use std::fs;
+use std::path::Path;
+
+use argot_migrations::current::{Identity, keys};
+use argot_migrations::{Folder, codec, replace_file};
+use argot_proto::v1::AddNodeRequest;
+use argot_proto::v1::cluster_client::ClusterClient;
+use tonic::Request;
+
+use super::network::{endpoint, root_cause};
+use crate::access::random;
+use crate::error::{Error, Result};
+use crate::limits::JOIN_TIMEOUT;
+use crate::machine::FOUNDER;
+use crate::store::Store;
+
+/// How a new node asks to join a cluster.
+pub struct Joining {
+    /// Any of its nodes, as HOST:PORT or a URL.
+    pub node: String,
+    /// An admin's. Only the first start needs it.
+    pub token: Option<String>,
+    pub replica: bool,
+}
+
+/// Gives an empty folder its place in a cluster. Tells whether it was one.
+pub async fn join(folder: &Folder, address: &str, joining: &Joining) -> Result<bool> {
+    if read(folder)?.is_some() || fs::metadata(folder.log()).is_ok_and(|log| log.len() > 0) {
+        return Ok(false);
+    }
+    let token = joining.token.as_deref().and_then(|token| format!("Bearer {}", token.trim()).parse().ok());
+    let token = token.ok_or(Error::Unauthenticated("a first join needs an admin's token in ARGOT_TOKEN"))?;
+    let mut request = Request::new(AddNodeRequest { address: address.to_owned(), replica: joining.replica });
+    request.metadata_mut().insert("authorization", token);
+    let node = joining.node.trim_start_matches("http://").trim_end_matches('/');
+    let added = ClusterClient::new(endpoint(node)?.timeout(JOIN_TIMEOUT).connect_lazy()).add_node(request).await;
+    let added = added.map_err(|status| Error::Unavailable(root_cause(&status)))?.into_inner();
+    let secret = added.secret[..].try_into().map_err(|_| Error::Unavailable("it gave no secret".into()))?;
+    replace_file(&folder.log(), &[])?;
+    replace_file(&folder.identity(), &codec::encode(&Identity { node: added.id, secret }))?;
+    Ok(true)
+}
+
+pub(super) fn read(folder: &Folder) -> Result<Option<Identity>> {
+    match (folder.identity().try_exists()?, folder.log().try_exists()?) {
+        (false, _) => Ok(None),
+        (true, false) => Err(Error::Damaged("commands.log is missing".into())),
+        (true, true) => Ok(Some(codec::decode(&fs::read(folder.identity())?)?)),
+    }
+}
+
+pub(super) fn found(file: &Path, store: &Store) -> Result<Identity> {
+    if store.index.get(&keys::last_node())?.is_some() {
+        return Err(Error::Damaged("NODE is missing, so it cannot tell which node of its cluster it is".into()));
+    }
+    let identity = Identity { node: FOUNDER, secret: random()? };
+    replace_file(file, &codec::encode(&identity))?;
+    Ok(identity)
+}

@@ -1,0 +1,207 @@
+//! What any node does through the leader: it writes, and it makes sure that it is not behind before it reads.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use argot_migrations::current::peers::{Answer, Call, Written};
+use argot_migrations::current::{Action, Command, Object, Outcome, UserName};
+use openraft::ReadPolicy;
+use openraft::async_runtime::WatchReceiver;
+use openraft::errors::{ClientWriteError, RaftError};
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+use tonic::{Code, Status};
+
+use super::network::Peer;
+use super::{Cluster, Proposal, stopped, tickets};
+use crate::error::{Error, Result};
+use crate::limits::{CATCH_UP_TIMEOUT, LEADER_RETRY_INTERVAL, LEADER_TIMEOUT, TOUCH_INTERVAL};
+use crate::machine::Refusal;
+
+#[derive(Default)]
+pub(super) struct Freshness {
+    /// When the leader was last asked, and the entry that it named. It is locked while the leader is asked, so that all
+    /// the reads which arrive meanwhile share the next question.
+    asked: tokio::sync::Mutex<Option<(Instant, u64)>>,
+    /// The store holds all that was acknowledged before this.
+    current_at: Mutex<Option<Instant>>,
+}
+
+impl Cluster {
+    /// Returns once the command is durable, and applied on this node.
+    pub async fn propose(&self, actor: &UserName, objects: Vec<Object>, action: Action) -> Result<Outcome> {
+        let at_unix_ms = super::now_unix_ms();
+        let ticket = tickets::ticket(&action);
+        let proposal =
+            Proposal { command: Arc::new(Command { actor: actor.clone(), at_unix_ms, objects, action }), ticket };
+        let deadline = Instant::now() + LEADER_TIMEOUT;
+        for turn in (0..).take_while(|_| Instant::now() < deadline) {
+            let (leader, peer) = self.whom_to_ask(turn)?;
+            let write = async {
+                match peer {
+                    Some(peer) => forward(peer, &proposal).await,
+                    None => Ok(self
+                        .write(proposal.clone())
+                        .await?
+                        .map(|(entry, result)| (entry, result.map_err(Error::from)))),
+                }
+            };
+            // Only the client may try again after this, as only its next attempt is told apart from this one.
+            let written = tokio::select! {
+                biased;
+                written = write => written?,
+                () = self.lose(leader) => return Err(unsettled("the leader was lost")),
+            };
+            if let Some((entry, outcome)) = written {
+                return self.applied(entry).await.and(outcome);
+            }
+            sleep(LEADER_RETRY_INTERVAL).await;
+        }
+        Err(cut_off())
+    }
+
+    /// Returns once the store holds all that was acknowledged, anywhere, up to `staleness` before this call.
+    pub async fn catch_up(&self, staleness: Duration) -> Result<()> {
+        let arrived = Instant::now();
+        if self.is_alone() || self.freshness.current_at.lock().is_some_and(|at| arrived - at < staleness) {
+            return Ok(());
+        }
+        let (asked, entry) = self.ask_since(arrived).await?;
+        self.applied(entry).await?;
+        let mut current_at = self.freshness.current_at.lock();
+        *current_at = current_at.max(Some(asked));
+        Ok(())
+    }
+
+    /// Whether this node is the only voter, and so cannot be behind.
+    pub fn is_alone(&self) -> bool {
+        self.metrics(|now| {
+            now.membership_config.voter_ids().eq([now.id]) && now.committed_membership_config == now.membership_config
+        })
+    }
+
+    /// Tells watchers when this node is cut off, and keeps it known how stale it is.
+    pub(super) async fn keep_in_touch(self: Arc<Self>) {
+        loop {
+            let started = Instant::now();
+            let is_in_touch = self.is_alone() || self.ask_since(started).await.is_ok();
+            match (self.progress.set_in_touch(is_in_touch), is_in_touch) {
+                (true, false) => {
+                    tracing::warn!("this node cannot reach a majority of its cluster, and refuses requests")
+                }
+                (true, true) => tracing::warn!("this node is in touch with its cluster again"),
+                (false, _) => {}
+            }
+            if is_in_touch {
+                drop(timeout(TOUCH_INTERVAL, self.catch_up(Duration::ZERO)).await);
+            }
+            sleep(TOUCH_INTERVAL.saturating_sub(started.elapsed())).await;
+        }
+    }
+
+    /// The entry and its result, or nothing if this node does not lead.
+    pub(super) async fn write(&self, proposal: Proposal) -> Result<Option<(u64, Result<Outcome, Refusal>)>> {
+        match self.raft.client_write(proposal).await {
+            Ok(response) => Ok(Some((response.log_id.index, response.data))),
+            Err(RaftError::APIError(ClientWriteError::ForwardToLeader(_))) => Ok(None),
+            Err(RaftError::APIError(_)) => Err(unsettled("another node took the lead")),
+            Err(RaftError::Fatal(fatal)) => Err(stopped(fatal)),
+        }
+    }
+
+    /// The last entry that may have been acknowledged, or nothing unless a majority says that this node leads.
+    pub(super) async fn last_acknowledged(&self) -> Option<u64> {
+        Some(self.raft.get_read_linearizer(ReadPolicy::ReadIndex).await.ok()?.read_log_id().index())
+    }
+
+    /// The leader's answer to a question that was put after `arrived`, and when it was put.
+    async fn ask_since(&self, arrived: Instant) -> Result<(Instant, u64)> {
+        let ask = async {
+            let mut last = self.freshness.asked.lock().await;
+            for turn in 0.. {
+                if let Some(answer) = last.filter(|(asked, _)| *asked > arrived) {
+                    return Ok(answer);
+                }
+                sleep_unless_first(turn).await;
+                let (asked, (leader, peer)) = (Instant::now(), self.whom_to_ask(turn)?);
+                let entry = tokio::select! {
+                    biased;
+                    entry = self.read_at(peer) => entry?,
+                    () = self.lose(leader) => None,
+                };
+                *last = entry.map(|entry| (asked, entry)).or(*last);
+            }
+            Err(cut_off())
+        };
+        timeout(LEADER_TIMEOUT, ask).await.map_err(|_| cut_off())?
+    }
+
+    async fn read_at(&self, peer: Option<Peer>) -> Result<Option<u64>> {
+        let Some(peer) = peer else { return Ok(self.last_acknowledged().await) };
+        match peer.call(&Call::Read).await {
+            Err(status) if status.code() == Code::PermissionDenied => Err(Error::Unavailable(status.message().into())),
+            answer => Ok(answer.unwrap_or(None)),
+        }
+    }
+
+    /// The leader as far as is known, and the peer to ask if that is not this node. A node that has been away may never
+    /// hear of the leader by itself, so from the second turn on it tries the other voters too.
+    fn whom_to_ask(&self, turn: usize) -> Result<(Option<u64>, Option<Peer>)> {
+        let (leader, members) = self.metrics(|now| {
+            now.running_state.as_ref().map_err(stopped).map(|()| (now.current_leader, now.membership_config.clone()))
+        })?;
+        let voters = members.voter_ids().count().max(1);
+        let node = leader.filter(|_| turn.is_multiple_of(2)).or_else(|| members.voter_ids().nth(turn / 2 % voters));
+        let node = node.filter(|node| *node != self.identity.node).and_then(|id| Some((id, members.get_node(&id)?)));
+        Ok((leader, node.map(|(id, node)| self.peer(id, &node.addr))))
+    }
+
+    /// Ends once another node leads, or this one is found to be cut off.
+    async fn lose(&self, leader: Option<u64>) {
+        let (mut metrics, mut pulse) = (self.raft.server_metrics(), self.pulse());
+        let replaced = async {
+            while metrics.borrow_watched().current_leader.is_none_or(|now| Some(now) == leader || leader.is_none()) {
+                if metrics.changed().await.is_err() {
+                    return std::future::pending().await;
+                }
+            }
+        };
+        let cut_off = async { while pulse.changed().await.is_ok() && pulse.borrow().is_in_touch {} };
+        tokio::select! {
+            () = replaced => {}
+            () = cut_off => {}
+        }
+    }
+
+    async fn applied(&self, entry: u64) -> Result<()> {
+        let mut next_entry = self.progress.next_entry.subscribe();
+        let applied = timeout(CATCH_UP_TIMEOUT, next_entry.wait_for(|next| *next > entry)).await;
+        applied.map(drop).map_err(|_| Error::Unavailable("this node is still catching up with its cluster".into()))
+    }
+}
+
+async fn forward(peer: Peer, proposal: &Proposal) -> Result<Option<(u64, Result<Outcome>)>> {
+    let written: Option<Written> = (peer.call(&Call::Write(proposal.command.clone(), proposal.ticket)).await)
+        .map_err(|status| unsettled(status.message()))?;
+    Ok(written.map(|Written { entry, answer }| match answer {
+        Answer::Applied(outcome) => (entry, Ok(outcome)),
+        Answer::StaleCheck => (entry, Err(Refusal::StaleCheck.into())),
+        Answer::Refused { grpc_code, message } => (entry, Err(Error::Relayed(Status::new(grpc_code.into(), message)))),
+    }))
+}
+
+async fn sleep_unless_first(turn: usize) {
+    if turn > 0 {
+        sleep(LEADER_RETRY_INTERVAL).await;
+    }
+}
+
+fn cut_off() -> Error {
+    Error::Unavailable(
+        "this node is cut off from a majority of its cluster, so what it holds may be out of date".into(),
+    )
+}
+
+fn unsettled(cause: &str) -> Error {
+    Error::Unavailable(format!("this write may or may not have been made, as {cause}"))
+}

@@ -1,0 +1,183 @@
+//! Calls to other nodes. openraft makes a client for each of its tasks, so heartbeats, entries and snapshots each have a
+//! connection of their own.
+
+use argot_migrations::codec::{self, Record};
+use argot_migrations::current::peers::{Appended, Call, Report, SnapshotPage, Voted};
+use argot_migrations::current::{Hash, Identity};
+use argot_proto::peers::{self, peers_client::PeersClient};
+use futures_util::Stream;
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::network::RPCOption;
+use openraft::raft::{AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, VoteRequest, VoteResponse};
+use openraft::type_config::alias::{SnapshotOf, VoteOf};
+use openraft::{AnyError, BasicNode, RaftNetworkFactory, RaftNetworkV2};
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Request, Response, Status};
+
+use super::records::{self, log_id, position};
+use super::snapshot::{self, History};
+use super::{Cluster, Types};
+use crate::error::{Error, Result};
+use crate::limits::{HTTP2_WINDOW_BYTES, PEER_SILENCE};
+use crate::names::printable;
+
+pub(super) struct Network(pub Identity);
+
+#[derive(Clone)]
+pub(super) struct Peer {
+    from: Identity,
+    id: u64,
+    address: String,
+    /// Nothing if the address is none.
+    client: Option<PeersClient<Channel>>,
+}
+
+/// A silent peer fails all of its calls together, however long any one of them may rightly take.
+pub fn endpoint(address: &str) -> Result<Endpoint> {
+    let endpoint = Endpoint::from_shared(format!("http://{address}")).ok();
+    let endpoint =
+        endpoint.filter(|it| it.uri().port().is_some() && it.uri().authority().is_some_and(|all| all == address));
+    let endpoint = endpoint.ok_or_else(|| Error::BadInput(format!("write {} as HOST:PORT", printable(address))))?;
+    Ok(endpoint
+        .connect_timeout(PEER_SILENCE)
+        .http2_keep_alive_interval(PEER_SILENCE / 2)
+        .keep_alive_timeout(PEER_SILENCE)
+        .initial_stream_window_size(HTTP2_WINDOW_BYTES)
+        .initial_connection_window_size(HTTP2_WINDOW_BYTES))
+}
+
+pub fn root_cause(status: &Status) -> String {
+    let causes = std::iter::successors(std::error::Error::source(status), |cause| cause.source());
+    causes.last().map_or_else(|| status.message().to_owned(), ToString::to_string)
+}
+
+impl Cluster {
+    pub(super) fn peer(&self, id: u64, address: &str) -> Peer {
+        let mut peers = self.peers.lock();
+        if peers.get(&id).is_none_or(|peer| peer.address != address) {
+            peers.insert(id, Peer::new(self.identity, id, address));
+        }
+        peers[&id].clone()
+    }
+}
+
+impl Peer {
+    fn new(from: Identity, id: u64, address: &str) -> Peer {
+        let client = endpoint(address).ok().map(|endpoint| PeersClient::new(endpoint.connect_lazy()));
+        Peer { from, id, address: address.to_owned(), client }
+    }
+
+    pub async fn call<T: Record>(&self, call: &Call) -> Result<T, Status> {
+        answer(self.client()?.call(self.signed(wrap(call))).await?)
+    }
+
+    async fn install(
+        &self,
+        pages: impl Stream<Item = peers::Record> + Send + 'static,
+    ) -> Result<VoteOf<Types>, Status> {
+        answer(self.client()?.install(self.signed(pages)).await?).map(records::vote)
+    }
+
+    fn client(&self) -> Result<PeersClient<Channel>, Status> {
+        self.client.clone().ok_or_else(|| Status::unavailable("its address is none"))
+    }
+
+    fn signed<T>(&self, message: T) -> Request<T> {
+        let mut request = Request::new(message);
+        let headers = request.metadata_mut();
+        headers.insert("argot-secret", Hash(self.from.secret).to_string().parse().expect("it is hexadecimal"));
+        headers.insert("argot-from", self.from.node.into());
+        headers.insert("argot-to", self.id.into());
+        request
+    }
+
+    async fn ask_vote(
+        &self,
+        request: VoteRequest<Types>,
+        is_trial: bool,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        let call = Call::Vote {
+            vote: records::wire_vote(&request.vote),
+            last: request.last_log_id.as_ref().map(position),
+            is_trial,
+        };
+        let Voted { vote, granted, last } = self.call(&call).await.map_err(unreachable)?;
+        Ok(VoteResponse::new(records::vote(vote), last.map(log_id), granted))
+    }
+}
+
+pub(super) fn wrap(record: &impl Record) -> peers::Record {
+    peers::Record { encoded: codec::encode(record).into() }
+}
+
+fn answer<T: Record>(response: Response<peers::Record>) -> Result<T, Status> {
+    Ok(codec::decode(&response.get_ref().encoded).map_err(Error::from)?)
+}
+
+fn unreachable(status: Status) -> Unreachable<Types> {
+    Unreachable::new(&AnyError::error(root_cause(&status)))
+}
+
+impl RaftNetworkFactory<Types> for Network {
+    type Network = Peer;
+
+    async fn new_client(&mut self, id: u64, node: &BasicNode) -> Peer {
+        Peer::new(self.0, id, &node.addr)
+    }
+}
+
+impl RaftNetworkV2<Types> for Peer {
+    type SnapshotData = History;
+
+    async fn append_entries(
+        &mut self,
+        request: AppendEntriesRequest<Types>,
+        _: RPCOption,
+    ) -> Result<AppendResult<Types>, RPCError<Types>> {
+        let call = Call::Append {
+            vote: records::wire_vote(&request.vote),
+            previous: request.prev_log_id.as_ref().map(position),
+            committed: request.leader_commit.as_ref().map(position),
+            entries: request.entries.iter().map(records::of_entry).collect(),
+        };
+        Ok(match self.call(&call).await.map_err(unreachable)? {
+            Appended::UpTo(last) => Ok(last.map(log_id)),
+            Appended::Conflict(at) => Err(AppendError::Conflict { log_id: log_id(at), hint: None }),
+            Appended::HigherVote(vote) => Err(AppendError::HigherVote(records::vote(vote))),
+        })
+    }
+
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask_vote(request, false).await
+    }
+
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask_vote(request, true).await
+    }
+
+    async fn full_snapshot(
+        &mut self,
+        vote: VoteOf<Types>,
+        snapshot: SnapshotOf<Types, History>,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
+        _: RPCOption,
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        let send = async {
+            let Report { next_entry, .. } = self.call(&Call::Report).await?;
+            let end: SnapshotPage = snapshot::end(&vote, &snapshot.meta)?;
+            self.install(snapshot::pages((snapshot.snapshot)(next_entry), end)).await
+        };
+        tokio::select! {
+            vote = send => Ok(SnapshotResponse::new(vote.map_err(unreachable)?)),
+            closed = cancel => Err(closed.into()),
+        }
+    }
+}

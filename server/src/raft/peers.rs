@@ -1,0 +1,130 @@
+//! Answers the calls of other nodes.
+
+use std::sync::Arc;
+
+use argot_migrations::codec;
+use argot_migrations::current::keys;
+use argot_migrations::current::peers::{Answer, Appended, Call, Report, Voted, Written};
+use argot_proto::peers::Record;
+use argot_proto::peers::peers_server::{Peers, PeersServer};
+use openraft::ServerState;
+use openraft::raft::{AppendEntriesRequest, AppendError, VoteRequest};
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::network::wrap;
+use super::records::{self, log_id, position};
+use super::{Cluster, Proposal, snapshot, stopped};
+use crate::error::{Error, Result};
+use crate::limits::MAX_PEER_MESSAGE_BYTES;
+use crate::machine::Refusal;
+
+impl Cluster {
+    /// The secret is checked before a message is read. So is the callee, as another node may have taken its address.
+    pub fn peer_service(
+        self: &Arc<Self>,
+    ) -> InterceptedService<PeersServer<Cluster>, impl Interceptor + Clone + use<>> {
+        let (identity, service) = (self.identity, PeersServer::from_arc(self.clone()));
+        InterceptedService::new(
+            service.max_decoding_message_size(MAX_PEER_MESSAGE_BYTES),
+            move |request: Request<()>| {
+                // Hashes are compared in constant time.
+                if header(&request, "argot-secret") != Some(blake3::Hash::from(identity.secret)) {
+                    return Err(Status::unauthenticated("only the nodes of this cluster can call this"));
+                }
+                if header(&request, "argot-to") != Some(identity.node) {
+                    return Err(Status::unavailable("another node has that address now"));
+                }
+                Ok(request)
+            },
+        )
+    }
+
+    pub(super) fn report(&self) -> Report {
+        let leads = self.metrics(|now| (now.state == ServerState::Leader).then_some(now.current_term));
+        Report {
+            next_entry: *self.progress.next_entry.borrow(),
+            revision: self.progress.pulse.borrow().revision,
+            leads,
+        }
+    }
+
+    /// A node that is behind may not know its peers yet, so only what is asked of the leader is refused to strangers.
+    fn check_member(&self, caller: Option<u64>) -> Result<(), Status> {
+        let caller = caller.unwrap_or(0);
+        let is_removed = self.store.index.get(&keys::node(caller))?.is_none()
+            && self.store.index.get(&keys::last_node())? >= Some(caller);
+        match is_removed {
+            true => Err(Status::permission_denied("this node has been removed from its cluster; stop it")),
+            false => Ok(()),
+        }
+    }
+
+    async fn write_for_peer(&self, proposal: Proposal) -> Result<Option<Written>> {
+        Ok(self.write(proposal).await?.map(|(entry, result)| {
+            let answer = match result {
+                Ok(outcome) => Answer::Applied(outcome),
+                Err(Refusal::StaleCheck) => Answer::StaleCheck,
+                Err(refusal) => {
+                    let status = Status::from(Error::from(refusal));
+                    Answer::Refused { grpc_code: status.code().into(), message: status.message().into() }
+                }
+            };
+            Written { entry, answer }
+        }))
+    }
+}
+
+#[tonic::async_trait]
+impl Peers for Cluster {
+    async fn call(&self, request: Request<Record>) -> Result<Response<Record>, Status> {
+        let caller = header(&request, "argot-from");
+        Ok(Response::new(match codec::decode(&request.get_ref().encoded).map_err(Error::from)? {
+            Call::Append { vote, previous, committed, entries } => {
+                let entries = entries.into_iter().map(records::entry).collect::<Result<_, _>>()?;
+                let (prev_log_id, leader_commit) = (previous.map(log_id), committed.map(log_id));
+                let request = AppendEntriesRequest { vote: records::vote(vote), prev_log_id, entries, leader_commit };
+                wrap(&match self.raft.append_entries(request).await.map_err(unavailable)? {
+                    Ok(last) => Appended::UpTo(last.as_ref().map(position)),
+                    Err(AppendError::Conflict { log_id, .. }) => Appended::Conflict(position(&log_id)),
+                    Err(AppendError::HigherVote(vote)) => Appended::HigherVote(records::wire_vote(&vote)),
+                })
+            }
+            Call::Vote { vote, last, is_trial } => {
+                let request = VoteRequest::new(records::vote(vote), last.map(log_id));
+                let voted = if is_trial { self.raft.pre_vote(request).await } else { self.raft.vote(request).await };
+                let voted = voted.map_err(unavailable)?;
+                let (vote, last) = (records::wire_vote(&voted.vote), voted.last_log_id.as_ref().map(position));
+                wrap(&Voted { vote, granted: voted.vote_granted, last })
+            }
+            Call::Write(command, ticket) => {
+                self.check_member(caller)?;
+                wrap(&self.write_for_peer(Proposal { command, ticket }).await?)
+            }
+            Call::Read => {
+                self.check_member(caller)?;
+                wrap(&self.last_acknowledged().await)
+            }
+            Call::Report => {
+                self.metrics(|now| now.running_state.clone()).map_err(unavailable)?;
+                wrap(&self.report())
+            }
+        }))
+    }
+
+    async fn install(&self, request: Request<Streaming<Record>>) -> Result<Response<Record>, Status> {
+        let (vote, snapshot) = snapshot::receive(request.into_inner(), self.store.scratch_file()?).await?;
+        let installed = self.raft.install_full_snapshot(vote, snapshot).await.map_err(unavailable)?;
+        Ok(Response::new(wrap(&records::wire_vote(&installed.vote))))
+    }
+}
+
+fn header<T: std::str::FromStr, M>(request: &Request<M>, name: &str) -> Option<T> {
+    request.metadata().get(name)?.to_str().ok()?.parse().ok()
+}
+
+/// Not logged, as the leader asks many times a second.
+fn unavailable(error: impl std::fmt::Display) -> Status {
+    Status::unavailable(stopped(error).to_string())
+}

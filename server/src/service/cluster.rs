@@ -1,0 +1,66 @@
+//! The `Cluster` service, and what every request passes through on a node of a cluster.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use argot_proto::v1;
+use argot_proto::v1::cluster_server::Cluster as ClusterCalls;
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::IntoResponse;
+use bytes::Bytes;
+use tonic::{Request, Response, Status};
+
+use super::{Reply, Service, admit};
+use crate::access::Access;
+use crate::limits::MIN_REQUEST_ID_BYTES;
+use crate::raft::{Cluster, RequestId};
+
+#[tonic::async_trait]
+impl ClusterCalls for Service {
+    async fn list_nodes(&self, request: Request<v1::ListNodesRequest>) -> Reply<v1::ListNodesResponse> {
+        admit(request, Access::ReadDrafts)?;
+        Ok(Response::new(v1::ListNodesResponse { nodes: self.cluster.survey().await? }))
+    }
+
+    async fn add_node(&self, request: Request<v1::AddNodeRequest>) -> Reply<v1::AddNodeResponse> {
+        let (caller, request) = admit(request, Access::ManageUsers)?;
+        let id = self.cluster.add_node(&caller.name, request.address, !request.replica).await?;
+        Ok(Response::new(v1::AddNodeResponse { id, secret: Bytes::copy_from_slice(&self.cluster.identity.secret) }))
+    }
+
+    async fn remove_node(&self, request: Request<v1::RemoveNodeRequest>) -> Reply<v1::Node> {
+        let (caller, request) = admit(request, Access::ManageUsers)?;
+        Ok(Response::new(self.cluster.remove_node(&caller.name, &request.node).await?))
+    }
+}
+
+/// The calls that must be answered without a majority.
+const LOCAL_CALLS: [&str; 3] = ["/argot.peers.", "/grpc.reflection.", "/argot.v1.Cluster/ListNodes"];
+
+/// Holds a request until this node is up to date, also on its caller's token, and then runs it under its id.
+pub async fn in_order(
+    State(cluster): State<Arc<Cluster>>,
+    request: axum::extract::Request,
+    next: Next,
+) -> axum::response::Response {
+    let path = request.uri().path();
+    if LOCAL_CALLS.iter().any(|start| path.starts_with(start)) {
+        return next.run(request).await;
+    }
+    let (headers, header) = (request.headers(), |headers: &'_ axum::http::HeaderMap, name| headers.get(name).cloned());
+    let number = |name| header(headers, name).and_then(|value| value.to_str().ok()?.parse::<u64>().ok()).unwrap_or(0);
+    let (staleness, attempt) = (Duration::from_millis(number("argot-staleness-ms")), number("argot-attempt") as u32);
+    let id = header(headers, "argot-request")
+        .filter(|id| id.len() >= MIN_REQUEST_ID_BYTES)
+        .zip(header(headers, "authorization"));
+    let id = id.map(|(id, token)| RequestId::new([id.as_bytes(), token.as_bytes(), path.as_bytes()], attempt));
+    let is_grpc = header(headers, "content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
+    match (cluster.catch_up(staleness).await, id) {
+        (Ok(()), Some(id)) => id.scope(next.run(request)).await,
+        (Ok(()), None) => next.run(request).await,
+        (Err(error), _) if is_grpc => Status::from(error).into_http(),
+        (Err(error), _) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()).into_response(),
+    }
+}
