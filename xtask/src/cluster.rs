@@ -18,7 +18,9 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Cluster {
     pub developer: Job,
     pub worker: Job,
-    reviewer: Job,
+    pub reviewer: Job,
+    pub reviewer_token: String,
+    pub url: String,
     // Fields drop in order: the server stops before its folder goes.
     _server: Server,
     scratch: TempDir,
@@ -38,13 +40,13 @@ impl Cluster {
         let log_file = File::create(&log)?;
         let mut server = Server(serve.stdout(log_file.try_clone()?).stderr(log_file).spawn()?);
         server.wait_until_ready(address, &data, &log)?;
-        let argot = argot.env("ARGOT_SERVER", format!("http://{address}"));
+        let url = format!("http://{address}");
+        let argot = argot.env("ARGOT_SERVER", &url);
         let admin = argot.env("ARGOT_TOKEN", fs::read_to_string(data.join("admin.token"))?.trim());
-        let user = |name, role| {
-            anyhow::Ok(argot.env("ARGOT_TOKEN", admin.args(["user", "add", name, "--role", role]).text()?))
-        };
-        let (developer, reviewer) = (user("alice", "developer")?, user("bob", "reviewer")?);
-        Ok(Cluster { developer, reviewer, worker: user("grid", "worker")?, _server: server, scratch })
+        let add = |name, role| admin.args(["user", "add", name, "--role", role]).text();
+        let tokens = [add("alice", "developer")?, add("bob", "reviewer")?, add("grid", "worker")?];
+        let [developer, reviewer, worker] = tokens.each_ref().map(|token| argot.env("ARGOT_TOKEN", token));
+        Ok(Cluster { developer, reviewer, worker, reviewer_token: tokens[1].clone(), url, _server: server, scratch })
     }
 
     /// The developer's working folder.

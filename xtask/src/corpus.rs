@@ -68,7 +68,7 @@ impl Corpus {
     }
 
     fn generate(&self, scripts: u32) -> Result<()> {
-        let generator = self.python.job().arg(root().join("bench/corpus.py")).arg(format!("--scripts={scripts}"));
+        let generator = generator(&self.python, scripts);
         for language in ["argot", "lua", "python", "js"] {
             let job = generator.arg(self.folder.join(language)).args(["--lazy", "--language", language]);
             job.args((language == "js").then_some("--bundle")).run()?;
@@ -94,6 +94,22 @@ impl Corpus {
             .args(files_under(&folder)?)
             .inside(&folder))
     }
+}
+
+/// The folder of a code base in Argot alone. It is written once.
+pub fn argot_scripts(scripts: u32) -> Result<PathBuf> {
+    let folder = work_folder().join(format!("argot-{scripts}"));
+    if !folder.exists() {
+        eprintln!("Writing {scripts} scripts");
+        let unfinished = tempfile::tempdir_in(work_folder())?;
+        generator(&PYTHON.find()?, scripts).arg(unfinished.path().join("scripts")).run()?;
+        fs::rename(unfinished.path().join("scripts"), &folder)?;
+    }
+    Ok(folder)
+}
+
+fn generator(python: &Found, scripts: u32) -> Job {
+    python.job().arg(root().join("bench/corpus.py")).arg(format!("--scripts={scripts}"))
 }
 
 pub fn copy_files(source: &Path, destination: &Path) -> Result<u64> {

@@ -7,6 +7,7 @@ mod hot_code;
 mod job;
 mod peers;
 mod report;
+mod review;
 mod startup;
 mod throughput;
 
@@ -60,6 +61,7 @@ pub struct Settings {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     Startup,
+    Review,
     Throughput,
 }
 
@@ -72,10 +74,14 @@ fn main() -> Result<()> {
     };
     let argot = binary(settings.argot.as_deref())?;
     println!("Measured on {} cores of {}.\n", thread::available_parallelism()?, processor());
-    if settings.part != Some(Part::Throughput) {
+    let is_wanted = |part| settings.part.is_none_or(|only| only == part);
+    if is_wanted(Part::Startup) {
         startup::measure(&argot, &settings)?;
     }
-    if settings.part != Some(Part::Startup) {
+    if is_wanted(Part::Review) {
+        review::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Throughput) {
         throughput::measure(&argot, &settings)?;
     }
     Ok(())
