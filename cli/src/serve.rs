@@ -9,7 +9,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::arguments::Serve;
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{note, print};
+use crate::terminal::{hint, note, print};
 
 /// The one line of standard output, which the server's address follows. The server is ready once it is printed.
 pub const READY: &str = "Listening on ";
@@ -34,7 +34,10 @@ pub fn serve(arguments: &Serve) -> Outcome {
         tokio::spawn(async move {
             // A server has work to do whether or not anyone reads its output.
             match ready.await {
-                Ok(()) => drop(print(format_args!("{READY}http://{address}"))),
+                Ok(()) => {
+                    print(format_args!("{READY}http://{address}")).ok();
+                    hint("A browser can open that address, and sign in with a token");
+                }
                 Err(error) => note(format_args!("error: {error}")),
             }
         });

@@ -97,6 +97,13 @@ pub fn note(text: impl Display) {
     io::stderr().write_all(escape_controls(&format!("{text}\n")).as_bytes()).ok();
 }
 
+/// A note that a log could do without.
+pub fn hint(text: impl Display) {
+    if io::stderr().is_terminal() {
+        note(text);
+    }
+}
+
 /// As in "1 script" and "2 scripts".
 pub fn scripts(count: u64) -> String {
     format!("{count} script{}", if count == 1 { "" } else { "s" })

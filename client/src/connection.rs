@@ -90,6 +90,12 @@ impl Client {
         }
     }
 
+    /// Where a browser shows a review, on the server that last answered.
+    pub fn review_page(&self, number: u64) -> Option<String> {
+        let server = self.last_channel().as_ref()?.0;
+        Some(format!("{}/reviews/{number}", self.settings.servers()[server]))
+    }
+
     /// Lets a node that is cut off from its cluster answer from what it had up to this long ago. A program's
     /// [`revision`](crate::Program::revision) tells what that was.
     pub fn with_staleness(self, staleness: Duration) -> Self {

@@ -45,9 +45,9 @@ impl Client {
 
     /// Gives `take` the matches as they are found, until it gives `false`.
     pub fn grep(&self, request: GrepRequest, mut take: impl FnMut(GrepResponse) -> bool + Send) -> Result<(), Error> {
-        // A second try would give the first matches again, so this is sent once, like a write.
-        self.write(async |session| {
-            let mut answer = session.scripts().grep(request).await?.into_inner();
+        let mut answer = self.read(async |session| Ok(session.scripts().grep(request.clone()).await?.into_inner()))?;
+        // There is no second try from here on, as it would give the first matches again.
+        self.block_on(async || {
             while answer.message().await?.is_some_and(&mut take) {}
             Ok(())
         })

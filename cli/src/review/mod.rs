@@ -8,12 +8,16 @@ use argot_client::messages::{AddCommentRequest, ListReviewsRequest, Place, Revie
 use arguments::Command;
 
 use crate::failure::Outcome;
-use crate::terminal::{note, print, print_json, print_lines, print_table, scripts};
+use crate::terminal::{hint, note, print, print_json, print_lines, print_table, scripts};
 
 pub fn review(command: Command) -> Outcome {
     let client = crate::client()?;
     match command {
-        Command::Open { title, paths, db } => print(client.open_review(&title, db.as_deref(), &paths)?.number),
+        Command::Open { title, paths, db } => {
+            let number = client.open_review(&title, db.as_deref(), &paths)?.number;
+            client.review_page(number).inspect(|page| hint(format_args!("Its page is {page}")));
+            print(number)
+        }
         Command::Update { number, title, paths } => {
             let review = client.update_review(number, title.as_deref(), &paths)?;
             print(format_args!("Review {number} is at version {}, and {}", review.version, text::status(&review)))

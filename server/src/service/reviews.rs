@@ -95,7 +95,7 @@ impl Reviews for Service {
     }
 
     async fn approve_review(&self, request: Request<v1::ApproveReviewRequest>) -> Reply<v1::Review> {
-        // The state machine checks the role, so that a refusal is on record.
+        // Here and for a dismissal the state machine checks the role, so that a refusal is on record.
         let (caller, request) = admit(request, Access::ReadDrafts)?;
         let (review, digest) = (ReviewId(request.number), names::optional_hash(&request.digest)?);
         self.reply(self.change(&caller, Action::ApproveReview { review, digest }).await?)
