@@ -4,7 +4,7 @@
 use std::sync::mpsc;
 use std::{io, thread};
 
-use argot_client::{Client, Error, Options, Program, Target, Vm};
+use argot_client::{Client, Options, Program, RunError, Target, Vm};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (client, entry) = (Client::from_environment()?, "prod:risk/live".parse::<Target>()?);
@@ -32,7 +32,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-fn start(program: &Program) -> Result<Vm, Error> {
+fn start(program: &Program) -> Result<Vm, RunError> {
     let mut vm = program.vm(Options::default())?;
     vm.register("Market Rate", |_currency| Ok(0.04.into()));
     Ok(vm)
