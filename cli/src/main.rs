@@ -6,8 +6,8 @@
 mod arguments;
 mod audit;
 mod checks;
-mod daily;
 mod cluster;
+mod daily;
 mod demo;
 mod failure;
 mod review;

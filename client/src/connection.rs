@@ -250,7 +250,7 @@ impl Session {
 
 impl Interceptor for Headers {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().clone_from(&self.0);
+        request.metadata_mut().as_mut().extend(self.0.clone().into_headers());
         Ok(request)
     }
 }

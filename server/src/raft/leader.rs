@@ -84,12 +84,11 @@ impl Cluster {
     pub(super) async fn keep_in_touch(self: Arc<Self>) {
         loop {
             let started = Instant::now();
-            let is_in_touch = self.is_alone() || self.ask_since(started).await.is_ok();
-            match (self.progress.set_in_touch(is_in_touch), is_in_touch) {
-                (true, false) => {
-                    tracing::warn!("this node cannot reach a majority of its cluster, and refuses requests")
-                }
-                (true, true) => tracing::warn!("this node is in touch with its cluster again"),
+            let asked = if self.is_alone() { Ok(()) } else { self.ask_since(started).await.map(drop) };
+            let is_in_touch = asked.is_ok();
+            match (self.progress.set_in_touch(is_in_touch), asked) {
+                (true, Err(error)) => tracing::warn!("{error}"),
+                (true, Ok(())) => tracing::warn!("this node is in touch with its cluster again"),
                 (false, _) => {}
             }
             if is_in_touch {

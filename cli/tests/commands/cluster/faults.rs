@@ -2,6 +2,7 @@
 //! reads that history. `ARGOT_FAULTS` says how many faults, and `ARGOT_SEED` which.
 
 use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
@@ -55,7 +56,7 @@ fn no_fault_loses_reorders_or_tears_a_promotion() {
         });
         let work = |client| threads.spawn(move || iter::from_fn(|| go_on().then(|| load(client))).flatten().collect());
         let clients: Vec<_> = developers.into_iter().chain(workers.iter().map(work)).collect();
-        let injected = threads.spawn(|| inject(&mut cluster, faults, seed)).join();
+        let injected = catch_unwind(AssertUnwindSafe(|| inject(&mut cluster, faults, seed)));
         stop.store(true, Ordering::Relaxed);
         injected.unwrap();
         clients.into_iter().flat_map(|client| -> Vec<Seen> { client.join().unwrap() }).collect()
@@ -127,7 +128,7 @@ fn develop(site: &Site, name: &str, value: i64) -> Option<Seen> {
 }
 
 fn load(client: &Client) -> Option<Seen> {
-    sleep(Duration::from_millis(40));
+    sleep(Duration::from_millis(100));
     let began = Instant::now();
     let program = client.load(&"prod:main".parse().unwrap()).ok()?;
     let (ended, mut vm) = (Instant::now(), program.vm(Options::default()).unwrap());

@@ -7,7 +7,7 @@ mod wire;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use argot_client::messages::node::Role;
 use argot_client::{Client, Settings};
@@ -20,13 +20,18 @@ struct Cluster {
     site: Site,
     wires: Arc<Wires>,
     processes: Vec<Option<Child>>,
+    _turn: MutexGuard<'static, ()>,
 }
+
+/// One cluster is as much as a small machine can run without starving its heartbeats.
+static TURN: Mutex<()> = Mutex::new(());
 
 impl Cluster {
     /// A lone server with its users, and wires for some more.
     fn found(size: usize) -> Cluster {
+        let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let processes = (0..size).map(|_| None).collect();
-        let mut cluster = Cluster { site: Site::without_server(), wires: Wires::lay(size), processes };
+        let mut cluster = Cluster { site: Site::without_server(), wires: Wires::lay(size), processes, _turn };
         cluster.site.address = (0..size).map(|node| cluster.url(node)).collect::<Vec<_>>().join(",");
         cluster.start(0, &[]);
         cluster.site.add_users();
