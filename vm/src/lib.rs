@@ -18,7 +18,7 @@ mod value;
 pub use argot_syntax::ast::DefinitionKind;
 pub use argot_syntax::limits::MAX_SOURCE_BYTES;
 pub use argot_syntax::{Diagnostic, PathError, ScriptPath, escape_controls, normalise};
-pub use bytecode::{BYTECODE_VERSION, Call, Damage, Definition, Interface, Link, Unit, Use};
+pub use bytecode::{BYTECODE_VERSION, Call, Damage, Definition, Interface, Link, Rigour, Unit, Use};
 pub use compiler::{compile, compile_unoptimised};
 pub use embed::{
     Data, Engine, Instance, LoadError, Options, RunError, Script, Scripts, Sources, Statistics, Stress, TestLimits,

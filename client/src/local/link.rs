@@ -147,8 +147,12 @@ fn check_links(root: &Path, entry: Option<&EntryFile>, scripts: &[Compiled], bro
         |path: &ScriptPath| if broken.contains(path.key()) { Err(()) } else { Ok(interfaces.get(path.key()).copied()) };
     let mut problems = Vec::new();
     for script in scripts {
-        let mut errors: Vec<_> =
-            script.interface.links.iter().flat_map(|it| it.check(find).unwrap_or_default()).collect();
+        let mut errors: Vec<_> = script
+            .interface
+            .links
+            .iter()
+            .flat_map(|it| it.check(argot_vm::Rigour::Definitions, find).unwrap_or_default())
+            .collect();
         errors.sort_by_key(|error| (error.line, error.column));
         if !errors.is_empty() {
             let entry = entry.filter(|entry| entry.script.key() == script.key);

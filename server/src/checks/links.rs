@@ -9,7 +9,7 @@ use std::sync::Arc;
 use argot_migrations::current::{Change, LinkChange, keys};
 use argot_proto::POLICY_PATH;
 use argot_proto::v1::Problem;
-use argot_vm::{Interface, Link};
+use argot_vm::{Interface, Link, Rigour};
 use parking_lot::RwLock;
 use rayon::prelude::*;
 
@@ -46,13 +46,13 @@ pub fn check_review(units: &Units, view: &View) -> Result<Verdict> {
     suspects.extend(verdict.changed.iter().cloned());
     let changed: HashSet<_> = verdict.changed.iter().map(String::as_str).collect();
     let is_suspect = |from: &str, link: &Link| changed.contains(from) || reshaped.contains(link.path.key());
-    verdict.problems = linker.check(&Vec::from_iter(suspects), is_suspect)?;
+    verdict.problems = linker.check(&Vec::from_iter(suspects), Rigour::Calls, is_suspect)?;
     Ok(verdict)
 }
 
-/// What is wrong with the links of the scripts with these keys.
+/// What would keep the scripts with these keys from running.
 pub fn check_scripts(units: &Units, view: &View, keys: &[String]) -> Result<Vec<Problem>> {
-    Linker::new(units, view).check(keys, |_, _| true)
+    Linker::new(units, view).check(keys, Rigour::Definitions, |_, _| true)
 }
 
 /// Reads each script of a view once, however many link it. The server's cache may be too small to promise that.
@@ -123,11 +123,16 @@ impl<'a> Linker<'a> {
         Ok(exposed)
     }
 
-    fn check(&self, keys: &[String], is_suspect: impl Fn(&str, &Link) -> bool + Sync) -> Result<Vec<Problem>> {
+    fn check(
+        &self,
+        keys: &[String],
+        rigour: Rigour,
+        is_suspect: impl Fn(&str, &Link) -> bool + Sync,
+    ) -> Result<Vec<Problem>> {
         let mut problems = Vec::new();
         // In chunks, so that breaking a script that all others link does not render a problem for each.
         for chunk in keys.chunks(MAX_PROBLEMS) {
-            let found = chunk.par_iter().map(|key| self.check_script(key, |link| is_suspect(key, link)));
+            let found = chunk.par_iter().map(|key| self.check_script(key, rigour, |link| is_suspect(key, link)));
             problems.extend(found.collect::<Result<Vec<_>>>()?.into_iter().flatten());
             if problems.len() >= MAX_PROBLEMS {
                 problems.truncate(MAX_PROBLEMS);
@@ -137,10 +142,10 @@ impl<'a> Linker<'a> {
         Ok(problems)
     }
 
-    fn check_script(&self, key: &str, is_suspect: impl Fn(&Link) -> bool) -> Result<Vec<Problem>> {
+    fn check_script(&self, key: &str, rigour: Rigour, is_suspect: impl Fn(&Link) -> bool) -> Result<Vec<Problem>> {
         let (interface, mut diagnostics) = (self.find(key)?, Vec::new());
         for link in interface.iter().flat_map(|interface| &interface.links).filter(|link| is_suspect(link)) {
-            diagnostics.append(&mut link.check(|path| self.find(path.key()))?);
+            diagnostics.append(&mut link.check(rigour, |path| self.find(path.key()))?);
         }
         let store = &self.units.store;
         match (!diagnostics.is_empty()).then(|| self.view.find(&store.index, key)).transpose()?.flatten() {

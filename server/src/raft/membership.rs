@@ -111,13 +111,13 @@ impl Cluster {
         }
     }
 
-    async fn change_membership(&self) -> Result<()> {
+    pub(super) async fn change_membership(&self) -> Result<()> {
         let next = || self.wanted_nodes().map(|wanted| self.metrics(|now| next_change(now, &wanted)));
         if next()?.is_some() {
             // A new leader may not have applied the commands that its membership already reflects.
             self.catch_up(Duration::ZERO).await?;
             if let Some(change) = next()? {
-                if matches!(change, ChangeMembers::SetNodes(_)) {
+                if matches!(change, ChangeMembers::AddNodes(_)) {
                     self.cut_log_now().await;
                 }
                 self.raft.change_membership(change, false).await.map_err(super::stopped)?;
@@ -163,7 +163,10 @@ fn next_change(now: &RaftMetrics<Types>, wanted: &[Node]) -> Option<ChangeMember
     let addition = |node: &Node| match members.get_node(&node.id) {
         Some(known) if known.addr == node.address => (node.is_voter && !votes(node.id) && has_caught_up(node.id))
             .then(|| ChangeMembers::AddVoterIds(BTreeSet::from([node.id]))),
-        _ => Some(ChangeMembers::SetNodes(BTreeMap::from([(node.id, BasicNode::new(&node.address))]))),
+        known => {
+            let change = if known.is_some() { ChangeMembers::SetNodes } else { ChangeMembers::AddNodes };
+            Some(change(BTreeMap::from([(node.id, BasicNode::new(&node.address))])))
+        }
     };
     removal.or_else(|| wanted.iter().find_map(addition))
 }

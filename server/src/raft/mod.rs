@@ -77,6 +77,9 @@ impl Cluster {
         if is_alone {
             cluster.raft.wait_for_recovery(None).await.map_err(stopped)?;
             cluster.announce_address().await?;
+            if cluster.store.index.get(&keys::last_node())?.is_none() {
+                cluster.change_membership().await?;
+            }
         }
         Ok(cluster)
     }

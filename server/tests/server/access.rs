@@ -211,5 +211,5 @@ async fn health_and_reflection_need_no_token() {
     else {
         panic!("no list of services");
     };
-    assert_eq!(list.service.iter().filter(|service| service.name.starts_with("argot.v1.")).count(), 5);
+    assert_eq!(list.service.iter().filter(|service| service.name.starts_with("argot.v1.")).count(), 6);
 }

@@ -133,10 +133,20 @@ impl Interface {
     }
 }
 
+/// How much of a link is checked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rigour {
+    /// That its script and definitions exist, which a run needs. A call that does not fit raises `Arity` if it is reached.
+    Definitions,
+    /// Also that its calls fit.
+    Calls,
+}
+
 impl Link {
     /// What is wrong with this link, given a way to find scripts.
     pub fn check<T: Deref<Target = Interface>, E>(
         &self,
+        rigour: Rigour,
         find: impl Fn(&ScriptPath) -> Result<Option<T>, E>,
     ) -> Result<Vec<Diagnostic>, E> {
         let path = self.path.as_str();
@@ -151,7 +161,7 @@ impl Link {
             match target.find(&used.key) {
                 _ if room == 0 => break,
                 None => errors.push(used.missing(path, &target)),
-                Some(_) if used.calls.is_empty() => {}
+                Some(_) if rigour == Rigour::Definitions || used.calls.is_empty() => {}
                 Some(definition) => {
                     let (callee, home) = target.follow(definition.callee, &find)?;
                     let home = home.as_ref().unwrap_or(&self.path);

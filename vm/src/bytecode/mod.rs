@@ -13,7 +13,7 @@ mod verifier;
 
 pub use self::calls::Call;
 pub use self::instruction::{Instruction, Register, Right};
-pub use self::interface::{Definition, Interface, Link, Use};
+pub use self::interface::{Definition, Interface, Link, Rigour, Use};
 pub use self::names::{name_hash, same_name};
 pub use self::opcodes::{Op, Operand};
 pub use self::sections::Damage;

@@ -57,7 +57,7 @@ impl Sources {
             let (script, source) = &scripts[key];
             for link in interfaces[key].iter().flat_map(|interface| &interface.links) {
                 let find = |path: &ScriptPath| interfaces.get(path.key()).map(|it| it.as_ref().ok_or(())).transpose();
-                let found = link.check(find).unwrap_or_default();
+                let found = link.check(crate::Rigour::Definitions, find).unwrap_or_default();
                 errors.extend(found.iter().map(|error| error.render(&script.path, Some(source))));
             }
         }

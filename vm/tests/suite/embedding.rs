@@ -220,7 +220,14 @@ fn a_unit_tells_what_it_offers_and_what_it_needs() {
     let uses: Vec<_> = curves.uses.iter().map(|used| (&*used.name, used.line)).collect();
     assert_eq!((curves.path.as_str(), curves.line, uses), ("Lib/Curves", 1, vec![("Flat", 2), ("Shift", 4)]));
     let target = compile("FLAT = Const(1);").unwrap().interface().unwrap();
-    let lines = |target| curves.check(|_| Ok::<_, ()>(target)).unwrap().iter().map(|it| it.line).collect::<Vec<_>>();
+    let lines = |target| {
+        curves
+            .check(argot_vm::Rigour::Definitions, |_| Ok::<_, ()>(target))
+            .unwrap()
+            .iter()
+            .map(|it| it.line)
+            .collect::<Vec<_>>()
+    };
     assert_eq!([Some(&target), None].map(lines), [[4], [1]]);
 }
 

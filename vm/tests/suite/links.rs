@@ -1,6 +1,6 @@
-//! Calls across a link are checked before anything runs, and only where the text leaves no doubt.
+//! Calls across a link can be checked before anything runs, and only where the text leaves no doubt.
 
-use argot_vm::{Interface, ScriptPath, Sources, Vm, compile};
+use argot_vm::{Interface, Rigour, ScriptPath, Sources, Vm, compile};
 
 const LIBRARY: &str = r#"
     Base = Link("base");
@@ -20,14 +20,20 @@ const LIBRARY: &str = r#"
 "#;
 const BASE: &str = r#"Lib = Link("lib"); One = Func(X) { X }; Passed On = Const(One); Round = Const(Lib.Round);"#;
 
+fn source(path: &str, main: &str) -> String {
+    match path {
+        "main" => format!("L = Link(\"lib\"); X = 0; Own = Const(L.Two);\n{main}"),
+        "lib" => LIBRARY.into(),
+        _ => BASE.into(),
+    }
+}
+
+/// The scripts, which can be run in any case, unless a check of their calls finds fault.
 fn link(main: &str) -> Result<Sources, String> {
-    Sources::link(&ScriptPath::parse("main").unwrap(), |path| {
-        Some(match path.as_str() {
-            "main" => format!("L = Link(\"lib\"); X = 0; Own = Const(L.Two);\n{main}"),
-            "lib" => LIBRARY.into(),
-            _ => BASE.into(),
-        })
-    })
+    let sources = Sources::link(&ScriptPath::parse("main").unwrap(), |path| Some(source(path.as_str(), main))).unwrap();
+    let find = |path: &ScriptPath| Ok::<_, ()>(Some(Box::new(interface(&source(path.as_str(), main)))));
+    let errors = interface(&source("main", main)).links[0].check(Rigour::Calls, find).unwrap();
+    errors.first().map_or(Ok(sources), |error| Err(error.render("main", Some(&source("main", main)))))
 }
 
 fn interface(source: &str) -> Interface {
