@@ -124,7 +124,8 @@ impl Client {
         id: Option<String>,
         mut request: impl AsyncFnMut(Session) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        let (servers, mut headers, started) = (self.servers()?, self.headers(id.as_deref())?, Instant::now());
+        let (servers, mut headers, mut started) = (self.servers()?, self.headers(id.as_deref())?, Instant::now());
+        let advice = if id.is_some() { "; check whether the change was made before you repeat it" } else { "" };
         self.block_on(async || {
             let (mut attempt, mut wait, mut recent, mut worst) = (0u32, FIRST_RETRY_WAIT, self.recent_channel(), None);
             loop {
@@ -142,7 +143,12 @@ impl Client {
                     (attempt, was_reached) = (attempt + 1, true);
                     id.iter().for_each(|_| drop(headers.0.insert("argot-attempt", attempt.into())));
                     match request(Session(InterceptedService::new(channel.clone(), headers.clone()))).await {
-                        Err(Error::Unavailable(cause)) => worst = Some(Error::Unavailable(format!("{name}: {cause}"))),
+                        Err(Error::Unavailable(cause)) => {
+                            // A request may rightly have taken long before its node lost the lead.
+                            if worst.replace(Error::Unavailable(format!("{name}: {cause}{advice}"))).is_none() {
+                                started = Instant::now();
+                            }
+                        }
                         Err(lost @ Error::Disconnected(_)) if id.is_some() => worst = Some(lost),
                         Err(Error::Disconnected(cause)) => failures.push(format!("{name} ({cause})")),
                         answer => {

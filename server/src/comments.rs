@@ -17,17 +17,18 @@ use crate::versions::Compared;
 pub struct Threads<'a> {
     store: &'a Store,
     review: &'a Review,
-    lines: HashMap<(String, u32, bool), Vec<Line>>,
+    texts: HashMap<(String, u32, bool), Lines>,
 }
 
-struct Line {
-    start: String,
-    present_number: u32,
+struct Lines {
+    text: String,
+    starts: Vec<u32>,
+    present_numbers: Vec<u32>,
 }
 
 impl<'a> Threads<'a> {
     pub fn new(store: &'a Store, review: &'a Review) -> Threads<'a> {
-        Threads { store, review, lines: HashMap::new() }
+        Threads { store, review, texts: HashMap::new() }
     }
 
     /// Oldest first.
@@ -42,6 +43,7 @@ impl<'a> Threads<'a> {
 
     pub fn describe(&mut self, comment: Comment) -> Result<v1::Comment> {
         let line = comment.place.as_ref().map(|place| self.line(comment.version, place)).transpose()?;
+        let (quoted, present_line) = line.unwrap_or_default();
         Ok(v1::Comment {
             number: comment.id.0,
             author: comment.author.0,
@@ -49,8 +51,8 @@ impl<'a> Threads<'a> {
             text: comment.text,
             reply_to: comment.reply_to.map_or(0, |first| first.0),
             version: comment.version.0,
-            quoted: line.map(|line| line.start.clone()).unwrap_or_default(),
-            present_line: line.map_or(0, |line| line.present_number),
+            quoted,
+            present_line,
             place: comment.place.map(|Place { path, line, in_base }| v1::Place { path: path.spelled, line, in_base }),
         })
     }
@@ -62,26 +64,26 @@ impl<'a> Threads<'a> {
         Ok(Place { path: change.path, ..place })
     }
 
-    fn line(&mut self, version: ReviewVersion, place: &Place) -> Result<&Line> {
+    /// The start of the line, and its present number.
+    fn line(&mut self, version: ReviewVersion, place: &Place) -> Result<(String, u32)> {
         let (store, review, path) = (self.store, self.review, &place.path.spelled);
-        let lines = match self.lines.entry((place.path.key.clone(), version.0, place.in_base)) {
+        let lines = match self.texts.entry((place.path.key.clone(), version.0, place.in_base)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let lacking =
                     || Error::NotFound(format!("review {} does not change {path}; check the path", review.id));
-                let then = text(store, review, version, place)?.ok_or_else(lacking)?;
                 let now = text(store, review, review.version, place)?.unwrap_or_default();
-                let line = |(line, present_number): (&str, u32)| Line {
-                    start: line[..line.floor_char_boundary(MAX_QUOTED_BYTES)].to_owned(),
-                    present_number,
-                };
-                unknown
-                    .insert(normalise(&then).split_terminator('\n').zip(follow_lines(&then, &now)).map(line).collect())
+                let text = normalise(&text(store, review, version, place)?.ok_or_else(lacking)?).into_owned();
+                let starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
+                unknown.insert(Lines { present_numbers: follow_lines(&text, &now), starts, text })
             }
         };
-        let beyond =
-            || Error::BadInput(format!("{path} has no line {}; its lines are 1 to {}", place.line, lines.len()));
-        lines.get((place.line as usize).wrapping_sub(1)).ok_or_else(beyond)
+        let (at, count) = ((place.line as usize).wrapping_sub(1), lines.present_numbers.len());
+        let beyond = || Error::BadInput(format!("{path} has no line {} there, as it has {count} in all", place.line));
+        let present_number = *lines.present_numbers.get(at).ok_or_else(beyond)?;
+        let rest = &lines.text[lines.starts[at] as usize..];
+        let start = rest[..rest.floor_char_boundary(MAX_QUOTED_BYTES)].split('\n').next().unwrap_or_default();
+        Ok((start.to_owned(), present_number))
     }
 }
 

@@ -116,7 +116,9 @@ impl Error {
                 | Refusal::NeverInProd(_),
             ) => Code::NotFound,
             Error::Refused(Refusal::UserExists(_)) => Code::AlreadyExists,
-            Error::Refused(Refusal::TooManyChanges | Refusal::TooManyComments) => Code::ResourceExhausted,
+            Error::Refused(Refusal::TooManyChanges | Refusal::TooManyComments | Refusal::TooLarge) => {
+                Code::ResourceExhausted
+            }
             Error::Overtaken | Error::Unchecked(_) | Error::Refused(Refusal::StaleCheck) => Code::Aborted,
             Error::Refused(_) | Error::Broken(_) | Error::FailedTests(_) => Code::FailedPrecondition,
             Error::Damaged(_) => Code::DataLoss,

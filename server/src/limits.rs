@@ -72,6 +72,9 @@ pub const HELD_PUSH_BYTES: usize = 64 << 20;
 /// The objects in one log entry, and the items in one part of a list. A single larger object has an entry to itself.
 pub const ENTRY_BYTES: usize = 1 << 20;
 
+/// The rows of one command. They are stored as one frame, which must be small enough to be read back and sent.
+pub const MAX_WRITE_BYTES: usize = 200 << 20;
+
 /// One write and sync of the log.
 pub const GROUP_COMMIT_BYTES: usize = 64 << 20;
 

@@ -82,7 +82,7 @@ pub fn policy_path() -> Path {
     Path { key: POLICY_PATH.into(), spelled: POLICY_PATH.into() }
 }
 
-/// The keys of some scripts and folders, in order and each once.
+/// The keys of some scripts and folders, in order, and none within another.
 pub fn selection(paths: &[String]) -> Result<Vec<String>> {
     if paths.iter().map(String::len).sum::<usize>() > MAX_SELECTION_BYTES {
         return Err(Error::Limit(format!("the paths exceed {MAX_SELECTION_BYTES} bytes; name their folders instead")));
@@ -90,6 +90,10 @@ pub fn selection(paths: &[String]) -> Result<Vec<String>> {
     let mut keys = paths.iter().map(|text| Ok(path(text.trim_end_matches('/'))?.key)).collect::<Result<Vec<_>>>()?;
     keys.sort_unstable();
     keys.dedup();
+    let folders = keys.clone();
+    keys.retain(|key| {
+        key.match_indices('/').all(|(at, _)| folders.binary_search_by(|it| it[..].cmp(&key[..at])).is_err())
+    });
     Ok(keys)
 }
 

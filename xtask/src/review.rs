@@ -36,7 +36,12 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
     let mut rows = Vec::new();
     for (kind, script) in [("nothing links", "wide".into()), ("most others depend on", deepest(&cluster.work())?)] {
         eprintln!("Timing changes to {script}");
-        let changes = (0..settings.short_runs()).map(|turn| change(&cluster, &git, &browser, &script, turn));
+        // A page waits for the checks, which would spare the promotion that wait. So it gets changes of its own.
+        let changes = (0..settings.short_runs()).map(|turn| {
+            let mut times = change(&cluster, &git, None, &script, 2 * turn)?;
+            times[4] = change(&cluster, &git, Some(&browser), &script, 2 * turn + 1)?[4];
+            Ok(times)
+        });
         let changes = changes.collect::<Result<Vec<_>>>()?;
         let typical = |of: &dyn Fn(&Times) -> f64| median(changes.iter().map(of).collect());
         let [push, open, approve, promote, page, git] = std::array::from_fn(|at| typical(&|times| times[at]));
@@ -50,15 +55,19 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-fn change(cluster: &Cluster, git: &Job, browser: &Job, script: &str, turn: u32) -> Result<Times> {
+fn change(cluster: &Cluster, git: &Job, browser: Option<&Job>, script: &str, turn: u32) -> Result<Times> {
     let mut file = fs::File::options().append(true).open(cluster.work().join(format!("{script}.argot")))?;
     writeln!(file, "Edit Number{turn} = Func(X) {{ X + 1 }};")?;
     let push_ms = cluster.push().time_ms()?;
     let opened = cluster.developer.args(["review", "open", "-m", "Benchmark"]).run()?;
     let review = opened.stdout.trim();
-    let page = browser.args(["--write-out", "\n%{time_total}", &format!("{}/reviews/{review}", cluster.url)]).text()?;
-    ensure!(page.contains(&format!("Number{turn}")), "the review's page lacks its diff");
-    let page_ms = page.lines().last().unwrap_or_default().parse::<f64>()? * 1e3;
+    let mut page_ms = 0.0;
+    if let Some(browser) = browser {
+        let page =
+            browser.args(["--write-out", "\n%{time_total}", &format!("{}/reviews/{review}", cluster.url)]).text()?;
+        ensure!(page.contains(&format!("Number{turn}")), "the review's page lacks its diff");
+        page_ms = page.lines().last().unwrap_or_default().parse::<f64>()? * 1e3;
+    }
     let approve_ms = cluster.reviewer.args(["review", "approve", review]).time_ms()?;
     let promote_ms = cluster.developer.args(["review", "promote", review]).time_ms()?;
     let git_ms =

@@ -142,6 +142,11 @@ pub fn writers(key: &str, content: Hash) -> Key<Vec<UserName>> {
     table(b'e').name(key).raw(&content.0)
 }
 
+/// The same for a draft with others' work in it that this user has pushed, so that it is known at any path.
+pub fn borrowed(user: &UserName, content: Hash) -> Key<Vec<UserName>> {
+    table(b'B').name(&user.0).raw(&content.0)
+}
+
 pub fn reviews() -> Key<Review> {
     table(b'r')
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bincode::{Decode, Encode};
 
-use super::{Command, Hash, LogPosition, LogRecord, Members, Outcome, Revision, Ticket};
+use super::{Command, Database, Hash, LogPosition, LogRecord, Members, Outcome, Revision, Ticket};
 
 #[derive(Encode, Decode)]
 pub enum Call {
@@ -51,6 +51,7 @@ pub struct Written {
 pub enum Answer {
     Applied(Outcome),
     StaleCheck,
+    UnseenDrafts(Database, Vec<String>),
     Refused { grpc_code: i32, message: String },
 }
 

@@ -3,6 +3,7 @@
 //! An approval belongs to one version of a review. An update makes a new version, so it voids approvals without
 //! touching them, even if it brings back content that was once approved. A rejection outlasts updates.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use argot_migrations::current::*;
@@ -37,7 +38,7 @@ pub fn approvals(index: &Index, review: &Review) -> Result<Approvals> {
             }
         }
     }
-    Ok(Approvals { approvers, contributors })
+    Ok(Approvals { approvers, contributors, is_follow_up: matches!(review.state, ReviewState::FollowUp(_)) })
 }
 
 /// Those that stand, one for each reviewer: of this review, or of any with the same content.
@@ -92,17 +93,22 @@ impl Step<'_> {
     pub(super) fn reject(&mut self, id: ReviewId, reason: &str) -> Result<Review> {
         let (review, reviewer) = (find_live_review(self.index, id)?, &self.command.actor);
         let (digest, reason, at_unix_ms) = (review.digest, reason.to_owned(), self.command.at_unix_ms);
-        let row = keys::rejections(id).name(&reviewer.0);
-        if let Some(earlier) = self.index.get(&row)? {
-            self.batch.together.remove(&keys::rejections_of_digest(earlier.digest).name(&reviewer.0));
+        self.audit(Event::ReviewRejected { review: id, digest, reason: reason.clone() })?;
+        self.put_rejection(&review, &Rejection { reviewer: reviewer.clone(), review: id, digest, reason, at_unix_ms });
+        for other in self.index.scan(&keys::open_reviews()) {
+            let other = self.index.require(&keys::review(other?))?;
+            if other.digest == digest {
+                self.batch.together.remove(&keys::approvals(other.id, other.version).name(&reviewer.0));
+            }
         }
-        let rejection =
-            Rejection { reviewer: reviewer.clone(), review: id, digest, reason: reason.clone(), at_unix_ms };
-        self.batch.together.put(&row, &rejection);
-        self.batch.together.put(&keys::rejections_of_digest(digest).name(&reviewer.0), &rejection);
-        self.audit(Event::ReviewRejected { review: id, digest, reason })?;
-        self.batch.together.remove(&keys::approvals(id, review.version).name(&reviewer.0));
         Ok(review)
+    }
+
+    /// It then stands on the review, and on every other that holds what this one holds now.
+    pub(super) fn put_rejection(&mut self, review: &Review, rejection: &Rejection) {
+        for table in [keys::rejections(review.id), keys::rejections_of_digest(review.digest)] {
+            self.batch.together.put(&table.name(&rejection.reviewer.0), rejection);
+        }
     }
 
     pub(super) fn lift_rejection(&mut self, id: ReviewId, reviewer: &UserName, reason: &str) -> Result<Review> {
@@ -112,15 +118,19 @@ impl Step<'_> {
         }
         let approvals = approvals(self.index, &review)?;
         if reviewer != actor {
-            let paths = paths(self.index, &review)?;
+            // Of every version, or an update that leaves the owned paths out for a while would let anybody dismiss.
+            let mut covered = BTreeMap::new();
+            for version in (1..=review.version.0).map(ReviewVersion) {
+                let paths = paths(self.index, &Review { version, ..review.clone() })?;
+                covered.extend(paths.into_iter().map(|path| (path.spelled.clone(), path)));
+            }
+            let paths: Vec<_> = covered.into_values().collect();
             let policy = policy_in_force(self.store, &paths)?;
             if approvals.contributors.contains(actor) || !policy.may_dismiss(&paths, actor, reviewer) {
                 return Err(Refusal::NotOwner(id, reviewer.clone()).into());
             }
         }
         self.audit(Event::RejectionLifted { review: id, reviewer: reviewer.clone(), reason: reason.to_owned() })?;
-        // An approval from before a rejection of the same content elsewhere must not come back to life.
-        self.batch.together.remove(&keys::approvals(id, review.version).name(&reviewer.0));
         self.end_rejection(review, reviewer, approvals)
     }
 
@@ -128,10 +138,12 @@ impl Step<'_> {
     fn end_rejection(&mut self, review: Review, reviewer: &UserName, approvals: Approvals) -> Result<Review> {
         let (own, others): (Vec<_>, Vec<_>) =
             rejections(self.index, &review)?.into_iter().partition(|rejection| rejection.reviewer == *reviewer);
-        for rejection in own {
+        if !own.is_empty() {
             self.batch.together.remove(&keys::rejections(review.id).name(&reviewer.0));
-            for digest in [rejection.digest, review.digest] {
-                self.batch.together.remove(&keys::rejections_of_digest(digest).name(&reviewer.0));
+            for entry in self.index.scan(&keys::audit_of_review(review.id)) {
+                if let Event::ReviewFrozen { digest, .. } = self.index.require(&keys::audit_entry(entry?))?.event {
+                    self.batch.together.remove(&keys::rejections_of_digest(digest).name(&reviewer.0));
+                }
             }
         }
         let ReviewState::FollowUp(revision) = review.state else { return Ok(review) };

@@ -1,6 +1,6 @@
 //! Who wrote what a review holds.
 //!
-//! A draft's writers are the first user who pushed it at that path, and the writers of the drafts that it was made from.
+//! A draft's writers are the first user who pushed it at that path, and the writers of the drafts that it was made or moved from.
 //! So a reviewer who pushes a colleague's draft to try it can still approve it, and one whose draft a colleague took up
 //! cannot. Promotion ends the line: to have written what stands in prod is no part in its next change.
 
@@ -13,13 +13,23 @@ use crate::error::Result;
 
 impl Step<'_> {
     pub(super) fn record_writers(&mut self, draft: &Change, made_from: [Option<Hash>; 2]) -> Result<()> {
-        let Some(row) = draft.hash().map(|content| keys::writers(&draft.path.key, content)) else { return Ok(()) };
-        if self.index.get(&row)?.is_none() {
-            let mut writers = BTreeSet::from([self.command.actor.clone()]);
-            for earlier in made_from {
-                writers.extend(self.writers(&draft.path, earlier)?);
+        let (Some(content), actor) = (draft.hash(), &self.command.actor) else { return Ok(()) };
+        let (row, borrowed) = (keys::writers(&draft.path.key, content), keys::borrowed(actor, content));
+        let writers = match self.index.get(&row)? {
+            Some(writers) => writers,
+            None => {
+                let mut writers = BTreeSet::from([actor.clone()]);
+                writers.extend(self.index.get(&borrowed)?.unwrap_or_default());
+                for earlier in made_from {
+                    writers.extend(self.writers(&draft.path, earlier)?);
+                }
+                let writers = writers.into_iter().collect();
+                self.batch.ahead.put(&row, &writers);
+                writers
             }
-            self.batch.ahead.put(&row, &writers.into_iter().collect());
+        };
+        if writers.iter().any(|writer| writer != actor) {
+            self.batch.ahead.put(&borrowed, &writers);
         }
         Ok(())
     }
@@ -33,9 +43,10 @@ impl Step<'_> {
         Ok(())
     }
 
-    pub(super) fn forget_writers(&mut self, promoted: &Change) {
+    pub(super) fn forget_writers(&mut self, author: &UserName, promoted: &Change) {
         if let Some(content) = promoted.hash() {
             self.batch.ahead.remove(&keys::writers(&promoted.path.key, content));
+            self.batch.ahead.remove(&keys::borrowed(author, content));
         }
     }
 

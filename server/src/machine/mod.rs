@@ -26,6 +26,7 @@ pub use reviews::find_review;
 
 use crate::access::Access;
 use crate::error::{Error, Result};
+use crate::limits::MAX_WRITE_BYTES;
 use crate::store::{Batch, Index, Store};
 
 pub fn review_of(outcome: Outcome) -> Result<Review> {
@@ -42,7 +43,9 @@ pub fn unexpected(outcome: Outcome) -> Error {
 /// Adds the command's writes to `batch`. A refusal adds nothing but its audit entry; an error must stop the server.
 pub fn apply(store: &Store, command: &Command, batch: &mut Batch) -> Result<Result<Outcome, Refusal>> {
     let mut step = Step { store, index: &store.index, command, batch };
-    match step.authorise().and_then(|()| step.act()) {
+    let outcome = step.authorise().and_then(|()| step.act());
+    let is_too_large = step.batch.size_bytes() > MAX_WRITE_BYTES;
+    match if is_too_large { Err(Refusal::TooLarge.into()) } else { outcome } {
         Err(Error::Refused(refusal)) => {
             *step.batch = Batch::default();
             step.audit_refusal(&refusal)?;

@@ -102,7 +102,7 @@ impl Step<'_> {
         let (revision, mut touched) = (Revision(head.0 + 1), HashSet::new());
         for change in changes {
             self.settle_entries(&review.database, &change, &mut touched)?;
-            self.forget_writers(&change);
+            self.forget_writers(&review.database.owner, &change);
             let key = keys::version(&change.path.key, revision);
             self.batch.ahead.put(&key, &Version { path: change.path, revision, content: change.content });
         }

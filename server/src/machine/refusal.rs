@@ -83,6 +83,8 @@ pub enum Refusal {
         paths = .1.join(", ")
     )]
     Conflict(ReviewId, Vec<String>),
+    #[error("that is too much for one write, with its paths and links; name some folders, and do it in parts")]
+    TooLarge,
     #[error("there is no node {0}; `argot cluster status` shows them")]
     NoSuchNode(String),
     #[error("without node {0}, no majority of the voters would answer; add a voter, or remove a dead one first")]

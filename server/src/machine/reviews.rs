@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use argot_migrations::current::*;
 
-use super::{Refusal, Step};
+use super::{Refusal, Step, rejections};
 use crate::access::Access;
 use crate::error::Result;
 use crate::limits::{MAX_CHANGES, MAX_COMMENTS};
@@ -72,6 +72,8 @@ impl Step<'_> {
         let changes = self.select(&review.database, selection, unmatched)?;
         let digest = Digest::of(&changes);
         if digest != review.digest {
+            let updated = Review { digest, ..review.clone() };
+            rejections(self.index, &review)?.iter().for_each(|rejection| self.put_rejection(&updated, rejection));
             (review.version, review.digest) = (ReviewVersion(review.version.0 + 1), digest);
             review.changes = changes.len() as u32;
         }

@@ -18,6 +18,8 @@ pub struct Approvals {
     /// Those whose approval counts.
     pub approvers: Vec<UserName>,
     pub contributors: Vec<UserName>,
+    /// The change is in prod already.
+    pub is_follow_up: bool,
 }
 
 /// The rule for paths that no other covers.
@@ -29,7 +31,7 @@ static ANY_REVIEWER: Rule = Rule {
     approvals: 1,
 };
 
-/// How many other reviewers stand in for a disabled owner of the policy, so that no departure locks it for ever.
+/// How many other reviewers stand in for an owner, where the policy or a follow-up would otherwise be stuck for ever.
 const STAND_INS: usize = 2;
 
 impl Policy {
@@ -78,9 +80,14 @@ impl Rule {
     }
 
     fn judge(&self, index: &Index, paths: &[&Path], approvals: &Approvals, mends_policy: bool) -> Result<Requirement> {
-        let Approvals { approvers, contributors } = approvals;
+        let Approvals { approvers, contributors, is_follow_up } = approvals;
         let owners = self.able_owners(index)?;
-        let gone = if mends_policy && !self.owners.is_empty() { self.needed().saturating_sub(owners.len()) } else { 0 };
+        let gone = self.needed().saturating_sub(match () {
+            () if self.owners.is_empty() => self.needed(),
+            () if *is_follow_up => owners.iter().filter(|owner| !contributors.contains(owner)).count(),
+            () if mends_policy => owners.len(),
+            () => self.needed(),
+        });
         let (by_owners, by_others): (Vec<_>, Vec<_>) = approvers.iter().partition(|name| owners.contains(name));
         let met = by_owners.len() + (by_others.len() / STAND_INS).min(gone) >= self.needed();
         let counted = if gone > 0 { ANY_REVIEWER.able_owners(index)? } else { owners };
@@ -113,7 +120,7 @@ fn summarise(requirement: &Requirement, gone: usize) -> String {
     text += &format!(" needs {approvals} approval{} from ", if *approvals == 1 { "" } else { "s" });
     text += &if owners.is_empty() { "any reviewer".to_owned() } else { list(owners) };
     if gone > 0 {
-        text += &format!(", with {STAND_INS} other reviewers for each owner who is gone");
+        text += &format!(", with {STAND_INS} other reviewers for each owner who cannot");
     }
     if !approved_by.is_empty() {
         text += &format!("; approved by {}", list(approved_by));

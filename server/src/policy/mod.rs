@@ -10,7 +10,7 @@ mod patterns;
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use argot_migrations::current::{Hash, UserName};
+use argot_migrations::current::{Hash, Object, UserName};
 use argot_proto::POLICY_PATH;
 use argot_proto::v1::Problem;
 use argot_vm::Diagnostic;
@@ -80,6 +80,13 @@ impl Policy {
     fn problems(&self, diagnostics: &[Diagnostic]) -> Vec<Problem> {
         problems(POLICY_PATH, Some(&self.text), diagnostics)
     }
+}
+
+/// A command that reads the policy carries its file, which mends any node's damaged copy. The state machine could neither
+/// go on without it nor refuse on one node alone.
+pub fn object(store: &Store, view: &View) -> Result<Option<Object>> {
+    let Some(hash) = view.find_file(&store.index, POLICY_PATH)?.map(|file| file.source) else { return Ok(None) };
+    Ok(Some(Object { hash, zstd: store.blob(hash)?.into_zstd().into() }))
 }
 
 impl Rule {

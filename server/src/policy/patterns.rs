@@ -61,7 +61,9 @@ impl Matcher {
         if self.globs.is_empty() {
             return BTreeSet::new();
         }
-        let looks = looks(&[&path.spelled, &path.key, &file_name(&path.spelled), &file_name(&path.key)]);
+        // Every spelling of a path is one script, so it is covered by what any of them looks like.
+        let spellings = [&path.spelled, &path.key, &path.key.to_uppercase()].map(|it| [it.clone(), file_name(it)]);
+        let looks = looks(&spellings.as_flattened().iter().map(String::as_str).collect::<Vec<_>>());
         looks.iter().flat_map(|look| self.globs.matches(look)).map(|glob| self.patterns[glob]).collect()
     }
 }
@@ -142,6 +144,7 @@ mod tests {
             "ris\u{212a}/models",
             "r\u{131}sk/rnodels",
             "r1sk/m0dels",
+            "ris\u{43a}/models",
             "ri\u{301}sk/models",
             "\u{ff52}isk/models",
             "\u{1d42b}isk/models",

@@ -63,7 +63,7 @@ impl Cluster {
     /// Returns once the store holds all that was acknowledged, anywhere, up to `staleness` before this call.
     pub async fn catch_up(&self, staleness: Duration) -> Result<()> {
         let arrived = Instant::now();
-        if self.is_alone() || self.freshness.current_at.lock().is_some_and(|at| arrived - at < staleness) {
+        if self.is_whole_cluster() || self.freshness.current_at.lock().is_some_and(|at| arrived - at < staleness) {
             return Ok(());
         }
         let (asked, entry) = self.ask_since(arrived).await?;
@@ -73,26 +73,36 @@ impl Cluster {
         Ok(())
     }
 
-    /// Whether this node is the only voter, and so cannot be behind.
+    /// Whether this node is the only voter.
     pub fn is_alone(&self) -> bool {
         self.metrics(|now| {
             now.membership_config.voter_ids().eq([now.id]) && now.committed_membership_config == now.membership_config
         })
     }
 
+    /// Whether no other node can have anything that this one lacks.
+    fn is_whole_cluster(&self) -> bool {
+        self.metrics(|now| {
+            let leads = now.current_leader == Some(now.id)
+                && now.last_applied.is_some_and(|applied| applied.leader_id.term == now.current_term);
+            now.committed_membership_config.nodes().map(|(id, _)| *id).eq([now.id])
+                && now.committed_membership_config == now.membership_config
+                && (leads || now.running_state.is_err())
+        })
+    }
+
     /// Tells watchers when this node is cut off, and keeps it known how stale it is.
     pub(super) async fn keep_in_touch(self: Arc<Self>) {
         loop {
-            let started = Instant::now();
-            let asked = if self.is_alone() { Ok(()) } else { self.ask_since(started).await.map(drop) };
-            let is_in_touch = asked.is_ok();
-            match (self.progress.set_in_touch(is_in_touch), asked) {
+            let (started, next_entry) = (Instant::now(), *self.progress.next_entry.borrow());
+            let caught_up = self.catch_up(Duration::ZERO).await;
+            // A node that is behind but gaining is in touch.
+            let caught_up = caught_up
+                .or_else(|error| if *self.progress.next_entry.borrow() > next_entry { Ok(()) } else { Err(error) });
+            match (self.progress.set_in_touch(caught_up.is_ok()), caught_up) {
                 (true, Err(error)) => tracing::warn!("{error}"),
                 (true, Ok(())) => tracing::warn!("this node is in touch with its cluster again"),
                 (false, _) => {}
-            }
-            if is_in_touch {
-                drop(timeout(TOUCH_INTERVAL, self.catch_up(Duration::ZERO)).await);
             }
             sleep(TOUCH_INTERVAL.saturating_sub(started.elapsed())).await;
         }
@@ -185,6 +195,7 @@ async fn forward(peer: Peer, proposal: &Proposal) -> Result<Option<(u64, Result<
     Ok(written.map(|Written { entry, answer }| match answer {
         Answer::Applied(outcome) => (entry, Ok(outcome)),
         Answer::StaleCheck => (entry, Err(Refusal::StaleCheck.into())),
+        Answer::UnseenDrafts(database, paths) => (entry, Err(Refusal::UnseenDrafts(database, paths).into())),
         Answer::Refused { grpc_code, message } => (entry, Err(Error::Relayed(Status::new(grpc_code.into(), message)))),
     }))
 }

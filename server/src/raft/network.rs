@@ -18,7 +18,7 @@ use super::records::{self, log_id, position};
 use super::snapshot::{self, History};
 use super::{Cluster, Types};
 use crate::error::{Error, Result};
-use crate::limits::{HTTP2_WINDOW_BYTES, PEER_SILENCE};
+use crate::limits::{HTTP2_WINDOW_BYTES, MAX_PEER_MESSAGE_BYTES, PEER_SILENCE};
 use crate::names::printable;
 
 pub(super) struct Network(pub Identity);
@@ -79,7 +79,8 @@ impl Peer {
     }
 
     fn client(&self) -> Result<PeersClient<Channel>, Status> {
-        self.client.clone().ok_or_else(|| Status::unavailable("its address is none"))
+        let client = self.client.clone().map(|client| client.max_decoding_message_size(MAX_PEER_MESSAGE_BYTES));
+        client.ok_or_else(|| Status::unavailable("its address is none"))
     }
 
     fn signed<T>(&self, message: T) -> Request<T> {

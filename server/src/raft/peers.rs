@@ -53,11 +53,10 @@ impl Cluster {
     /// A node that is behind may not know its peers yet, so only what is asked of the leader is refused to strangers.
     fn check_member(&self, caller: Option<u64>) -> Result<(), Status> {
         let caller = caller.unwrap_or(0);
-        let is_removed = self.store.index.get(&keys::node(caller))?.is_none()
-            && self.store.index.get(&keys::last_node())? >= Some(caller);
-        match is_removed {
-            true => Err(Status::permission_denied("this node has been removed from its cluster; stop it")),
-            false => Ok(()),
+        match (self.store.index.get(&keys::node(caller))?, self.store.index.get(&keys::last_node())? >= Some(caller)) {
+            (Some(_), _) => Ok(()),
+            (None, true) => Err(Status::permission_denied("this node has been removed from its cluster; stop it")),
+            (None, false) => Err(Status::unavailable("the leader knows of no such node")),
         }
     }
 
@@ -66,6 +65,7 @@ impl Cluster {
             let answer = match result {
                 Ok(outcome) => Answer::Applied(outcome),
                 Err(Refusal::StaleCheck) => Answer::StaleCheck,
+                Err(Refusal::UnseenDrafts(database, paths)) => Answer::UnseenDrafts(database, paths),
                 Err(refusal) => {
                     let status = Status::from(Error::from(refusal));
                     Answer::Refused { grpc_code: status.code().into(), message: status.message().into() }

@@ -7,7 +7,9 @@ use crate::checks::{Passed, Scope};
 use crate::error::{Error, Result, blocking};
 use crate::limits::MAX_ATTEMPTS;
 use crate::machine::{Promotable, Refusal, Warrant, check_promotable, review_of};
+use crate::policy;
 use crate::staging::Staging;
+use crate::view::View;
 
 impl Service {
     pub(super) async fn promote(&self, caller: &User, id: ReviewId) -> Result<Review> {
@@ -17,7 +19,11 @@ impl Service {
                 Ok(passed) => passed,
                 Err(error) => return self.put_on_record(caller, id, error).await,
             };
-            let mut staging = Staging::default();
+            let (mut staging, after) = (Staging::default(), View::of_review(&review, passed.revision));
+            let before = policy::object(&self.store, &View { layer: None, ..after })?;
+            let after =
+                policy::object(&self.store, &after)?.filter(|it| before.as_ref().is_none_or(|old| old.hash != it.hash));
+            before.into_iter().chain(after).for_each(|policy| staging.add(policy));
             let (checked_against, links) = (passed.revision, staging.list(passed.links));
             let action = Action::Promote { review: id, version: review.version, checked_against, links };
             match staging.publish(&self.cluster, &caller.name, action).await {

@@ -158,7 +158,13 @@ impl Reviews for Service {
     async fn show_policy(&self, request: Request<v1::ShowPolicyRequest>) -> Reply<v1::ShowPolicyResponse> {
         let (caller, request) = admit(request, Access::ReadDrafts)?;
         let (store, target) = (self.store.clone(), readable_target(&request.target, &caller)?);
-        let paths = names::selection(&request.paths)?.iter().map(|key| names::path(key)).collect::<Result<Vec<_>>>()?;
+        let paths = names::selection(&request.paths)
+            .and(Ok(&request.paths))?
+            .iter()
+            .map(|path| path.trim_end_matches('/'))
+            // Each may be a script or a folder.
+            .flat_map(|path| [names::path(path), names::path(&format!("{path}/*"))])
+            .collect::<Result<Vec<_>>>()?;
         let show = move || {
             let (index, view) = (&store.index, View::of(&store.index, &target)?);
             let invalid = |problems| Refusal::InvalidPolicy(format!("the policy of {target}"), problems);
@@ -176,7 +182,13 @@ impl Reviews for Service {
 
 impl Service {
     async fn change(&self, caller: &User, action: Action) -> Result<Review> {
-        review_of(self.cluster.propose(&caller.name, Vec::new(), action).await?)
+        let objects = match action {
+            Action::ApproveReview { .. } | Action::LiftRejection { .. } | Action::RollBack { .. } => {
+                policy::object(&self.store, &View::of(self.index(), &names::Target::Prod)?)?.into_iter().collect()
+            }
+            _ => Vec::new(),
+        };
+        review_of(self.cluster.propose(&caller.name, objects, action).await?)
     }
 
     /// Takes an action that gives a review new content, and starts its checks.

@@ -33,8 +33,9 @@ struct Watcher {
 
 impl Service {
     pub(super) async fn watch_from(&self, user: User, after: Option<Cursor>) -> Result<Replies<WatchResponse>> {
-        if after.as_ref().map(|cursor| Revision(cursor.revision)) > Some(head(self.index())?) {
-            // The caller may have allowed this node to be stale, which must not pass for another history.
+        let is_ahead = after.as_ref().map(|cursor| Revision(cursor.revision)) > Some(head(self.index())?);
+        if is_ahead || !self.cluster.pulse().borrow().is_in_touch {
+            // The caller may have allowed this node to be stale, but a watch is better off at another.
             self.cluster.catch_up(Duration::ZERO).await?;
         }
         let head = head(self.index())?;

@@ -15,6 +15,7 @@ use bytes::Bytes;
 use super::packs::Packs;
 use super::{Store, decompress};
 use crate::error::{Error, Result};
+use crate::limits::MAX_CHANGES;
 
 /// The rows of one entry, in order, and the objects that it carried.
 pub(super) struct Written {
@@ -65,9 +66,12 @@ impl Store {
             Part::Object(hash, zstd) => self.write(&keys::object(hash), &zstd),
             Part::Entry(entry, _) if entry < self.next_entry()? => Ok(()),
             Part::Entry(entry, frame) => {
-                let rows = Written::decode(Bytes::copy_from_slice(&frame))?.rows;
+                let mut rows = Written::decode(Bytes::copy_from_slice(&frame))?.rows;
                 self.write(&keys::rows(entry), &frame)?;
-                self.index.load(rows)
+                // The rows that must appear together are the last, and about one for each change.
+                let together = rows.split_off(rows.len().saturating_sub(2 * MAX_CHANGES));
+                self.index.load(rows)?;
+                self.index.commit(together)
             }
         }
     }

@@ -133,6 +133,12 @@ fn decode_row<V: Record>(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<
     Ok((key, codec::decode(&value)?))
 }
 
+impl Batch {
+    pub fn size_bytes(&self) -> usize {
+        codec::size_bytes(&self.ahead.0) + codec::size_bytes(&self.together.0)
+    }
+}
+
 impl Rows {
     pub fn put<V: Record>(&mut self, key: &Key<V>, value: &V) {
         self.0.push(Row { key: key.as_bytes().into(), value: Some(codec::encode(value)) });

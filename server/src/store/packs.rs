@@ -9,6 +9,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use argot_migrations::current::Location;
 use argot_migrations::{frame, sync_folder};
@@ -21,6 +22,8 @@ pub struct Packs {
     folder: PathBuf,
     files: RwLock<BTreeMap<u32, Arc<File>>>,
     tail: Mutex<Tail>,
+    /// After a failed sync the kernel may have dropped the pages, so no later success could be believed.
+    has_failed: AtomicBool,
 }
 
 /// The pack that is being filled.
@@ -41,7 +44,7 @@ impl Packs {
         }
         let tail = Tail::open(&folder, files.keys().next_back().copied().unwrap_or(1))?;
         files.insert(tail.pack, tail.file.clone());
-        Ok(Packs { folder, files: RwLock::new(files), tail: Mutex::new(tail) })
+        Ok(Packs { folder, files: RwLock::new(files), tail: Mutex::new(tail), has_failed: AtomicBool::new(false) })
     }
 
     pub fn append(&self, key: &[u8], bytes: &[u8]) -> io::Result<Location> {
@@ -49,7 +52,7 @@ impl Packs {
         let mut buffer = Vec::with_capacity(frame::HEADER_BYTES + payload.len());
         let mut tail = self.tail.lock();
         if tail.size_bytes >= PACK_BYTES {
-            tail.file.sync_data()?;
+            self.sync_file(&tail.file)?;
             *tail = Tail::open(&self.folder, tail.pack + 1)?;
             self.files.write().insert(tail.pack, tail.file.clone());
         }
@@ -86,7 +89,16 @@ impl Packs {
     /// Earlier packs were synced when they filled.
     pub fn sync(&self) -> io::Result<()> {
         let file = self.tail.lock().file.clone();
-        file.sync_data()
+        self.sync_file(&file)
+    }
+
+    fn sync_file(&self, file: &File) -> io::Result<()> {
+        file.sync_data().inspect_err(|_| self.has_failed.store(true, Ordering::SeqCst))?;
+        if self.has_failed.load(Ordering::SeqCst) {
+            Err(io::Error::other("a sync of the packs has failed"))
+        } else {
+            Ok(())
+        }
     }
 }
 

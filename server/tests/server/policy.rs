@@ -86,6 +86,44 @@ async fn no_contributor_can_approve() {
 }
 
 #[tokio::test]
+async fn a_draft_keeps_its_writers_when_it_is_moved() {
+    let world = World::new().await;
+    world.rae.push(vec![file("a", "1;")]).await;
+    world.alice.push(vec![edit("a", "1;", "1;")]).await;
+    world.alice.push(vec![deletion("a"), file("b", "1;")]).await;
+    assert_eq!(world.alice.open(&[]).await.unwrap().contributors, ["alice", "rae"]);
+    world.bob.push(vec![file("c", "1;")]).await;
+    assert_eq!(world.bob.open(&[]).await.unwrap().contributors, ["bob"]);
+}
+
+#[tokio::test]
+async fn a_rejection_is_not_shed_through_a_twin_or_a_detour() {
+    let world = governed(POLICY).await;
+    let number = world.approved(&world.alice, vec![file("risk/var", "2;")]).await;
+    let twin = world.alice.open(&[]).await.unwrap().number;
+    world.rae.reject(twin).await.unwrap();
+    world.rex.lift(twin, "rae", "Settled").await.unwrap();
+    assert_eq!(world.bob.show(number).await.unwrap().review.unwrap().approvers, [""; 0]);
+
+    world.rex.reject(number).await.unwrap();
+    world.alice.push(vec![file("tools/x", "2;")]).await;
+    world.alice.update(number, &["tools"]).await.unwrap();
+    assert_refused(world.rae.lift(number, "rex", "Unowned now").await, PermissionDenied, "cannot dismiss");
+    let twin = world.approved(&world.alice, vec![file("tools/x", "2;")]).await;
+    assert_lacks(world.alice.promote(twin).await, "rex has rejected");
+    world.rex.lift(number, "", "").await.unwrap();
+    world.alice.promote(twin).await.unwrap();
+}
+
+#[tokio::test]
+async fn the_rules_of_a_folder_can_be_asked_for() {
+    let world = governed(POLICY).await;
+    for folder in ["risk", "RIS\u{41a}/"] {
+        assert_eq!(world.bob.policy("prod", &[folder]).await.unwrap().requirements[0].owners, ["rex"]);
+    }
+}
+
+#[tokio::test]
 async fn to_try_a_draft_or_to_have_written_its_base_is_no_contribution() {
     let world = World::new().await;
     world.rex.promote(world.approved(&world.rex, vec![file("a", "1;")]).await).await.unwrap();

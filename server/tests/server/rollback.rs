@@ -61,6 +61,18 @@ async fn a_rollback_at_once_leaves_the_policy_and_waits_for_its_review() {
 }
 
 #[tokio::test]
+async fn two_reviewers_stand_in_for_an_only_owner_who_rolled_back_at_once() {
+    let world = governed(&format!("{POLICY}[rollback]\nusers = ['rex']\n")).await;
+    let number = world.approved(&world.bob, vec![file("risk/var", "2;")]).await;
+    world.rex.approve(number).await.unwrap();
+    world.bob.promote(number).await.unwrap();
+    let number = world.rex.roll_back(1, &[], "Wrong prices").await.unwrap().number;
+    assert_eq!(world.rae.approve(number).await.unwrap().state(), State::FollowUp);
+    let ria = world.admin.add_user("ria", argot_proto::v1::Role::Reviewer).await.unwrap();
+    assert_eq!(ria.approve(number).await.unwrap().state(), State::Promoted);
+}
+
+#[tokio::test]
 async fn a_rollback_at_once_is_for_those_named_and_breaks_no_link() {
     let world = after_a_bad_release().await;
     assert_refused(world.rex.roll_back(1, &[], "Why").await, PermissionDenied, "does not name you");
