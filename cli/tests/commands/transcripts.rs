@@ -59,7 +59,7 @@ fn run(site: &Site, user: &str, command: &str) -> String {
     }
     let text = text.replace(site.path("").to_str().unwrap(), "SITE/").replace(&site.address, "SERVER");
     let is_time = |word: &str| humantime::parse_rfc3339(word).is_ok();
-    text.split([' ', '"', '\n'])
+    text.split([' ', ',', '"', '\n'])
         .filter(|word| is_time(word))
         .fold(text.clone(), |text, time| text.replace(time, "TIME"))
 }
