@@ -50,6 +50,12 @@ pub fn rename(client: &Client, Move { sources, destination, work }: &Move) -> Ou
 fn report(verb: &str, discarded: &Discarded) -> Outcome {
     print_lines(discarded.scripts.iter().map(|script| format!("{verb} {script}")))?;
     warn_of_conflicts(&discarded.conflicts);
+    if !discarded.spared.is_empty() {
+        note(format_args!(
+            "warning: this leaves {}, which this folder has never had; to delete a script anyway, name it",
+            some_of(&discarded.spared)
+        ));
+    }
     if !discarded.copies.is_empty() {
         note(format_args!("Your work is kept in {}", some_of(&discarded.copies)));
     }

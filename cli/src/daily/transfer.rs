@@ -69,11 +69,17 @@ pub fn rebase(client: &Client, Rebase { paths, work }: &Rebase) -> Outcome {
     if rebased.updated > 0 {
         print(format_args!("Updated {} in the folder", scripts(rebased.updated as u64)))?;
     }
+    for (path, database) in &rebased.elsewhere {
+        let option = database.split_once('/').map(|(_, name)| format!(" --db {name}")).unwrap_or_default();
+        note(format_args!(
+            "warning: prod has changed {path}, but its file holds your work in dev/{database}; run `argot rebase{option}`"
+        ));
+    }
     if !rebased.conflicts.is_empty() {
         let mend = "resolve each conflict and push, or settle it with `argot rm` or `argot revert`";
         return Err(Failure::Located(format!("{}\nerror: {mend}", rebased.conflicts.join("\n"))));
     }
-    if paths.is_empty() {
+    if paths.is_empty() && rebased.elsewhere.is_empty() {
         print(format_args!("Up to date with revision {} of prod", rebased.revision))?;
     }
     if !rebased.drafts.is_empty() {

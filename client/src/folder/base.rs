@@ -8,6 +8,9 @@ use serde::Deserialize;
 
 use crate::limits::MAX_OFFERED;
 
+/// Among a base's databases, what prod held under a draft that was pulled from somebody else. No database has this name.
+const UNDER_BORROWED: &str = "@prod";
+
 #[derive(Clone, Default, PartialEq, Encode, Decode, Deserialize)]
 pub struct Base {
     /// The content that was last pulled or pushed.
@@ -54,6 +57,27 @@ impl Base {
     pub fn restart(&mut self, hash: SourceHash, from_prod: bool) {
         (self.hash, self.from_prod) = (hash, from_prod);
         self.offered.clear();
+        self.hold(UNDER_BORROWED, None);
+    }
+
+    /// Notes that the file has been sent to a database with this content.
+    pub fn push(&mut self, database: &str, hash: SourceHash) {
+        self.restart(hash, false);
+        self.hold(database, Some(hash));
+    }
+
+    /// Notes that the content is somebody else's draft, and what prod held when that work began.
+    pub fn borrow_over(&mut self, in_prod: SourceHash) {
+        self.hold(UNDER_BORROWED, Some(in_prod));
+    }
+
+    pub fn borrowed_over(&self) -> Option<SourceHash> {
+        self.databases.get(UNDER_BORROWED).copied()
+    }
+
+    /// Whether the content came neither from prod nor from a database of the owner's.
+    pub fn is_borrowed(&self) -> bool {
+        self.hash.exists() && !self.from_prod && self.databases.keys().all(|name| name == UNDER_BORROWED)
     }
 
     /// Notes what a database lays over prod: a draft, or nothing.

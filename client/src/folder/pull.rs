@@ -140,7 +140,7 @@ impl Pull<'_, '_> {
             .holder(script.key(), &base)
             .filter(|_| base.hash != remote.hash && !self.paths.contains(script))
         {
-            Some(name) => Err(problem(
+            Some((name, _)) => Err(problem(
                 &slot.file,
                 &format!(
                     "not written: it holds your work in dev/{name}, which is not in prod; `argot pull {}:{script}` replaces it",
@@ -185,6 +185,7 @@ impl Pull<'_, '_> {
         self.folder.record.update(key, |base| {
             base.restart(remote.hash, remote.draft_base.is_none());
             self.own.iter().for_each(|own| base.hold(own, remote.draft()));
+            remote.draft_base.iter().filter(|_| self.own.is_none()).for_each(|under| base.borrow_over(*under));
             // To pull a script by name is to take back its deletion, at the next push.
             for (name, drafts) in self.others.0.iter().filter(|_| self.paths.contains(&remote.script)) {
                 if drafts.get(key).is_some_and(|draft| !draft.hash.exists()) {

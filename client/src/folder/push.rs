@@ -4,7 +4,9 @@ use argot_proto::POLICY_PATH;
 use rayon::prelude::*;
 
 use super::Folder;
-use super::send::{Body, name_files};
+use super::base::SourceHash;
+use super::remote::Remotes;
+use super::send::{Body, Edit, name_files};
 use super::stamp::Clock;
 use super::survey::Survey;
 use crate::Error;
@@ -43,8 +45,9 @@ impl Folder<'_> {
         }
         survey.missing.retain(|_| options.delete);
         let files = survey.unsent.iter().map(|found| self.edit(&found.script, Body::File(found.file.clone())));
-        let edits: Vec<_> =
+        let mut edits: Vec<_> =
             files.chain(survey.missing.iter().map(|script| self.edit(script, Body::Deletion))).collect();
+        self.start_before_missed(&mut edits)?;
         let clock = Clock::read(&self.root.folder);
         let sent = match self.try_send(&edits, options.force) {
             Err(Error::File { .. } | Error::Problems(_)) => return Err(self.every_problem(&survey)),
@@ -52,8 +55,7 @@ impl Folder<'_> {
         };
         for (found, &hash) in survey.unsent.iter().zip(&sent.hashes) {
             self.record.update(found.script.key(), |base| {
-                base.restart(hash, false);
-                base.hold(&self.own.database, Some(hash));
+                base.push(&self.own.database, hash);
                 base.stamp = clock.stamp(found.look, hash);
             });
         }
@@ -76,6 +78,20 @@ impl Folder<'_> {
             unbased: stored.unbased,
             warnings,
         })
+    }
+
+    /// A new file conflicts with a script that prod has gained at its path meanwhile.
+    fn start_before_missed(&self, edits: &mut [Edit]) -> Result<(), Error> {
+        if self.record.summary().is_none() {
+            return Ok(());
+        }
+        let (mut remotes, new) = (Remotes::new(), edits.iter_mut().filter(|edit| edit.start.is_none()));
+        let new: Vec<_> = new.collect();
+        self.look_up(&mut remotes, new.iter().map(|edit| &edit.script))?;
+        for edit in new.into_iter().filter(|edit| self.has_missed(&remotes[edit.script.key()])) {
+            edit.start = Some(SourceHash::NONE);
+        }
+        Ok(())
     }
 
     /// Without `argot.toml`, a folder and its subfolder are both roots, and give one file two paths.

@@ -30,6 +30,8 @@ pub struct Rebased {
     pub updated: usize,
     /// Each file that needs a person, with its place and the reason.
     pub conflicts: Vec<String>,
+    /// Scripts that prod has changed, whose files hold the work of another of the caller's databases, with its name.
+    pub elsewhere: Vec<(String, String)>,
 }
 
 /// One script that may need a merge.
@@ -51,13 +53,18 @@ impl Folder<'_> {
         let others = self.other_drafts(remotes.keys(), Some(&self.own.database))?;
         let (mut tasks, mut awaited) = (Vec::new(), Vec::new());
         for (key, remote) in remotes {
-            let base = self.record.get(&key).unwrap_or_default();
-            let is_borrowed = base.hash.exists() && !base.from_prod && base.databases.is_empty();
+            let mut base = self.record.get(&key).unwrap_or_default();
+            let (holder, overtaken) = (others.holder(&key, &base), remote.overtakes(&base));
             let is_foreign = !base.is_known_to(&self.own.database, base.hash)
-                && (is_borrowed || others.holder(&key, &base).is_some());
+                && ((base.is_borrowed() && overtaken.is_none()) || holder.is_some());
             awaited.extend((is_foreign || !is_selected(&key, paths)).then_some(remote.revision));
             if is_selected(&key, paths) {
                 let slot = (self.is_working() && !is_foreign).then(|| self.slot(&remote.script)).transpose()?;
+                let stale = holder.filter(|(_, draft)| is_foreign && draft.is_stale());
+                outcome.elsewhere.extend(stale.map(|(name, _)| (remote.script.to_string(), name.to_owned())));
+                // Prod may lack the borrowed work that the edits build on, so it is merged with them, as if pushed.
+                let is_edited = slot.as_ref().is_some_and(|slot| slot.content != base.hash);
+                base.hash = overtaken.filter(|under| is_edited && under.exists()).unwrap_or(base.hash);
                 tasks.push(Task { remote, base, slot, draft: None });
             }
         }

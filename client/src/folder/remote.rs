@@ -56,6 +56,11 @@ impl Remote {
         self.draft_base.map(|_| self.hash)
     }
 
+    /// If a file starts from somebody else's draft, and prod has moved since that work began: what prod held then.
+    pub fn overtakes(&self, base: &Base) -> Option<SourceHash> {
+        base.borrowed_over().filter(|under| self.draft_base.is_none() && *under != self.in_prod)
+    }
+
     /// Whether this is a draft that prod has moved away from.
     pub fn is_stale(&self) -> bool {
         self.draft_base.is_some_and(|base| base != self.in_prod)
@@ -69,12 +74,12 @@ impl Sources {
 }
 
 impl OtherDrafts {
-    /// The database whose draft, which is not in prod, the file was last known to hold.
-    pub fn holder(&self, key: &str, base: &Base) -> Option<&str> {
+    /// The database whose draft, which is not in prod, the file was last known to hold, and that draft.
+    pub fn holder(&self, key: &str, base: &Base) -> Option<(&str, &Remote)> {
         let holds = |(name, drafts): &&(String, Remotes)| {
             drafts.contains_key(key) && base.databases.get(name) == Some(&base.hash)
         };
-        self.0.iter().find(holds).map(|(name, _)| name.as_str())
+        self.0.iter().find(holds).map(|(name, drafts)| (name.as_str(), &drafts[key]))
     }
 }
 
@@ -99,6 +104,17 @@ impl Folder<'_> {
     pub(super) fn is_resolving(&self, remote: &Remote) -> bool {
         let base = || self.record.get(remote.script.key());
         remote.is_stale() && base().is_some_and(|base| base.has_left(&self.own.database, remote.hash))
+    }
+
+    /// Whether prod has changed this since the folder last caught up. A folder with no record cannot tell.
+    pub(super) fn is_news(&self, remote: &Remote) -> bool {
+        self.record.summary().is_some_and(|summary| remote.revision > summary.revision)
+    }
+
+    /// Whether prod has gained this script behind the folder's back, so that a file at its path cannot stem from it.
+    pub(super) fn has_missed(&self, remote: &Remote) -> bool {
+        let base = self.record.get(remote.script.key()).unwrap_or_default();
+        remote.hash.exists() && self.is_news(remote) && base.start().is_none() && !base.offered.contains(&remote.hash)
     }
 
     /// Notes that a file's edits start from what the database holds.

@@ -26,6 +26,8 @@ pub struct Discarded {
     pub copies: Vec<String>,
     /// Deleted scripts that prod has changed since their base.
     pub conflicts: Vec<String>,
+    /// Scripts in a deleted folder that were left alone, as the working folder has never had them.
+    pub spared: Vec<String>,
 }
 
 /// A script that a command names, on both sides.
@@ -57,8 +59,15 @@ impl Folder<'_> {
         if !problems.is_empty() {
             return Err(Error::Problems(problems));
         }
+        let (chosen, spared) = self.spare_unseen(chosen, paths);
+        if chosen.is_empty() {
+            return Err(Error::Invalid(format!(
+                "this folder has never had the scripts there, such as {}; `argot pull` them first, or name each",
+                spared[0]
+            )));
+        }
         let copies = self.save_work(&chosen, true)?;
-        let edits: Vec<_> = chosen.iter().map(|chosen| self.deletion(&chosen.remote)).collect();
+        let edits: Vec<_> = chosen.iter().map(|chosen| self.deletion(chosen)).collect();
         let stored = self.send(&edits, options.force)?.stored;
         let removed = chosen.iter().try_for_each(|Chosen { remote, slot, .. }| {
             slot.iter().try_for_each(|slot| self.replace(slot, None)).map(|()| self.record.remove(remote.script.key()))
@@ -68,7 +77,26 @@ impl Folder<'_> {
             scripts: edits.into_iter().map(|edit| edit.script).collect(),
             copies,
             conflicts: stored.conflicts,
+            spared,
         })
+    }
+
+    /// The name of a folder that is on record stands for the scripts that were seen in it. Gives those, and the rest.
+    fn spare_unseen(&self, chosen: Vec<Chosen>, paths: &[ScriptPath]) -> (Vec<Chosen>, Vec<String>) {
+        let is_whole = self.record.summary().is_some_and(|summary| summary.is_whole);
+        let is_recorded = |path: &&ScriptPath| is_whole || self.record.keys().any(|key| is_within(key, path));
+        let is_folder = |path: &&ScriptPath| {
+            chosen.iter().any(|it| it.remote.script != **path && is_within(it.remote.script.key(), path))
+        };
+        let recorded: Vec<_> = paths.iter().filter(is_folder).filter(is_recorded).collect();
+        let (unseen, seen): (Vec<_>, _) = chosen.into_iter().partition(|Chosen { remote, slot, .. }| {
+            let key = remote.script.key();
+            slot.as_ref().is_some_and(|slot| !slot.content.exists())
+                && self.record.get(key).is_none_or(|base| !base.hash.exists())
+                && recorded.iter().any(|folder| is_within(key, folder))
+                && !paths.contains(&remote.script)
+        });
+        (seen, unseen.iter().map(|it| it.remote.script.to_string()).collect())
     }
 
     /// Makes the folder and the database hold what prod does, at or under `paths` or everywhere. With `keep_pushed`, only
@@ -105,7 +133,7 @@ impl Folder<'_> {
         Ok(Discarded {
             scripts: chosen.into_iter().map(|it| it.remote.script).collect(),
             copies,
-            conflicts: Vec::new(),
+            ..Discarded::default()
         })
     }
 
@@ -129,10 +157,12 @@ impl Folder<'_> {
         }
     }
 
-    /// A script that the folder has no record of is deleted as it stands.
-    pub(super) fn deletion(&self, remote: &Remote) -> Edit {
+    /// A script that the folder has no record of is deleted as it stands, unless its file is a new one that only
+    /// shares its path.
+    pub(super) fn deletion(&self, Chosen { remote, is_edited, .. }: &Chosen) -> Edit {
+        let start = if *is_edited && self.has_missed(remote) { SourceHash::NONE } else { remote.hash };
         let edit = self.edit(&remote.script, Body::Deletion);
-        Edit { start: edit.start.or(Some(remote.hash)), ..edit }
+        Edit { start: edit.start.or(Some(start)), ..edit }
     }
 
     /// Outside a working folder, the files that lie about are none of the command's business.

@@ -1,6 +1,7 @@
 //! `mv`: one push deletes the old paths and adds the new, and then the files follow.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use argot_proto::POLICY_PATH;
 use argot_vm::ScriptPath;
@@ -11,7 +12,8 @@ use super::remote::{Remote, Remotes};
 use super::remove::Chosen;
 use super::send::{Body, Edit};
 use super::{Folder, is_within};
-use crate::Error;
+use crate::root::ROOT_MARKER;
+use crate::{Database, Error};
 
 #[derive(Debug)]
 pub struct Renamed {
@@ -41,14 +43,15 @@ impl Folder<'_> {
                 Some((slot, _)) => Body::File(slot.file.clone()),
                 None => Body::Text(sources.get(from.remote.hash).unwrap_or_default().to_owned()),
             };
-            edits.extend([Edit::over(to, body), self.deletion(&from.remote)]);
+            edits.extend([self.arrival(to, body), self.deletion(from)]);
         }
+        self.await_hidden_news(&moves)?;
         let sent = self.send(&edits, false)?;
         let renamed =
             moves.iter().zip(sent.hashes.into_iter().step_by(2)).try_for_each(|(Move { from, to, files }, hash)| {
                 if let Some((slot, file)) = files {
                     self.rename_file(&slot.file, file)?;
-                    self.settle(&Remote { hash, draft_base: (hash != to.in_prod).then_some(to.in_prod), ..to.clone() });
+                    self.record.update(to.script.key(), |base| base.push(&self.own.database, hash));
                 }
                 self.record.remove(from.remote.script.key());
                 Ok(())
@@ -56,6 +59,33 @@ impl Folder<'_> {
         self.save(sent.stored.revision).and(renamed)?;
         let scripts = moves.into_iter().map(|Move { from, to, .. }| (from.remote.script, to.script)).collect();
         Ok(Renamed { scripts, conflicts: sent.stored.conflicts })
+    }
+
+    /// A path keeps its base, whatever moves there: the one on record, or else that of the deletion which freed it.
+    fn arrival(&self, to: &Remote, body: Body) -> Edit {
+        let edit = self.edit(&to.script, body);
+        Edit { start: edit.start.or(to.draft_base).or(Some(to.in_prod)), ..edit }
+    }
+
+    /// What prod changed under a deletion is news to the file that takes its place.
+    fn await_hidden_news(&mut self, moves: &[Move]) -> Result<(), Error> {
+        let Some(summary) = self.record.summary() else { return Ok(()) };
+        let stale: Vec<_> = moves.iter().filter(|it| it.to.is_stale()).map(|it| it.to.script.clone()).collect();
+        let changed = self.client.look_up(&Database::Prod, &stale)?;
+        self.catch_up_to(summary.revision, changed.iter().map(|script| script.revision));
+        Ok(())
+    }
+
+    /// A push would pass over a file in a folder that is a root of its own.
+    fn check_in_root(&self, slot: &Slot) -> Result<(), Error> {
+        let mut folders = Path::new(&slot.file).ancestors().filter(|folder| !folder.as_os_str().is_empty());
+        match folders.find(|folder| self.root.folder.join(folder).join(ROOT_MARKER).is_file()) {
+            Some(folder) => Err(Error::Invalid(format!(
+                "{} has its own {ROOT_MARKER}, so a push passes over it; choose another path",
+                folder.display()
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn plan_moves(&mut self, pairs: &[(ScriptPath, ScriptPath)]) -> Result<Vec<Move>, Error> {
@@ -66,6 +96,7 @@ impl Folder<'_> {
         for (from, path) in chosen.into_iter().zip(paths) {
             let to = Remote { script: path.clone(), ..remotes[path.key()].clone() };
             let slot = from.slot.as_ref().map(|_| self.slot(&path)).transpose()?;
+            slot.iter().try_for_each(|slot| self.check_in_root(slot))?;
             let is_in_folder = slot.as_ref().is_some_and(|slot| slot.content != SourceHash::NONE);
             if to.hash.exists() || is_in_folder || !taken.insert(path.key().to_owned()) {
                 return Err(Error::Invalid(format!(
@@ -90,6 +121,9 @@ fn new_path(script: &ScriptPath, pairs: &[(ScriptPath, ScriptPath)]) -> Result<S
         path if [&path, script].iter().any(|path| path.key() == POLICY_PATH) => {
             Err(Error::Invalid(format!("{POLICY_PATH} is the policy's one place; nothing moves to it or from it")))
         }
+        path if path.as_str().split('/').any(|name| name.starts_with('.')) => Err(Error::Invalid(format!(
+            "{path} would be hidden, so a push would pass over it; choose a path in which no name starts with a dot"
+        ))),
         path => Ok(path),
     }
 }

@@ -7,7 +7,7 @@ use argot_vm::ScriptPath;
 
 use super::base::SourceHash;
 use super::merge::first_marker;
-use super::remote::{Remote, Remotes};
+use super::remote::{OtherDrafts, Remote, Remotes};
 use super::{Folder, is_selected};
 use crate::Error;
 use crate::files;
@@ -67,9 +67,10 @@ impl Folder<'_> {
         let Comparison { revision, remotes, unpushed, problems } = self.compare()?;
         let database = if self.own.user.is_empty() { "prod".into() } else { format!("dev/{}", self.own.database) };
         let (mut status, mut awaited) = (Status { database, revision, problems, ..Status::default() }, Vec::new());
+        let others = self.other_drafts(remotes.keys(), Some(&self.own.database))?;
         for (key, remote) in &remotes {
             let item = |kind| Item { path: remote.script.to_string(), kind, is_stale: false };
-            let incoming = self.incoming(remote, unpushed.get(key));
+            let incoming = self.incoming(remote, unpushed.get(key), &others);
             awaited.extend(incoming.map(|_| remote.revision));
             if is_selected(key, paths) {
                 status.incoming.extend(incoming.map(item));
@@ -120,16 +121,19 @@ impl Folder<'_> {
     }
 
     /// What the server has for this script that the folder has yet to get.
-    fn incoming(&self, remote: &Remote, file: Option<&Unpushed>) -> Option<Kind> {
+    fn incoming(&self, remote: &Remote, file: Option<&Unpushed>, others: &OtherDrafts) -> Option<Kind> {
         let (base, summary) = (self.record.get(remote.script.key()).unwrap_or_default(), self.record.summary());
         let target = if base.has_left(&self.own.database, remote.hash) { remote.in_prod } else { remote.hash };
         let start = match base.start() {
-            // Work that was pushed to another database is an edit here.
             Some(start) if base.from_prod || base.is_known_to(&self.own.database, start) => start,
-            Some(_) => return None,
+            // Work from another database is an edit here, until prod moves from under it.
+            Some(start) => match others.holder(remote.script.key(), &base) {
+                Some((_, draft)) => draft.draft_base.filter(|_| draft.is_stale())?,
+                None if base.is_borrowed() => remote.overtakes(&base)?,
+                None => self.is_news(remote).then_some(start)?,
+            },
             None => {
-                let is_news =
-                    remote.draft_base.is_some() || summary.as_ref().is_some_and(|it| remote.revision > it.revision);
+                let is_news = remote.draft_base.is_some() || self.is_news(remote);
                 let is_wanted = file.is_some() || summary.is_some_and(|summary| summary.is_whole);
                 (is_news && is_wanted).then_some(SourceHash::NONE)?
             }
