@@ -1,7 +1,10 @@
-//! The client library inside another program, and the two examples that new users meet first.
+//! The client library inside another program, and the examples that new users meet first.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
 
 use argot_client::{Data, Options, Program};
 
@@ -17,20 +20,60 @@ mod price {
     }
 }
 
+mod follow {
+    include!("../../../client/examples/follow.rs");
+
+    #[test]
+    #[ignore = "`a_worker_switches_revisions_between_jobs` runs this, with the settings in its environment"]
+    fn example() {
+        main().unwrap();
+    }
+}
+
+fn site_with_pricing() -> Site {
+    let site = Site::start();
+    let pricing = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/pricing");
+    succeeded(site.command("cp", "").arg("-R").arg(pricing).arg("work"));
+    site.promote();
+    site
+}
+
 fn value(program: &Program, script: &str) -> Data {
     program.vm(Options::default()).unwrap().call(&argot_client::parse_path(script).unwrap(), "Value", &[]).unwrap()
 }
 
 #[test]
 fn the_example_prices_a_bond() {
-    let site = Site::start();
-    let pricing = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/pricing");
-    succeeded(site.command("cp", "").arg("-R").arg(pricing).arg("work"));
-    site.promote();
+    let site = site_with_pricing();
     let mut example = site.command(std::env::current_exe().unwrap(), "grid");
     let output = succeeded(example.args(["--ignored", "--nocapture", "--exact", "embedding::price::example"]));
     // Ten coupons of 5 and the principal, at 4%: 100 + (1 - 1.04^-10) / 0.04.
     assert!(output.contains("Float(108.110895"), "{output}");
+}
+
+#[test]
+fn a_worker_switches_revisions_between_jobs() {
+    let site = site_with_pricing();
+    let mut example = site.command(std::env::current_exe().unwrap(), "grid");
+    example.args(["--ignored", "--nocapture", "--exact", "embedding::follow::example"]);
+    let mut worker = example.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut jobs, answers) = (worker.stdin.take().unwrap(), BufReader::new(worker.stdout.take().unwrap()).lines());
+    let mut answers = answers.filter_map(|line| Some(line.unwrap().split_once("revision ")?.1.to_owned()));
+    let mut price = || {
+        writeln!(jobs, "10").unwrap();
+        answers.next().unwrap()
+    };
+    let old = price();
+    assert!(old.starts_with("1: Float(108.110895"), "{old}");
+    site.write("work/risk/live.argot", "Bond Price = Func(Currency, Coupon, Years) { Years };");
+    site.promote();
+    let new = (0..3000).map(|_| price()).find(|answer| {
+        std::thread::sleep(Duration::from_millis(10));
+        *answer != old
+    });
+    assert_eq!(new.as_deref(), Some("2: Int(10)"));
+    drop(jobs);
+    assert!(worker.wait().unwrap().success());
 }
 
 #[test]

@@ -13,7 +13,7 @@ macro_rules! transcripts {
 
 transcripts!(
     audit, bad_push, checks, connecting, daily, drafts, folders, history, images, policy, pull, rebase, review,
-    running, stale, testing, users
+    running, stale, testing, users, watch
 );
 
 fn check(name: &str) {
