@@ -5,13 +5,13 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::audit_client::AuditClient;
 use argot_proto::v1::cluster_client::ClusterClient;
 use argot_proto::v1::loader_client::LoaderClient;
 use argot_proto::v1::reviews_client::ReviewsClient;
 use argot_proto::v1::scripts_client::ScriptsClient;
 use argot_proto::v1::users_client::UsersClient;
+use argot_proto::{MAX_RESPONSE_BYTES, root_cause};
 use tokio::runtime::{Handle, Runtime};
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::service::Interceptor;
@@ -19,7 +19,6 @@ use tonic::service::interceptor::InterceptedService;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Status};
 
-use crate::error::root_cause;
 use crate::limits::{
     CLUSTER_SILENCE_TIMEOUT, CONNECT_TIMEOUT, FIRST_RETRY_WAIT, FRAME_BYTES, IDLE_TIMEOUT, MAX_RETRY_WAIT,
     RETRY_TIMEOUT, SILENCE_TIMEOUT, WINDOW_BYTES,

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use argot_image::ImageError;
+use argot_proto::root_cause;
 use argot_vm::LoadError;
 use tonic::{Code, Status};
 
@@ -77,9 +78,4 @@ impl From<Error> for LoadError {
     fn from(error: Error) -> Self {
         LoadError(error.to_string())
     }
-}
-
-/// The innermost of an error's sources. In a transport's chain, it is the only one that says what happened.
-pub(crate) fn root_cause(error: &dyn std::error::Error) -> Option<String> {
-    std::iter::successors(error.source(), |cause| cause.source()).last().map(ToString::to_string)
 }

@@ -38,3 +38,8 @@ pub fn unit_hash(code: &[u8], lines: &[u8]) -> [u8; 32] {
     // Given all at once, the chunks are hashed side by side, which more than pays for the copy.
     blake3::hash(&[code, lines, &(code.len() as u64).to_le_bytes()].concat()).into()
 }
+
+/// The innermost of an error's sources. In a transport's chain, it is the only one that says what happened.
+pub fn root_cause(error: &dyn std::error::Error) -> Option<String> {
+    std::iter::successors(error.source(), |cause| cause.source()).last().map(ToString::to_string)
+}

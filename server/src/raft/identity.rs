@@ -10,7 +10,7 @@ use argot_proto::v1::AddNodeRequest;
 use argot_proto::v1::cluster_client::ClusterClient;
 use tonic::Request;
 
-use super::network::{endpoint, root_cause};
+use super::network::{endpoint, why};
 use crate::access::random;
 use crate::error::{Error, Result};
 use crate::limits::JOIN_TIMEOUT;
@@ -37,7 +37,7 @@ pub async fn join(folder: &Folder, address: &str, joining: &Joining) -> Result<b
     request.metadata_mut().insert("authorization", token);
     let node = joining.node.trim_start_matches("http://").trim_end_matches('/');
     let added = ClusterClient::new(endpoint(node)?.timeout(JOIN_TIMEOUT).connect_lazy()).add_node(request).await;
-    let added = added.map_err(|status| Error::Unavailable(root_cause(&status)))?.into_inner();
+    let added = added.map_err(|status| Error::Unavailable(why(&status)))?.into_inner();
     let secret = added.secret[..].try_into().map_err(|_| Error::Unavailable("it gave no secret".into()))?;
     replace_file(&folder.log(), &[])?;
     replace_file(&folder.identity(), &codec::encode(&Identity { node: added.id, secret }))?;

@@ -46,9 +46,8 @@ pub fn endpoint(address: &str) -> Result<Endpoint> {
         .initial_connection_window_size(HTTP2_WINDOW_BYTES))
 }
 
-pub fn root_cause(status: &Status) -> String {
-    let causes = std::iter::successors(std::error::Error::source(status), |cause| cause.source());
-    causes.last().map_or_else(|| status.message().to_owned(), ToString::to_string)
+pub fn why(status: &Status) -> String {
+    argot_proto::root_cause(status).unwrap_or_else(|| status.message().to_owned())
 }
 
 impl Cluster {
@@ -116,7 +115,7 @@ fn answer<T: Record>(response: Response<peers::Record>) -> Result<T, Status> {
 }
 
 fn unreachable(status: Status) -> Unreachable<Types> {
-    Unreachable::new(&AnyError::error(root_cause(&status)))
+    Unreachable::new(&AnyError::error(why(&status)))
 }
 
 impl RaftNetworkFactory<Types> for Network {

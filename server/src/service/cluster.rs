@@ -6,7 +6,8 @@ use std::time::Duration;
 use argot_proto::v1;
 use argot_proto::v1::cluster_server::Cluster as ClusterCalls;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::IntoResponse;
 use bytes::Bytes;
@@ -49,18 +50,21 @@ pub async fn in_order(
     if LOCAL_CALLS.iter().any(|start| path.starts_with(start)) {
         return next.run(request).await;
     }
-    let (headers, header) = (request.headers(), |headers: &'_ axum::http::HeaderMap, name| headers.get(name).cloned());
+    let (headers, header) = (request.headers(), |headers: &'_ HeaderMap, name| headers.get(name).cloned());
     let number = |name| header(headers, name).and_then(|value| value.to_str().ok()?.parse::<u64>().ok()).unwrap_or(0);
     let (staleness, attempt) = (Duration::from_millis(number("argot-staleness-ms")), number("argot-attempt") as u32);
     let id = header(headers, "argot-request")
         .filter(|id| id.len() >= MIN_REQUEST_ID_BYTES)
         .zip(header(headers, "authorization"));
     let id = id.map(|(id, token)| RequestId::new([id.as_bytes(), token.as_bytes(), path.as_bytes()], attempt));
-    let is_grpc = header(headers, "content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"));
     match (cluster.catch_up(staleness).await, id) {
         (Ok(()), Some(id)) => id.scope(next.run(request)).await,
         (Ok(()), None) => next.run(request).await,
-        (Err(error), _) if is_grpc => Status::from(error).into_http(),
+        (Err(error), _) if is_grpc(request.headers()) => Status::from(error).into_http(),
         (Err(error), _) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()).into_response(),
     }
+}
+
+pub fn is_grpc(headers: &HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
 }

@@ -23,7 +23,7 @@ use argot_proto::v1::users_server::UsersServer;
 use argot_proto::{DESCRIPTORS, MAX_REQUEST_BYTES};
 use argot_testing::Sandbox;
 use bytes::Bytes;
-pub use cluster::in_order;
+pub use cluster::{in_order, is_grpc};
 use tonic::service::interceptor::InterceptedService;
 use tonic::service::{Interceptor, Routes};
 use tonic::{Request, Response, Status};

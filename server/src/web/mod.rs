@@ -21,7 +21,6 @@ mod visit;
 
 use std::sync::Arc;
 
-use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use axum::routing::{get, post};
@@ -30,7 +29,7 @@ use sessions::Sessions;
 use tonic::Status;
 use tonic::service::Routes;
 
-use crate::service::Service;
+use crate::service::{Service, is_grpc};
 
 #[derive(Clone)]
 struct App {
@@ -57,6 +56,5 @@ pub fn beside(services: Routes, service: Service) -> Routes {
 
 /// The answer to a gRPC call of a service that this server lacks.
 fn unknown_service(headers: &HeaderMap) -> Option<Response> {
-    let is_grpc = headers.get(CONTENT_TYPE)?.as_bytes().starts_with(b"application/grpc");
-    is_grpc.then(|| Status::unimplemented("").into_http())
+    is_grpc(headers).then(|| Status::unimplemented("").into_http())
 }
