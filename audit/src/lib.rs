@@ -4,6 +4,7 @@
 //! later row is then held against that. This crate has none of the server's code, and believes nothing that it computed.
 
 mod anchor;
+mod data;
 mod log;
 mod state;
 
@@ -29,6 +30,7 @@ pub struct Report {
     /// Of the newest entry, to be kept for the next audit.
     pub anchor: Option<Anchor>,
     pub revisions: u64,
+    pub data_commits: u64,
     /// The versions of scripts whose text matched its hash.
     pub sources: u64,
     /// The first of them, as sentences that may quote what users wrote. There are none if all is sound.
@@ -60,7 +62,8 @@ impl Verifier {
         self.log.finish(&mut self.faults);
         let sources = self.state.finish(&mut self.log, &mut self.faults);
         let (anchor, revisions) = (self.log.newest, self.log.revisions.len() as u64);
-        Report { anchor, revisions, sources, faults: self.faults.first, total_faults: self.faults.total }
+        let data_commits = self.log.data.commits();
+        Report { anchor, revisions, data_commits, sources, faults: self.faults.first, total_faults: self.faults.total }
     }
 }
 

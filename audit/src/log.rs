@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use argot_migrations::current::*;
 use argot_proto::v1::StoredRow;
 
+use crate::data::Data;
 use crate::{Anchor, Faults, read};
 
 #[derive(Default)]
@@ -14,6 +15,7 @@ pub struct Log {
     pub users: BTreeMap<UserName, (Role, bool)>,
     pub reviews: HashMap<ReviewId, LoggedReview>,
     pub revisions: BTreeMap<Revision, LoggedRevision>,
+    pub data: Data,
     /// Those whose entries are still to come.
     anchors: Vec<Anchor>,
 }
@@ -62,6 +64,7 @@ impl Log {
     }
 
     pub fn finish(&self, faults: &mut Faults) {
+        self.data.finish(faults);
         if self.newest.is_none() {
             faults.add("the log is empty, although every server's begins with its admin".into());
         }
@@ -91,6 +94,9 @@ impl Log {
             }
             &Event::RolledBackAtOnce { review, digest, revision, .. } => {
                 self.add_revision(&entry, review, digest, revision, Vec::new())?;
+            }
+            Event::DataCommitted(summary) => {
+                self.data.replay(&entry, summary, self.users.get(&entry.actor).map(|(role, _)| *role))?;
             }
             _ => {}
         }

@@ -42,6 +42,8 @@ impl State {
             Table::Reviews => check_review(read(row, |review: &Review| keys::review(review.id))?, log),
             Table::Frozen => self.take_frozen(row),
             Table::Prod => self.take_version(row),
+            Table::DataCommits => log.data.take_commit(row),
+            Table::Objects => log.data.take_version(row, self.with_sources),
             Table::Audit | Table::Unspecified => Err("the server sent a table that this Argot does not know".into()),
         }
     }
@@ -118,8 +120,7 @@ impl State {
 
     fn check_source(&mut self, version: &Version, row: &StoredRow) -> Result<(), String> {
         let Some(hash) = version.hash().filter(|_| self.with_sources) else { return Ok(()) };
-        let source = row.source.as_ref().and_then(|blob| blob.decode(MAX_REQUEST_BYTES).ok());
-        let fault = match source.map(|source| Hash::of(&source) == hash) {
+        let fault = match is_intact(row, hash) {
             Some(true) => {
                 self.sound_sources += 1;
                 return Ok(());
@@ -129,6 +130,11 @@ impl State {
         };
         Err(format!("the text of prod@{}:{} {fault}", version.revision.0, version.path.spelled))
     }
+}
+
+/// Whether the bytes that came with a row have this hash, unless there are none to read.
+pub fn is_intact(row: &StoredRow, hash: Hash) -> Option<bool> {
+    Some(Hash::of(&row.source.as_ref()?.decode(MAX_REQUEST_BYTES).ok()?) == hash)
 }
 
 fn check_user(user: User, log: &mut Log) -> Result<(), String> {

@@ -161,8 +161,8 @@ pub enum User {
     /// Add a user, and print their token
     Add {
         name: String,
-        #[arg(long, ignore_case = true)]
-        role: Role,
+        #[arg(long, ignore_case = true, required = true, value_delimiter = ',')]
+        role: Vec<Role>,
     },
     /// List users
     List(Format),
@@ -170,7 +170,7 @@ pub enum User {
     Disable { name: String },
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Role {
     /// Pushes scripts and opens reviews
     Developer,
@@ -178,6 +178,8 @@ pub enum Role {
     Reviewer,
     /// Reads prod and nothing else
     Worker,
+    /// A worker whose runs from prod write prod's data; `worker,data` says the same
+    Data,
     /// Manages users, and can neither contribute nor approve
     Admin,
 }

@@ -33,7 +33,7 @@ pub fn login(arguments: Login) -> Outcome {
 pub fn manage(command: arguments::User) -> Outcome {
     let client = crate::client()?;
     match command {
-        arguments::User::Add { name, role } => print(client.add_user(&name, role.into())?),
+        arguments::User::Add { name, role } => print(client.add_user(&name, one_role(&role)?)?),
         arguments::User::List(format) if format.json => {
             let describe = |user: &User| json!({"name": user.name, "role": role(user), "disabled": user.disabled});
             print_json(&client.users()?.iter().map(describe).collect())
@@ -43,6 +43,15 @@ pub fn manage(command: arguments::User) -> Outcome {
                 .map(|user| [user.name.clone(), role(user), if user.disabled { "disabled" } else { "" }.to_owned()]),
         ),
         arguments::User::Disable { name } => print(format_args!("Disabled {}", client.disable_user(&name)?.name)),
+    }
+}
+
+fn one_role(roles: &[arguments::Role]) -> Outcome<Role> {
+    use arguments::Role::{Data, Worker};
+    match roles {
+        [role] => Ok((*role).into()),
+        [Worker, Data] | [Data, Worker] => Ok(Role::Data),
+        _ => Err(Failure::Usage("a user has one role, and only a worker can also have `data`; add two users".into())),
     }
 }
 
@@ -60,6 +69,7 @@ impl From<arguments::Role> for Role {
             arguments::Role::Developer => Role::Developer,
             arguments::Role::Reviewer => Role::Reviewer,
             arguments::Role::Worker => Role::Worker,
+            arguments::Role::Data => Role::Data,
             arguments::Role::Admin => Role::Admin,
         }
     }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use argot_proto::v1::audit_client::AuditClient;
 use argot_proto::v1::cluster_client::ClusterClient;
 use argot_proto::v1::loader_client::LoaderClient;
+use argot_proto::v1::objects_client::ObjectsClient;
 use argot_proto::v1::reviews_client::ReviewsClient;
 use argot_proto::v1::scripts_client::ScriptsClient;
 use argot_proto::v1::users_client::UsersClient;
@@ -238,6 +239,10 @@ impl Session {
 
     pub fn loader(&self) -> LoaderClient<Signed> {
         LoaderClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
+    pub fn objects(&self) -> ObjectsClient<Signed> {
+        ObjectsClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
     }
 
     pub fn scripts(&self) -> ScriptsClient<Signed> {

@@ -15,6 +15,7 @@ mod files;
 mod folder;
 mod limits;
 mod local;
+mod objects;
 mod parallel;
 mod place;
 mod program;
@@ -31,6 +32,7 @@ mod worker;
 /// The messages of the protocol, which requests give back as they came.
 pub use argot_proto::v1 as messages;
 pub use argot_proto::{POLICY_PATH, file_name};
+pub use argot_vm::stored;
 pub use argot_vm::{Data, Engine, Options, RunError, ScriptPath, Vm, escape_controls};
 pub use tonic::Code;
 
@@ -41,6 +43,7 @@ pub use folder::{
     Difference, Discarded, Folder, Item, Kind, Pulled, PushOptions, Pushed, Rebased, RemoveOptions, Renamed, Since,
     Status,
 };
+pub use objects::ObjectStore;
 pub use place::Place;
 pub use program::{ImageSize, Program, Stage};
 pub use settings::Settings;

@@ -45,3 +45,8 @@ pub const MAX_OFFERED: usize = 8;
 pub const RECORD_SLACK_ROWS: usize = 256;
 /// How many paths one request looks up. Of the longest paths, so many fill the server's limit.
 pub const LOOKUP_BATCH_PATHS: usize = 1024;
+
+/// One message about stored objects, and the names in one query.
+pub const OBJECT_BATCH_BYTES: usize = 1 << 20;
+pub const OBJECT_BATCH_NAMES: usize = 2048;
+pub const MAX_READ_OBJECTS_BYTES: usize = 1 << 30;

@@ -16,6 +16,8 @@ use crate::local::compile_with;
 pub struct Program {
     scripts: Arc<Linked>,
     revision: Option<u64>,
+    /// It was asked for as `prod:PATH`.
+    pub(crate) is_from_prod: bool,
 }
 
 /// What [`Program::write_executable`] wrote.
@@ -89,6 +91,6 @@ impl Program {
     }
 
     pub(crate) fn new(scripts: Linked, revision: Option<u64>) -> Self {
-        Program { scripts: Arc::new(scripts), revision }
+        Program { scripts: Arc::new(scripts), revision, is_from_prod: false }
     }
 }

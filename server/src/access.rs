@@ -13,16 +13,18 @@ pub enum Access {
     Contribute,
     Approve,
     ManageUsers,
+    WriteProdData,
 }
 
 impl Access {
     pub fn check(self, user: &User) -> Result<(), Refusal> {
         let allowed = match self {
             Access::ReadProd => true,
-            Access::ReadDrafts => user.role != Role::Worker,
+            Access::ReadDrafts => !matches!(user.role, Role::Worker | Role::Data),
             Access::Contribute => matches!(user.role, Role::Developer | Role::Reviewer),
             Access::Approve => user.role == Role::Reviewer,
             Access::ManageUsers => user.role == Role::Admin,
+            Access::WriteProdData => user.role == Role::Data,
         };
         match (user.disabled, allowed) {
             (true, _) => Err(Refusal::Disabled(user.name.clone())),
@@ -39,6 +41,7 @@ impl Access {
             Access::Contribute => "push, or change reviews; use a developer's token (`argot user add` makes one)",
             Access::Approve => "approve; ask a reviewer",
             Access::ManageUsers => "manage users or nodes; ask an admin",
+            Access::WriteProdData => "write prod's data; use a token of the data role",
         }
     }
 }

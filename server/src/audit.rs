@@ -108,11 +108,17 @@ fn words(entry: &AuditEntry) -> (&'static str, String) {
             let instead = replaces.map(|old| format!(", in place of node {old}")).unwrap_or_default();
             ("node_added", format!("added node {id} at {address} as a {role}{instead}"))
         }
+        DataCommitted(summary) => ("data_committed", committed(summary)),
         NodeRemoved { id } => ("node_removed", format!("removed node {id}")),
         RollbackRefused { to, cause } => {
             ("rollback_refused", refused(format!("roll back to revision {}", to.0), cause))
         }
     }
+}
+
+fn committed(DataSummary { sequence, layer, script, saved, removed, .. }: &DataSummary) -> String {
+    let script = script.as_ref().map(|script| format!(", by a run of{}", &quote(&script.to_string())[1..]));
+    format!("made data commit {sequence} in {layer} ({saved} saved, {removed} removed){}", script.unwrap_or_default())
 }
 
 fn explain(cause: Cause) -> &'static str {

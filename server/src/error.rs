@@ -104,6 +104,7 @@ impl Error {
                 | Refusal::NotAuthor(..)
                 | Refusal::OwnReview(_)
                 | Refusal::NotOwner(..)
+                | Refusal::NoProdScript
                 | Refusal::NotAtOnce(_),
             ) => Code::PermissionDenied,
             Error::Refused(
@@ -119,7 +120,9 @@ impl Error {
             Error::Refused(Refusal::TooManyChanges | Refusal::TooManyComments | Refusal::TooLarge) => {
                 Code::ResourceExhausted
             }
-            Error::Overtaken | Error::Unchecked(_) | Error::Refused(Refusal::StaleCheck) => Code::Aborted,
+            Error::Overtaken
+            | Error::Unchecked(_)
+            | Error::Refused(Refusal::StaleCheck | Refusal::DataConflict(..)) => Code::Aborted,
             Error::Refused(_) | Error::Broken(_) | Error::FailedTests(_) => Code::FailedPrecondition,
             Error::Damaged(_) => Code::DataLoss,
             Error::Io(_) | Error::Bug(_) => Code::Internal,

@@ -13,6 +13,7 @@ mod chore;
 mod closure;
 mod closures;
 mod comments;
+mod data;
 mod databases;
 mod dependents;
 mod diff;

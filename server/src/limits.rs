@@ -26,6 +26,12 @@ pub const MAX_PUSH_BYTES: u64 = 2 << 30;
 /// The drafts that one file of a push may say that it has seen.
 pub const MAX_SEEN_DRAFTS: usize = 16;
 
+/// A stored object with larger fields lies in the packs, and not in its row.
+pub const INLINE_OBJECT_BYTES: usize = 2 << 10;
+pub const CHANGED_NAMES_PER_ROW: usize = 16;
+/// A listing of objects reads past so many versions before it jumps.
+pub const MAX_PASSED_VERSIONS: usize = 4;
+
 /// Of all the paths that one request selects.
 pub const MAX_SELECTION_BYTES: usize = 1 << 20;
 

@@ -12,6 +12,7 @@ mod limits;
 mod native;
 mod operations;
 mod runtime;
+pub mod stored;
 mod tree;
 mod value;
 

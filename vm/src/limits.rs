@@ -21,6 +21,14 @@ pub const MAX_TRACE: usize = 50;
 /// How many `Const`s, each another name for the next, the check of a call follows. They may form a ring.
 pub const MAX_ALIASES: usize = 100;
 
+/// Of a stored object: its name and its Class's, its fields as JSON, and how deep they nest.
+pub const MAX_OBJECT_NAME_BYTES: usize = 256;
+pub const MAX_OBJECT_BYTES: usize = 16 << 20;
+pub const MAX_OBJECT_DEPTH: usize = 32;
+/// Of one commit of objects.
+pub const MAX_COMMIT_OBJECTS: usize = 250_000;
+pub const MAX_COMMIT_BYTES: usize = 128 << 20;
+
 /// What one test may use, unless its host says otherwise.
 pub const TEST_TIME: Duration = Duration::from_secs(10);
 pub const TEST_MEMORY_BYTES: usize = 512 << 20;

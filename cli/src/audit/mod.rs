@@ -57,6 +57,7 @@ fn verify(Verify { anchors, skip_sources, format }: &Verify) -> Outcome {
             "anchor": anchor,
             "entries": entries,
             "revisions": report.revisions,
+            "data_commits": report.data_commits,
             "sources": report.sources,
             "faults": report.faults,
             "total_faults": report.total_faults,
@@ -70,8 +71,9 @@ fn verify(Verify { anchors, skip_sources, format }: &Verify) -> Outcome {
         )));
     };
     let sources = if *skip_sources { "not checked".into() } else { report.sources.to_string() };
+    let data = if report.data_commits > 0 { format!("; data commits: {}", report.data_commits) } else { String::new() };
     note(format_args!(
-        "The history is sound. Entries: {entries}; revisions: {}; versions of scripts: {sources}; anchors: {}.",
+        "The history is sound. Entries: {entries}; revisions: {}; versions of scripts: {sources}{data}; anchors: {}.",
         report.revisions,
         anchors.len()
     ));

@@ -75,7 +75,7 @@ impl Scope {
         let user = client.who_am_i()?.user.unwrap_or_default();
         Ok(match &named.db {
             Some(name) => Database::User(format!("{}/{name}", user.name).to_lowercase()),
-            None if user.role() == Role::Worker => Database::Prod,
+            None if matches!(user.role(), Role::Worker | Role::Data) => Database::Prod,
             None => Database::Own,
         })
     }

@@ -59,7 +59,9 @@ impl Client {
     fn program(&self, target: &Target, shelf: Shelf, cached: Cached<Note>, online: bool) -> Program {
         let (layers, revision) = (cached.layers.clone(), cached.note.revision);
         let origin = Served::new(online.then(|| self.clone()), target.clone(), shelf, cached);
-        Program::new(Linked::new(target.script.clone(), layers, origin), Some(revision))
+        let mut program = Program::new(Linked::new(target.script.clone(), layers, origin), Some(revision));
+        program.is_from_prod = target.database == Database::Prod;
+        program
     }
 
     fn bring_up_to_date(&self, target: &Target, shelf: &Shelf, held: Cached<Note>) -> Result<Cached<Note>, Error> {

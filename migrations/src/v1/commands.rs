@@ -170,6 +170,13 @@ pub enum Action {
         database: String,
         discard_changes: bool,
     },
+    /// To prod's data, or else to the actor's overlay.
+    CommitData {
+        to_prod: bool,
+        script: Option<super::ProdScript>,
+        reads: List<super::ObjectRead>,
+        writes: List<super::ObjectWrite>,
+    },
 }
 
 /// One file of a push.

@@ -241,6 +241,59 @@ pub fn unit(compiler_fingerprint: &str, source: Hash) -> Key<Location> {
     table(b'x').name(compiler_fingerprint).raw(&source.0)
 }
 
+pub fn data_commits() -> Key<DataCommit> {
+    table(b'C')
+}
+
+pub fn data_commit(sequence: Sequence) -> Key<DataCommit> {
+    data_commits().newest_first(sequence.0)
+}
+
+/// Every version of every object that scripts have stored.
+pub fn object_versions() -> Key<ObjectVersion> {
+    table(b'O')
+}
+
+pub fn layer_versions(layer: &Layer) -> Key<ObjectVersion> {
+    object_versions().layer(layer)
+}
+
+pub fn class_versions(layer: &Layer, class: &str) -> Key<ObjectVersion> {
+    layer_versions(layer).name(class)
+}
+
+pub fn object_version(layer: &Layer, class: &str, name: &str, sequence: Sequence) -> Key<ObjectVersion> {
+    class_versions(layer, class).name(name).newest_first(sequence.0)
+}
+
+pub fn key_of_version(version: &ObjectVersion) -> Key<ObjectVersion> {
+    object_version(&version.layer, &version.write.class.key, &version.write.name, version.sequence)
+}
+
+/// The sequence number in the key of a commit or a version.
+pub fn sequence_of(key: &[u8]) -> Option<Sequence> {
+    key.last_chunk().map(|bytes| Sequence(!u64::from_be_bytes(*bytes)))
+}
+
+/// The names of the objects of a class that each commit wrote, some to a row.
+pub fn class_changes(layer: &Layer, class: &str) -> Key<(Sequence, Vec<String>)> {
+    table(b'g').layer(layer).name(class)
+}
+
+pub fn class_change(layer: &Layer, class: &str, sequence: Sequence, part: u32) -> Key<(Sequence, Vec<String>)> {
+    class_changes(layer, class).newest_first(sequence.0).raw(&part.to_be_bytes())
+}
+
+/// How far an index on a field has come. It is derived, and no command writes it.
+pub fn field_index(index: Hash) -> Key<Sequence> {
+    table(b'i').raw(&index.0)
+}
+
+/// The names of the objects that such an index has under one value. They are derived too.
+pub fn field_entries(index_and_value: Hash) -> Key<String> {
+    table(b'j').raw(&index_and_value.0[..16])
+}
+
 impl<V> Key<V> {
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes
@@ -258,6 +311,15 @@ impl<V> Key<V> {
             Some(key) => vec![self.name(key), table.raw(key.as_bytes()).raw(b"/")],
             None => vec![table],
         }
+    }
+
+    /// Sorts after this prefix and all names that follow it.
+    pub fn past(self) -> Key<V> {
+        self.raw(&[0xFF])
+    }
+
+    fn layer(self, layer: &Layer) -> Key<V> {
+        self.name(if let Layer::Overlay(user) = layer { &user.0 } else { "" })
     }
 
     fn raw(mut self, bytes: &[u8]) -> Key<V> {

@@ -5,6 +5,7 @@
 //! it is one sled tree, whose [`keys`] lead to the records in `rows`.
 
 mod commands;
+mod data;
 mod digest;
 mod ids;
 pub mod keys;
@@ -13,6 +14,7 @@ pub mod peers;
 mod rows;
 
 pub use commands::*;
+pub use data::*;
 pub use digest::Digest;
 pub use ids::*;
 pub use loads::*;

@@ -10,6 +10,8 @@ pub enum Role {
     Reviewer,
     Worker,
     Admin,
+    /// A worker whose runs from prod write prod's data.
+    Data,
 }
 
 #[derive(Clone, Debug, Encode, Decode)]
@@ -213,6 +215,7 @@ pub enum Event {
     NodeRemoved {
         id: u64,
     },
+    DataCommitted(super::DataSummary),
 }
 
 /// Why the gate said no. It holds no prose, so that every release writes the same audit trail from the same log.
@@ -258,6 +261,7 @@ pub enum Outcome {
     Review(Review),
     Comment(Comment),
     Node(u64),
+    Committed { sequence: super::Sequence, changed: u32 },
 }
 
 /// What a push did. Scripts are named as they are spelled.
@@ -319,7 +323,7 @@ impl Event {
         use Event::*;
         match *self {
             UserAdded { .. } | UserDisabled { .. } | RollbackRefused { .. } => None,
-            NodeAdded { .. } | NodeRemoved { .. } => None,
+            NodeAdded { .. } | NodeRemoved { .. } | DataCommitted(_) => None,
             ReviewFrozen { review, .. }
             | ReviewApproved { review, .. }
             | ReviewClosed { review }

@@ -5,6 +5,7 @@
 
 mod approvals;
 mod contributors;
+mod data;
 mod nodes;
 mod promotion;
 mod push;
@@ -75,6 +76,9 @@ impl Step<'_> {
             | Action::ApproveReview { .. }
             | Action::RejectReview { .. }
             | Action::LiftRejection { .. } => Access::Approve,
+            Action::CommitData { to_prod: true, .. } => Access::WriteProdData,
+            // Every user has an overlay of data.
+            Action::CommitData { .. } | Action::Stage => Access::ReadProd,
             _ => Access::Contribute,
         };
         Ok(access.check(&self.user(&self.command.actor)?)?)
@@ -97,6 +101,9 @@ impl Step<'_> {
             Action::Stage => {}
             Action::Push { database, edits } => return self.push(&self.own_database(database), edits),
             Action::PushEdits { database, edits } => return self.push(&self.own_database(database), edits),
+            Action::CommitData { to_prod, script, reads, writes } => {
+                return self.commit_data(*to_prod, script.as_ref(), reads, writes);
+            }
             Action::DropDatabase { database, discard_changes } => {
                 return self.drop_database(self.own_database(database), *discard_changes);
             }

@@ -93,6 +93,10 @@ pub enum Refusal {
     Superseded,
     #[error("the review or prod changed while it was checked; try again")]
     StaleCheck,
+    #[error("{0} \"{1}\" was written by another commit after it was read; nothing was stored, so read it again")]
+    DataConflict(String, String),
+    #[error("only a run of a script that is in prod writes prod's data; run it as prod:PATH")]
+    NoProdScript,
 }
 
 impl Refusal {

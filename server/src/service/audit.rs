@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use argot_migrations::codec;
-use argot_migrations::current::{AuditEntry, Promotion, ReviewId, Revision, Row, Version, keys};
+use argot_migrations::current::{
+    AuditEntry, Hash, ObjectVersion, Promotion, ReviewId, Revision, Row, Sequence, Version, keys,
+};
 use argot_proto::v1::audit_server::Audit;
 use argot_proto::v1::stored_row::Table;
 use argot_proto::v1::{self, Blob, StoredRow};
@@ -101,25 +103,34 @@ fn select(index: &Index, request: v1::ListAuditRequest) -> Result<impl Iterator<
 /// Rows go out as they are stored, readable or not: judging them is the caller's job.
 fn export(store: Arc<Store>, with_sources: bool) -> Result<impl Iterator<Item = Result<StoredRow>>> {
     let index = &store.index;
-    let (newest_key, changing) = snapshot(index)?;
+    let (newest_key, changing, sequence) = snapshot(index)?;
     let is_in_snapshot = move |row: &Row| newest_key.as_ref().is_some_and(|newest| row.key >= *newest);
     let log = index.stored(&keys::audit()).rev().take_while(move |row| row.as_ref().map_or(true, &is_in_snapshot));
     let rows = (in_table(Table::Audit, log).chain(changing.into_iter().map(Ok)))
         .chain(promotions(store.clone()))
         .chain(in_table(Table::Reviews, index.stored(&keys::reviews())));
     let versions = in_table(Table::Prod, index.stored(&keys::prod()));
-    Ok(rows.chain(versions.map(move |row| if with_sources { add_source(&store, row?) } else { row })))
+    let rows = rows.chain(versions).chain(data_rows(index, sequence));
+    Ok(rows.map(move |row| if with_sources { add_source(&store, row?) } else { row }))
+}
+
+/// The commits and versions of objects, but for those made since the export began.
+fn data_rows(index: &Index, newest: Sequence) -> impl Iterator<Item = Result<StoredRow>> + use<> {
+    let rows = in_table(Table::DataCommits, index.stored(&keys::data_commits()))
+        .chain(in_table(Table::Objects, index.stored(&keys::object_versions())));
+    rows.filter(move |row| row.as_ref().map_or(true, |row| keys::sequence_of(&row.key) <= Some(newest)))
 }
 
 /// The key of the newest audit entry, and the rows that change in place as they were then. Each such change has an entry.
-fn snapshot(index: &Index) -> Result<(Option<Vec<u8>>, Vec<StoredRow>)> {
+fn snapshot(index: &Index) -> Result<(Option<Vec<u8>>, Vec<StoredRow>, Sequence)> {
     let newest_key = || Ok::<_, Error>(index.stored(&keys::audit()).next().transpose()?.map(|row| row.key));
     for _ in 0..MAX_ATTEMPTS {
         let before = newest_key()?;
         let head = in_table(Table::Head, index.stored(&keys::head()));
         let rows = head.chain(in_table(Table::Users, index.stored(&keys::users()))).collect::<Result<_>>()?;
+        let last_commit = index.keys(&keys::data_commits()).next().transpose()?;
         if newest_key()? == before {
-            return Ok((before, rows));
+            return Ok((before, rows, last_commit.and_then(|key| keys::sequence_of(&key)).unwrap_or_default()));
         }
     }
     Err(Error::Overtaken)
@@ -142,8 +153,14 @@ fn in_table(table: Table, rows: impl Iterator<Item = Result<Row>>) -> impl Itera
 }
 
 fn add_source(store: &Store, row: StoredRow) -> Result<StoredRow> {
-    let Some(hash) = codec::decode::<Version>(&row.value).ok().and_then(|version| version.hash()) else {
-        return Ok(row);
-    };
+    let Some(hash) = source_of(&row) else { return Ok(row) };
     Ok(StoredRow { source: store.read(&keys::object(hash))?.map(Blob::zstd), ..row })
+}
+
+fn source_of(row: &StoredRow) -> Option<Hash> {
+    match row.table() {
+        Table::Prod => codec::decode::<Version>(&row.value).ok()?.hash(),
+        Table::Objects => codec::decode::<ObjectVersion>(&row.value).ok()?.packed(),
+        _ => None,
+    }
 }

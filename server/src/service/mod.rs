@@ -3,6 +3,8 @@
 mod audit;
 mod cluster;
 mod loader;
+mod object_commits;
+mod objects;
 mod pages;
 mod promotion;
 mod review_reads;
@@ -17,6 +19,7 @@ use argot_migrations::current::{Hash, User};
 use argot_proto::v1::audit_server::AuditServer;
 use argot_proto::v1::cluster_server::ClusterServer;
 use argot_proto::v1::loader_server::LoaderServer;
+use argot_proto::v1::objects_server::ObjectsServer;
 use argot_proto::v1::reviews_server::ReviewsServer;
 use argot_proto::v1::scripts_server::ScriptsServer;
 use argot_proto::v1::users_server::UsersServer;
@@ -49,6 +52,7 @@ pub struct Service {
     pub checks: Arc<Checks>,
     mirror: Arc<Mirror>,
     loads: Arc<Loads>,
+    indexes: Arc<crate::data::Indexes>,
     /// Held by a promotion that others have overtaken, so that those which collide take turns.
     retrying: Arc<tokio::sync::Mutex<()>>,
 }
@@ -62,7 +66,17 @@ impl Service {
         let (closures, checks) =
             (Arc::new(Closures::new(units.clone())), Arc::new(Checks::new(units.clone(), sandbox)));
         let (mirror, loads) = (Arc::new(Mirror::new(store.folder.git())), Arc::new(Loads::open(store.folder.loads())?));
-        Ok(Service { store, cluster, units, closures, checks, mirror, loads, retrying: Arc::default() })
+        Ok(Service {
+            store,
+            cluster,
+            units,
+            closures,
+            checks,
+            mirror,
+            loads,
+            indexes: Arc::default(),
+            retrying: Arc::default(),
+        })
     }
 
     /// The background work, which goes on until these are dropped.
@@ -78,6 +92,7 @@ impl Service {
         reporter.set_serving::<ReviewsServer<Service>>().await;
         reporter.set_serving::<LoaderServer<Service>>().await;
         reporter.set_serving::<AuditServer<Service>>().await;
+        reporter.set_serving::<ObjectsServer<Service>>().await;
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(DESCRIPTORS)
@@ -97,6 +112,7 @@ impl Service {
             .add_service(self.guard(ReviewsServer::new(self.clone())))
             .add_service(self.guard(LoaderServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES)))
             .add_service(self.guard(AuditServer::new(self.clone())))
+            .add_service(self.guard(ObjectsServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES)))
             .prepare())
     }
 

@@ -29,7 +29,7 @@ impl Users for Service {
         let (role, _) = ROLES
             .into_iter()
             .find(|(_, role)| *role == request.role())
-            .ok_or_else(|| Error::BadInput("a user needs a role: developer, reviewer, worker or admin".into()))?;
+            .ok_or_else(|| Error::BadInput("a user needs a role: developer, reviewer, worker, data or admin".into()))?;
         let (token, hash) = new_token()?;
         self.cluster
             .propose(&caller.name, Vec::new(), Action::AddUser { name: name.clone(), role, token: hash })
@@ -52,10 +52,11 @@ impl Users for Service {
     }
 }
 
-const ROLES: [(Role, v1::Role); 4] = [
+const ROLES: [(Role, v1::Role); 5] = [
     (Role::Developer, v1::Role::Developer),
     (Role::Reviewer, v1::Role::Reviewer),
     (Role::Worker, v1::Role::Worker),
+    (Role::Data, v1::Role::Data),
     (Role::Admin, v1::Role::Admin),
 ];
 

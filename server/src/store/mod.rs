@@ -16,7 +16,7 @@ use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::Blob;
 use bytes::Bytes;
 use history::Written;
-pub use index::{Batch, Index};
+pub use index::{Batch, Index, Rows};
 use packs::Packs;
 use seal::Seal;
 
@@ -83,6 +83,11 @@ impl Store {
 
     pub fn write(&self, key: &Key<Location>, bytes: &[u8]) -> Result<()> {
         self.index.put(key, &self.packs.append(key.as_bytes(), bytes)?)
+    }
+
+    /// Writes rows that no command wrote, and that can be made again. A rebuild of the index leaves them out.
+    pub fn derive(&self, rows: Rows) -> Result<()> {
+        self.index.load(rows.0)
     }
 
     /// An empty file on the store's disk, which is gone once it is closed.

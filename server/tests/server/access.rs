@@ -15,6 +15,7 @@ use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 
 use crate::harness::*;
+use crate::objects::at;
 
 /// Each call, and the roles that may make it: developer, reviewer, worker, admin.
 const CALLS: &[(&str, &str)] = &[
@@ -70,6 +71,18 @@ const CALLS: &[(&str, &str)] = &[
     ("ListNodes", "dra"),
     ("AddNode", "a"),
     ("RemoveNode", "a"),
+    ("FindSnapshot dev", "drwa"),
+    ("FindSnapshot dev/bob", "dra"),
+    ("ReadObjects prod", "drwa"),
+    ("ReadObjects dev/bob", "dra"),
+    ("ListChangedObjects prod", "drwa"),
+    ("ListChangedObjects dev/bob", "dra"),
+    ("ListClasses prod", "drwa"),
+    ("ListClasses dev/bob", "dra"),
+    ("ObjectHistory prod", "drwa"),
+    ("ObjectHistory dev/bob", "dra"),
+    ("CommitObjects dev", "drwa"),
+    ("CommitObjects prod", ""),
 ];
 
 async fn call(client: &Client, name: &str) -> Result<()> {
@@ -118,6 +131,15 @@ async fn call(client: &Client, name: &str) -> Result<()> {
             client.cluster().add_node(AddNodeRequest { address: "127.0.0.1:1".into(), replica: true }).await.map(drop)
         }
         ("RemoveNode", _) => client.cluster().remove_node(RemoveNodeRequest { node: "2".into() }).await.map(drop),
+        ("FindSnapshot", target) => client.snapshot(target).await.map(drop),
+        ("ReadObjects", target) => client.select(&at(target, 0), None).await.map(drop),
+        ("ListChangedObjects", target) => {
+            let request = ListChangedObjectsRequest { snapshot: Some(at(target, 0)), ..Default::default() };
+            client.objects().list_changed_objects(request).await.map(drop)
+        }
+        ("ListClasses", target) => client.objects().list_classes(at(target, 0)).await.map(drop),
+        ("ObjectHistory", target) => client.history(&at(target, 0), "T").await.map(drop),
+        ("CommitObjects", target) => client.commit(target, Vec::new(), Vec::new()).await.map(drop),
         _ => panic!("no call {name}"),
     }
 }
@@ -128,8 +150,11 @@ async fn every_call_admits_exactly_its_roles() {
     world.release(vec![file("main", "1;")]).await;
     world.admin.disable("rex").await.unwrap();
     let strangers = [world.admin.with_token(""), world.admin.with_token("argot_0000"), world.rex.clone()];
+    let feed = world.admin.add_user("feed", Role::Data).await.unwrap();
     for (name, roles) in CALLS {
-        for (role, client) in [('d', &world.alice), ('r', &world.rae), ('w', &world.worker), ('a', &world.admin)] {
+        let users = [('d', &world.alice), ('r', &world.rae), ('w', &world.worker), ('a', &world.admin)];
+        // The data role is a worker's in all else.
+        for (role, client) in users.into_iter().chain((*name != "CommitObjects prod").then_some(('w', &feed))) {
             match call(client, name).await {
                 result if !roles.contains(role) => assert_refused(result, Code::PermissionDenied, "role, which cannot"),
                 Err(status) => assert!(status.message().contains("no review 99"), "{name} as {role}: {status}"),
@@ -211,5 +236,5 @@ async fn health_and_reflection_need_no_token() {
     else {
         panic!("no list of services");
     };
-    assert_eq!(list.service.iter().filter(|service| service.name.starts_with("argot.v1.")).count(), 6);
+    assert_eq!(list.service.iter().filter(|service| service.name.starts_with("argot.v1.")).count(), 7);
 }

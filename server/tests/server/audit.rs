@@ -100,6 +100,42 @@ fn deletion_in_review_2() -> Key<Change> {
 }
 
 #[tokio::test]
+async fn each_alteration_of_objects_is_found() {
+    fn trade(sequence: u64) -> Key<ObjectVersion> {
+        keys::object_version(&Layer::Prod, "trade", "T", Sequence(sequence))
+    }
+    fn large(digit: &str) -> String {
+        format!(r#"{{"Note":"{}"}}"#, digit.repeat(5000))
+    }
+    type Alteration = fn(&Disk);
+    let alterations: [(&str, Alteration); 6] = [
+        ("data commit 1 wrote other things", |disk| {
+            disk.edit(trade(1), |version| version.write.state = ObjectState::Inline(b"{}".into()));
+        }),
+        ("data commit 2 wrote other things", |disk| disk.remove(trade(2))),
+        ("\"T\" of data commit 0 has no entry", |disk| {
+            disk.put(trade(0), &ObjectVersion { sequence: Sequence(0), ..disk.get(&trade(1)) });
+        }),
+        ("\"T\" of data commit 2 is lost or altered", |disk| disk.replace_source(&large("1"), &large("2"))),
+        ("data commit 1 is not as its entry says", |disk| {
+            disk.edit(keys::data_commit(Sequence(1)), |commit| commit.user = name("bob"));
+        }),
+        ("data commit 2 is in the log, but not", |disk| disk.remove(keys::data_commit(Sequence(2)))),
+    ];
+    for (words, alteration) in alterations {
+        let (mut world, feed) = crate::objects::with_feed().await;
+        for fields in [r#"{"Quantity":1}"#, &large("1")] {
+            feed.commit("prod", Vec::new(), vec![crate::objects::save("T", fields)]).await.unwrap();
+        }
+        let sound = world.alice.verify(&[]).await;
+        assert_eq!((sound.faults, sound.data_commits), (Vec::new(), 2));
+        alter(&mut world, alteration).await;
+        let faults = world.alice.verify(&[]).await.faults;
+        assert!(faults.iter().any(|fault| fault.contains(words)), "{words}: {faults:?}");
+    }
+}
+
+#[tokio::test]
 async fn each_alteration_of_the_store_is_found() {
     type Alteration = fn(&Disk);
     let alterations: [(&str, Alteration); 17] = [

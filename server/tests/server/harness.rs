@@ -179,6 +179,10 @@ impl Client {
         cluster_client::ClusterClient::new(self.authorised())
     }
 
+    pub fn objects(&self) -> objects_client::ObjectsClient<Authorised> {
+        objects_client::ObjectsClient::new(self.authorised())
+    }
+
     pub fn loader(&self) -> LoaderClient<Authorised> {
         LoaderClient::new(self.authorised())
     }

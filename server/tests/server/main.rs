@@ -10,6 +10,7 @@ mod git;
 mod harness;
 mod loading;
 mod loads;
+mod objects;
 mod policy;
 mod pushing;
 mod reading;
