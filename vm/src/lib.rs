@@ -8,6 +8,7 @@ mod bytecode;
 mod compiler;
 mod embed;
 mod interpreter;
+mod library;
 mod limits;
 mod native;
 mod operations;
@@ -19,12 +20,14 @@ mod value;
 pub use argot_syntax::ast::DefinitionKind;
 pub use argot_syntax::limits::MAX_SOURCE_BYTES;
 pub use argot_syntax::{Diagnostic, PathError, ScriptPath, escape_controls, normalise};
+pub use builtins::library_page;
 pub use bytecode::{BYTECODE_VERSION, Call, Damage, Definition, Interface, Link, Rigour, Unit, Use};
 pub use compiler::{compile, compile_unoptimised};
 pub use embed::{
-    Data, Engine, Instance, LoadError, Options, RunError, Script, Scripts, Sources, Statistics, Stress, TestLimits,
-    TestOutcome, Vm, processor_time, run_test,
+    Data, Engine, HostMethod, HostType, Instance, LoadError, Opaque, Options, RunError, Script, Scripts, Sources,
+    Statistics, Stress, TestLimits, TestOutcome, Vm, processor_time, run_test,
 };
+pub use library::{Date, Decimal, Time};
 pub use runtime::Interrupter;
 pub use value::heap::live_values;
 

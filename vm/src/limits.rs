@@ -16,6 +16,8 @@ pub const STACK_RESERVE_BYTES: usize = 4 << 20;
 pub const MAX_REGISTERS: usize = 12 << 20;
 pub const MAX_STRING_BYTES: usize = 1 << 31;
 pub const MAX_FIXED_DIGITS: i64 = 10_000;
+/// The decimals of a quotient of Decimals that does not end.
+pub const QUOTIENT_PLACES: u32 = 12;
 /// How many calls an error's trace lists.
 pub const MAX_TRACE: usize = 50;
 /// How many `Const`s, each another name for the next, the check of a call follows. They may form a ring.

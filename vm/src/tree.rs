@@ -170,7 +170,7 @@ impl Walker<'_> {
             ExprKind::Logical { is_and, operands } => return self.logical(*is_and, operands).map(Value::bool),
             ExprKind::Field(base, name) => {
                 let base = self.evaluate(base)?;
-                self.name(*name).and_then(|name| fields::get(&base, Field::named(name)).cloned())
+                self.name(*name).and_then(|name| fields::read(&base, Field::named(name)))
             }
             ExprKind::Index(base, index) => items::get(runtime, &self.evaluate(base)?, &self.evaluate(index)?),
             ExprKind::Call(callee, arguments) => {
@@ -290,7 +290,7 @@ impl Walker<'_> {
     /// `For Each` over a `Range`, which is never made.
     fn count(&mut self, form: &ast::ForEach, [from, to]: [&Expr; 2], call: Span, span: Span) -> Walk {
         let bounds = [self.evaluate(from)?, self.evaluate(to)?];
-        self.at(call, builtins::ALL[builtins::Id::CheckRange as usize].read(self.runtime, &bounds))?;
+        self.at(call, builtins::get(const { builtins::Id::CheckRange.position() }).read(self.runtime, &bounds))?;
         let [from, to] = bounds.map(|bound| bound.as_int().unwrap_or_default());
         for item in from..to {
             self.locals[form.item.slot.0 as usize] = Value::int(item);

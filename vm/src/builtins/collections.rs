@@ -2,26 +2,80 @@
 
 use argot_syntax::ast::Operator;
 
-use super::{Call, wrong_argument};
+use super::{Call, sort, wrong_argument};
+use crate::library::Set;
 use crate::operations::fields::{self, Field};
 use crate::operations::{arithmetic, compare, condition, items};
 use crate::runtime::{Fault, Kind, Outcome};
 use crate::value::array::ItemsMut;
 use crate::value::{Items, Map, Tag, Text, Value, View};
 
+builtins! {
+    /// Where a Map takes a key, a Structure takes the name of a field as a String.
+    "Collections":
+
+    /// `Size(X)` counts items, code points, keys, fields or members.
+    "Size" as Size 1..=1 Reads(size);
+    /// `Contains(X, Y)` looks for an item, a substring, a key, a field's name or a member.
+    "Contains" as Contains 2..=2 Reads(contains);
+
+    /// `Array(N, Fill)` gives N copies of a value.
+    "Array" 2..=2 Reads(array);
+    /// `Range(From, To)` gives the Ints from From, without To.
+    "Range" as Range 2..=2 Reads(range);
+    /// `Append(&A, X)` adds an item at the end.
+    "Append" as Append 2..=2 Changes(|array, call| append(array, call.arguments[0].clone()).map(|()| Value::NULL));
+    /// `Pop(&A)` removes and gives the last item.
+    "Pop" as Pop 1..=1 Changes(pop);
+    /// `Insert(&A, I, X)` adds an item before index I.
+    "Insert" 3..=3 Changes(insert);
+    /// `Remove(&X, I)` removes and gives an item, a key's value, a field or a member.
+    "Remove" 2..=2 Changes(remove);
+    /// `Slice(X, From, To)` gives a part of an Array or a String, without To. The bounds must be in range.
+    "Slice" as Slice 3..=3 Reads(slice);
+    /// `Reverse(A)` gives the items from last to first.
+    "Reverse" 1..=1 Reads(reverse);
+    /// `Sort(A)` and `Sort(A, Key Func)` give the items in rising order, and keep the order of equal ones.
+    "Sort" as Sort 1..=2 Reads(sort::sort);
+    /// `Sum(A)` adds from left to right, starting at 0.
+    "Sum" 1..=1 Reads(sum);
+    /// `Transform(A, F)` gives F of each item.
+    "Transform" as Transform 2..=2 Reads(transform);
+    /// `Filter(A, F)` gives the items for which F is True.
+    "Filter" as Filter 2..=2 Reads(filter);
+    /// `Fold(A, Start, F)` calls `F(Total, Item)` for each item.
+    "Fold" as Fold 3..=3 Reads(fold);
+
+    /// `Map()` and `Map([[Key, Value], ...])` make a Map.
+    "Map" 0..=1 Reads(map);
+    /// `Keys(M)` gives a Map's keys or a Structure's field names.
+    "Keys" 1..=1 Reads(|call| entries(call, |key, _| key));
+    /// `Values(M)` gives a Map's or a Structure's values, or a Set's members.
+    "Values" 1..=1 Reads(|call| entries(call, |_, value| value));
+    /// `Get(M, Key, Default)` reads a key or field that may be missing.
+    "Get" as Get 3..=3 Reads(get);
+
+    // The second half of `Sort(A, Key Func)`, for compiled code. No script can spell its name.
+    "Sort (by keys)" as SortByKeys 2..=2 Reads(|call| sort::by_keys(call.runtime, call.items(0)?, call.items(1)?));
+    // Checks the arguments of a `Range` that was compiled as a counter, and fails as `Range` would. The name finds
+    // the earlier entry.
+    "Range" as CheckRange 2..=2 Reads(|call| Ok(Value::int(call.int(0)? | call.int(1)?)));
+}
+
 const COLLECTION: &str = "an Array, a String, a Map or a Structure";
 const KEYED: &str = "a Map or a Structure";
 
 #[inline(always)]
-pub fn size(call: Call<'_>) -> Outcome {
+fn size(call: Call<'_>) -> Outcome {
     let size = |value: &Value| {
         let plain = value.array_length().or_else(|| value.as_text().map(Text::size));
-        plain.or_else(|| value.as_map().map(Map::len)).or_else(|| value.as_record().map(fields::size))
+        let keyed = || value.as_map().map(Map::len).or_else(|| value.as_record().map(fields::size));
+        plain.or_else(keyed).or_else(|| value.downcast().map(Set::len))
     };
     call.expect(0, COLLECTION, size).map(Value::size)
 }
 
-pub fn contains(call: Call<'_>) -> Outcome {
+fn contains(call: Call<'_>) -> Outcome {
     match call.arguments[0].as_map() {
         Some(map) => Ok(Value::bool(map.get(&call.arguments[1])?.is_some())),
         None => search(call),
@@ -41,23 +95,24 @@ fn search(call: Call<'_>) -> Outcome {
             tests.find(|equal| !matches!(equal, Ok(false))).unwrap_or(Ok(false))?
         }
         (View::String(text), _) => text.as_str().contains(call.str(1)?),
+        _ if let Some(set) = call.arguments[0].downcast::<Set>() => set.contains(wanted)?,
         _ => find_field(call, COLLECTION)?.is_some(),
     }))
 }
 
-pub fn get(call: Call<'_>) -> Outcome {
+fn get(call: Call<'_>) -> Outcome {
     let found =
         call.arguments[0].as_map().map_or_else(|| find_field(call, KEYED), |map| map.get(&call.arguments[1]))?;
     Ok(found.unwrap_or(&call.arguments[2]).clone())
 }
 
-pub fn array(call: Call<'_>) -> Outcome {
+fn array(call: Call<'_>) -> Outcome {
     let length = call.int(0)?;
     let negative = |_| Fault::new(Kind::Value, format!("an Array cannot have {length} items"));
     Value::filled_array(length.try_into().map_err(negative)?, &call.arguments[1])
 }
 
-pub fn range(call: Call<'_>) -> Outcome {
+fn range(call: Call<'_>) -> Outcome {
     let (from, to) = (call.int(0)?, call.int(1)?);
     let mut array = Value::filled_array(to.saturating_sub(from).max(0) as usize, &Value::int(0))?;
     if let ItemsMut::Ints(items) = array.items_mut()? {
@@ -72,18 +127,18 @@ pub fn append(array: &mut Value, item: Value) -> Outcome<()> {
     array.push(item)
 }
 
-pub fn pop(array: &mut Value, _: Call<'_>) -> Outcome {
+fn pop(array: &mut Value, _: Call<'_>) -> Outcome {
     let last = length_of("Pop", array)?.checked_sub(1);
     array.remove_item(last.ok_or_else(|| Fault::new(Kind::Index, "`Pop` needs an Array that is not empty"))?)
 }
 
-pub fn insert(array: &mut Value, call: Call<'_>) -> Outcome {
+fn insert(array: &mut Value, call: Call<'_>) -> Outcome {
     let (length, index) = (length_of("Insert", array)?, &call.arguments[0]);
     let position = if index.as_int() == Some(length as i64) { length } else { items::position(index, length)? };
     array.insert_item(position, call.arguments[1].clone()).map(|()| Value::NULL)
 }
 
-pub fn remove(target: &mut Value, call: Call<'_>) -> Outcome {
+fn remove(target: &mut Value, call: Call<'_>) -> Outcome {
     let (runtime, index) = (call.runtime, &call.arguments[0]);
     match (target.tag(), target.array_length()) {
         (_, Some(length)) => target.remove_item(items::position(index, length)?),
@@ -91,11 +146,12 @@ pub fn remove(target: &mut Value, call: Call<'_>) -> Outcome {
         (Tag::Record, _) => {
             Field::with_text(runtime, items::field_text(index)?, |field| fields::remove(runtime, target, field))
         }
-        _ => Err(wrong_argument(call.name, "an Array, a Map or a Structure", target)),
+        _ if let Some(set) = target.downcast_mut::<Set>()? => set.remove(runtime, index),
+        _ => Err(wrong_argument(call.name, "an Array, a Map, a Structure or a Set", target)),
     }
 }
 
-pub fn slice(call: Call<'_>) -> Outcome {
+fn slice(call: Call<'_>) -> Outcome {
     let bounds = |size: usize| match (call.int(1)?, call.int(2)?) {
         (from, to) if 0 <= from && from <= to && to <= size as i64 => Ok((from as usize, to as usize)),
         (from, to) => Err(Fault::new(Kind::Index, format!("{from} to {to} is out of range for a size of {size}"))),
@@ -109,13 +165,13 @@ pub fn slice(call: Call<'_>) -> Outcome {
     items.slice(from..to).copy(0)
 }
 
-pub fn reverse(call: Call<'_>) -> Outcome {
+fn reverse(call: Call<'_>) -> Outcome {
     let mut array = call.items(0)?.copy(0)?;
     array.items_mut()?.reverse();
     Ok(array)
 }
 
-pub fn sum(call: Call<'_>) -> Outcome {
+fn sum(call: Call<'_>) -> Outcome {
     match call.items(0)? {
         Items::Floats(items @ [_, ..]) => Ok(Value::float(items.iter().fold(0.0, |total, item| total + item))),
         Items::Ints(items) => items
@@ -149,7 +205,7 @@ pub fn transform(call: Call<'_>) -> Outcome {
     Ok(results)
 }
 
-pub fn filter(call: Call<'_>) -> Outcome {
+fn filter(call: Call<'_>) -> Outcome {
     let (callback, mut kept) = (&call.arguments[1], Value::empty_array()?);
     for item in callback_items(call.name, &call.arguments[0], callback)?.iter() {
         if condition(&call.runtime.call(callback, &mut [item.clone()], 0)?)? {
@@ -159,13 +215,13 @@ pub fn filter(call: Call<'_>) -> Outcome {
     Ok(kept)
 }
 
-pub fn fold(call: Call<'_>) -> Outcome {
+fn fold(call: Call<'_>) -> Outcome {
     let callback = &call.arguments[2];
     let mut items = callback_items(call.name, &call.arguments[0], callback)?.iter();
     items.try_fold(call.arguments[1].clone(), |total, item| call.runtime.call(callback, &mut [total, item], 0))
 }
 
-pub fn map(call: Call<'_>) -> Outcome {
+fn map(call: Call<'_>) -> Outcome {
     let mut map = Value::empty_map()?;
     if call.arguments.is_empty() {
         return Ok(map);
@@ -181,10 +237,11 @@ pub fn map(call: Call<'_>) -> Outcome {
 }
 
 /// `Keys` or `Values`.
-pub fn entries(call: Call<'_>, part: for<'a> fn(&'a Value, &'a Value) -> &'a Value) -> Outcome {
+fn entries(call: Call<'_>, part: for<'a> fn(&'a Value, &'a Value) -> &'a Value) -> Outcome {
     let choose = |(key, value)| part(key, value).clone();
     match call.arguments[0].as_map() {
         Some(map) => Value::array(map.iter().map(choose)),
+        None if let Some(set) = call.arguments[0].downcast::<Set>() => Value::array(set.iter().cloned()),
         None => Value::array(fields::entries(call.expect(0, KEYED, Value::as_record)?).map(choose)),
     }
 }

@@ -1,6 +1,5 @@
 //! The built-ins that reach beyond their arguments: output, errors, Types and the host.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use argot_syntax::names::tidy;
@@ -11,7 +10,43 @@ use crate::operations::{condition, fields, print};
 use crate::runtime::{Fault, Kind, Outcome, Type};
 use crate::value::Value;
 
-pub fn write(call: Call<'_>, separator: &str, end: &str) -> Outcome {
+builtins! {
+    /// These write, raise errors, make Types and ask about the run.
+    "Programs":
+
+    /// `Null` is the absence of a value.
+    "Null" 0..=0 Constant(|| Value::NULL);
+    /// `True` is one of the two Bools.
+    "True" 0..=0 Constant(|| Value::bool(true));
+    /// `False` is the other.
+    "False" 0..=0 Constant(|| Value::bool(false));
+
+    /// `Print(...)` writes its arguments joined by spaces, and a newline.
+    "Print" 0..=MANY Reads(|call| write(call, " ", "\n"));
+    /// `Write(...)` writes its arguments and nothing else.
+    "Write" 0..=MANY Reads(|call| write(call, "", ""));
+
+    /// `Type Name(X)` gives the name of a value's type, such as `"Int"` or `"Counter"`.
+    "Type Name" 1..=1 Reads(type_name);
+    /// `Type(Name, Members)` makes a [Type](language.md#types). Members that are Funcs become methods.
+    "Type" as Type 2..=2 Reads(new_type);
+    /// `Set Method(T, Name, F)` adds or replaces a method for all instances.
+    "Set Method" 3..=3 Reads(set_method);
+
+    /// `Throw(Message)`, `Throw(Kind, Message)` and `Throw(E)` raise an error.
+    "Throw" as Throw 1..=2 Reads(throw);
+    /// `Assert(C)` and `Assert(C, Message)` raise `Assert` unless C is True.
+    "Assert" as Assert 1..=2 Reads(assert);
+
+    /// `Arguments()` gives the Strings after `--`.
+    "Arguments" 0..=0 Reads(arguments);
+    /// `Clock()` gives monotonic seconds.
+    "Clock" 0..=0 Reads(clock);
+    /// `Host(Name, ...)` calls a function that the [embedder](embedding.md) registered.
+    "Host" 1..=MANY Reads(host);
+}
+
+fn write(call: Call<'_>, separator: &str, end: &str) -> Outcome {
     let mut text = String::new();
     for (index, value) in call.arguments.iter().enumerate() {
         print::push(&mut text, if index == 0 { "" } else { separator })?;
@@ -22,13 +57,16 @@ pub fn write(call: Call<'_>, separator: &str, end: &str) -> Outcome {
     Ok(Value::NULL)
 }
 
-pub fn new_type(call: Call<'_>) -> Outcome {
+fn new_type(call: Call<'_>) -> Outcome {
     let (name, members) = (call.str(0)?, call.expect(1, "a Structure of members", Value::as_record)?);
     Type::create(call.runtime, name, members).map(Value::of_type)
 }
 
-pub fn type_name(call: Call<'_>) -> Outcome {
+fn type_name(call: Call<'_>) -> Outcome {
     let value = &call.arguments[0];
+    if let Some(opaque) = value.as_opaque() {
+        return Value::string(opaque.type_name());
+    }
     let instance_of = value.as_record().and_then(|record| record.shape().instance_of());
     let kept = instance_of.map_or(&call.runtime.type_names[value.tag() as usize], |of| &of.name_value);
     let name = kept.get().cloned().map_or_else(|| Value::string(value.type_name()), Ok)?;
@@ -36,7 +74,7 @@ pub fn type_name(call: Call<'_>) -> Outcome {
     Ok(name)
 }
 
-pub fn set_method(call: Call<'_>) -> Outcome {
+fn set_method(call: Call<'_>) -> Outcome {
     let (of, name) = (call.expect(0, "a Type", Value::as_type)?, call.str(1)?);
     call.expect(2, "a Func", Value::as_function)?;
     fields::check_name(name)?;
@@ -44,7 +82,7 @@ pub fn set_method(call: Call<'_>) -> Outcome {
     Ok(Value::NULL)
 }
 
-pub fn throw(call: Call<'_>) -> Outcome {
+fn throw(call: Call<'_>) -> Outcome {
     Err(match call.arguments {
         [_, _] => Fault::thrown(call.str(0)?.to_owned(), call.str(1)?.to_owned()),
         [message] if let Some(message) = message.as_str() => Fault::new(Kind::Error, message),
@@ -52,31 +90,27 @@ pub fn throw(call: Call<'_>) -> Outcome {
     })
 }
 
-pub fn assert(call: Call<'_>) -> Outcome {
+fn assert(call: Call<'_>) -> Outcome {
     let holds = condition(&call.arguments[0])?;
     let message = if call.arguments.len() == 2 { call.str(1)? } else { "the assertion failed" };
     if holds { Ok(Value::NULL) } else { Err(Fault::new(Kind::Assert, message)) }
 }
 
-pub fn arguments(call: Call<'_>) -> Outcome {
+fn arguments(call: Call<'_>) -> Outcome {
     Value::array(call.runtime.options.arguments.iter().map(|text| Value::string(text)).collect::<Outcome<Vec<_>>>()?)
 }
 
-pub fn clock(call: Call<'_>) -> Outcome {
+fn clock(call: Call<'_>) -> Outcome {
     Ok(Value::float(call.runtime.started.get_or_init(Instant::now).elapsed().as_secs_f64()))
 }
 
-pub fn host(call: Call<'_>) -> Outcome {
+fn host(call: Call<'_>) -> Outcome {
     let (runtime, name) = (call.runtime, call.str(0)?);
     let functions = runtime.host_functions.borrow();
     let missing = || Fault::new(Kind::Name, format!("the program that runs this script has no host function `{name}`"));
     let function = functions.get(&crate::embed::host_key(name)).ok_or_else(missing)?;
-    let arguments =
-        call.arguments[1..].iter().map(|value| Data::export(runtime, value)).collect::<Outcome<Vec<_>>>()?;
-    // A panic cannot unwind through machine code, so it ends the run as an error.
-    let result = catch_unwind(AssertUnwindSafe(|| function(&arguments)))
-        .map_err(|_| Fault::new(Kind::Host, format!("the host function `{name}` panicked")))?;
-    result.map_err(|message| Fault::new(Kind::Error, message))?.import(runtime)
+    let arguments = Data::export_all(runtime, &call.arguments[1..])?;
+    crate::embed::call_host(runtime, name, || function(&arguments))
 }
 
 impl From<std::io::Error> for Fault {

@@ -5,7 +5,37 @@ use crate::operations::{items, print};
 use crate::runtime::{Fault, Kind, Outcome};
 use crate::value::{Items, Tag, Value, View, string};
 
-pub fn string(call: Call<'_>) -> Outcome {
+builtins! {
+    /// Sizes and positions count code points, and letter case and white space follow Unicode.
+    "Strings":
+
+    /// `String(X)` gives the [printed form](language.md#printed-forms) of any value.
+    "String" 1..=1 Reads(string);
+    /// `Split(S, Separator)` gives the parts between separators, empty ones too.
+    "Split" 2..=2 Reads(split);
+    /// `Join(Strings, Separator)` gives one String.
+    "Join" 2..=2 Reads(join);
+    /// `Upper(S)` gives the text in upper case.
+    "Upper" 1..=1 Reads(|call| recased(call, str::make_ascii_uppercase, str::to_uppercase));
+    /// `Lower(S)` gives the text in lower case.
+    "Lower" 1..=1 Reads(|call| recased(call, str::make_ascii_lowercase, str::to_lowercase));
+    /// `Trim(S)` removes white space from both ends.
+    "Trim" 1..=1 Reads(trim);
+    /// `Replace(S, Old, New)` replaces every match, from the left.
+    "Replace" 3..=3 Reads(replace);
+    /// `Find(S, Part)` gives the position of the first match, or -1.
+    "Find" 2..=2 Reads(find);
+    /// `Starts With(S, Part)` tests the start.
+    "Starts With" as StartsWith 2..=2 Reads(|call| Ok(Value::bool(call.str(0)?.starts_with(call.str(1)?))));
+    /// `Ends With(S, Part)` tests the end.
+    "Ends With" 2..=2 Reads(|call| Ok(Value::bool(call.str(0)?.ends_with(call.str(1)?))));
+    /// `Code(S, I)` gives the code point at a position.
+    "Code" as Code 2..=2 Reads(code);
+    /// `Char(Code)` gives the String of one code point.
+    "Char" as Char 1..=1 Reads(char);
+}
+
+fn string(call: Call<'_>) -> Outcome {
     let value = &call.arguments[0];
     match value.view() {
         View::String(_) => Ok(value.clone()),
@@ -19,7 +49,7 @@ pub fn string(call: Call<'_>) -> Outcome {
     }
 }
 
-pub fn split(call: Call<'_>) -> Outcome {
+fn split(call: Call<'_>) -> Outcome {
     let (text, separator) = (call.text(0)?, pattern(call)?);
     let (whole, mut from) = (text.as_str(), 0);
     let mut parts = Value::array_with_room(Tag::Mixed, 8)?;
@@ -32,7 +62,7 @@ pub fn split(call: Call<'_>) -> Outcome {
     Ok(parts)
 }
 
-pub fn join(call: Call<'_>) -> Outcome {
+fn join(call: Call<'_>) -> Outcome {
     let (parts, separator) = (call.items(0)?, call.text(1)?);
     match (parts.iter().find(|part| part.tag() != Tag::String), parts) {
         (Some(other), _) => Err(wrong_argument(call.name, "each item as a String", &other)),
@@ -42,7 +72,7 @@ pub fn join(call: Call<'_>) -> Outcome {
 }
 
 /// `Upper` or `Lower`.
-pub fn recased(call: Call<'_>, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {
+fn recased(call: Call<'_>, ascii: fn(&mut str), unicode: fn(&str) -> String) -> Outcome {
     let text = call.text(0)?;
     if text.is_ascii() {
         return text.edited(ascii);
@@ -51,14 +81,14 @@ pub fn recased(call: Call<'_>, ascii: fn(&mut str), unicode: fn(&str) -> String)
     Value::string(&unicode(text.as_str()))
 }
 
-pub fn trim(call: Call<'_>) -> Outcome {
+fn trim(call: Call<'_>) -> Outcome {
     let text = call.text(0)?;
     let (whole, rest) = (text.as_str(), text.as_str().trim_start());
     let (start, length) = (whole.len() - rest.len(), rest.trim_end().len());
     if length == whole.len() { Ok(call.arguments[0].clone()) } else { text.part(start..start + length) }
 }
 
-pub fn replace(call: Call<'_>) -> Outcome {
+fn replace(call: Call<'_>) -> Outcome {
     let (whole, _, new) = (call.text(0)?, call.str(1)?, call.str(2)?);
     let (old, mut from, mut text) = (pattern(call)?, 0, String::new());
     whole.for_each_match(old, |at| {
@@ -72,7 +102,7 @@ pub fn replace(call: Call<'_>) -> Outcome {
     Value::string(&text)
 }
 
-pub fn find(call: Call<'_>) -> Outcome {
+fn find(call: Call<'_>) -> Outcome {
     let text = call.text(0)?;
     Ok(match memchr::memmem::find(text.as_str().as_bytes(), call.str(1)?.as_bytes()) {
         Some(at) if text.is_ascii() => Value::size(at),
@@ -81,12 +111,12 @@ pub fn find(call: Call<'_>) -> Outcome {
     })
 }
 
-pub fn code(call: Call<'_>) -> Outcome {
+fn code(call: Call<'_>) -> Outcome {
     let text = call.text(0)?;
     Ok(Value::int(text.char_at(items::position(&call.arguments[1], text.size())?).unwrap_or_default() as i64))
 }
 
-pub fn char(call: Call<'_>) -> Outcome {
+fn char(call: Call<'_>) -> Outcome {
     let code = call.int(0)?;
     let c = u32::try_from(code).ok().and_then(char::from_u32);
     call.runtime.character(c.ok_or_else(|| Fault::new(Kind::Value, format!("{code} is not the code of a character")))?)

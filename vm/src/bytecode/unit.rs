@@ -17,8 +17,9 @@ use super::sections::{Reader, Sections, SectionsWriter, words};
 use super::{Damage, interface, name_hash, same_name, verify};
 use crate::runtime::Signature;
 
-/// The version of the format of units, which covers the tables of opcodes and built-ins.
-pub const BYTECODE_VERSION: u32 = 2;
+/// The version of the format of units, which covers the tables of opcodes and built-ins. Its last three digits count
+/// the built-ins, as a new one moves those after it.
+pub const BYTECODE_VERSION: u32 = 3000 + crate::builtins::ALL.len() as u32;
 
 const NAME_SEED: u64 = 0x9E37_79B9_7F4A_7C15;
 /// A step to the next place is one number, whose low bits are its step in lines. This says that the lines follow apart.

@@ -224,7 +224,7 @@ impl<'a> Lowering<'a> {
             }
         });
         if which == Id::Sort {
-            self.emit(Op::Builtin2, [result, pair, result, Id::SortByKeys as u32, SITE], span);
+            self.emit(Op::Builtin2, [result, pair, result, Id::SortByKeys.position().0, SITE], span);
         }
         [pair, callback]
             .into_iter()

@@ -33,7 +33,7 @@ impl<'a> Lowering<'a> {
             return Walked::Items(pair);
         };
         bounds.into_iter().zip(pair..).for_each(|(bound, register)| self.expression(bound, Goal::Into(register)));
-        let check = |to| Instruction::new(Op::Builtin2, [to, pair, pair + 1, Id::CheckRange as u32, SITE]);
+        let check = |to| Instruction::new(Op::Builtin2, [to, pair, pair + 1, Id::CheckRange.position().0, SITE]);
         self.produce(self.top, Goal::Discard, span, check);
         Walked::Range(pair)
     }

@@ -2,6 +2,8 @@
 
 use argot_syntax::ast::FuncId;
 
+use super::Opaque;
+use crate::library::{Date, Decimal, Set, Time};
 use crate::limits::MAX_EMBEDDED_DEPTH;
 use crate::operations::fields::{self, Field};
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Type};
@@ -19,6 +21,11 @@ pub enum Data {
     Structure(Vec<(String, Data)>),
     Map(Vec<(Data, Data)>),
     Instance(Instance),
+    Date(Date),
+    Time(Time),
+    Decimal(Decimal),
+    Set(Vec<Data>),
+    Opaque(Opaque),
 }
 
 /// An instance of a Type. If the Type is a definition, any VM of the program takes it as an instance of that
@@ -41,6 +48,10 @@ impl Data {
         Exporter { runtime, bytes: 0 }.export(value, 0)
     }
 
+    pub(crate) fn export_all(runtime: &Runtime, values: &[Value]) -> Outcome<Vec<Data>> {
+        values.iter().map(|value| Data::export(runtime, value)).collect()
+    }
+
     pub(crate) fn import(&self, runtime: &Runtime) -> Outcome {
         runtime.signals.poll()?;
         match self {
@@ -56,6 +67,11 @@ impl Data {
                 map.map_mut()?.insert(&key.import(runtime)?, value.import(runtime)?).map(|()| map)
             }),
             Data::Structure(fields) => import_fields(runtime, fields),
+            Data::Date(date) => Value::opaque(*date),
+            Data::Time(time) => Value::opaque(time.clone()),
+            Data::Decimal(decimal) => Value::opaque(*decimal),
+            Data::Set(members) => Set::of(members.iter().map(|member| member.import(runtime))),
+            Data::Opaque(opaque) => opaque.import(),
             Data::Instance(instance) => {
                 instance.type_in(runtime)?.construct(runtime, &[import_fields(runtime, &instance.fields)?], 0)
             }
@@ -113,7 +129,11 @@ impl Exporter<'_> {
                 Data::Map(map.iter().map(|(key, value)| Ok((inner(key)?, inner(value)?))).collect::<Outcome<_>>()?)
             }
             View::Record(record) => self.export_record(record, depth)?,
-            View::Func | View::Type(_) => {
+            View::Opaque(_) if let Some(set) = value.downcast::<Set>() => {
+                Data::Set(set.iter().map(inner).collect::<Outcome<_>>()?)
+            }
+            View::Opaque(opaque) if let Some(data) = opaque.export() => data,
+            View::Func | View::Type(_) | View::Opaque(_) => {
                 return Err(Fault::wrong_type("only data can be given to the host", value));
             }
         })
@@ -151,3 +171,4 @@ macro_rules! data_from {
 }
 
 data_from!(bool => Bool, i64 => Int, f64 => Float, &str => String, String => String, Vec<Data> => Array);
+data_from!(Date => Date, Time => Time, Decimal => Decimal, Opaque => Opaque);

@@ -1,11 +1,13 @@
 //! What an embedder sees: a [`Vm`], its options, the scripts it runs and the data that crosses to it.
 
 mod data;
+mod opaque;
 mod scripts;
 mod testing;
 
 use std::fmt;
 use std::io::{BufWriter, IsTerminal, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,6 +17,7 @@ use argot_syntax::names::{fold, tidy};
 use corosensei::stack::{DefaultStack, Stack};
 
 pub use self::data::{Data, Instance};
+pub use self::opaque::{HostMethod, HostType, Opaque};
 pub use self::scripts::{LoadError, Script, Scripts, Sources};
 pub use self::testing::{TestLimits, TestOutcome, processor_time, run_test};
 use crate::limits::{STACK_BYTES, STACK_RESERVE_BYTES};
@@ -159,6 +162,17 @@ pub fn standard_output() -> Box<dyn Write> {
 /// Host functions are named as everything else is, whatever the case and spacing.
 pub fn host_key(name: &str) -> String {
     fold(&tidy(name))
+}
+
+/// Runs the embedder's code. A panic cannot unwind through machine code, so it ends the run as an error.
+fn contain_panic<T>(name: &str, code: impl FnOnce() -> T) -> Outcome<T> {
+    catch_unwind(AssertUnwindSafe(code))
+        .map_err(|_| Fault::new(Kind::Host, format!("the host function `{name}` panicked")))
+}
+
+/// Runs a function or method of the embedder, and takes its result into the VM.
+pub fn call_host(runtime: &Runtime, name: &str, code: impl FnOnce() -> Result<Data, String>) -> Outcome {
+    contain_panic(name, code)?.map_err(|message| Fault::new(Kind::Error, message))?.import(runtime)
 }
 
 impl Engine {

@@ -36,7 +36,7 @@ impl FieldSite {
     pub fn get(self, runtime: &Runtime, base: &Value) -> Outcome {
         match (self.slot(runtime, base)?, base.as_record()) {
             (Ok(slot), Some(record)) => Ok(record.slots()[slot].clone()),
-            (field, _) => fields::get(base, field.err().ok_or_else(|| self.window.malformed())?).cloned(),
+            (field, _) => fields::read(base, field.err().ok_or_else(|| self.window.malformed())?),
         }
     }
 
@@ -111,6 +111,7 @@ impl FieldSite {
         let member = fields::member(receiver, name).inspect_err(|_| self.site.note_irregular())?;
         let (case, method) = match member {
             Member::Method(method) => (shape.map(|shape| Case::Method(shape, method)), Some(method.get())),
+            Member::Builtin(_) => (None, None),
             Member::Field(_) => (shape.and_then(|shape| Some(Case::Field(shape, shape.slot_of(name.key)?))), None),
         };
         case.map_or_else(|| self.site.note_irregular(), |case| runtime.caches.remember(self.site, case));

@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 use super::profile::Profile;
 use crate::builtins::{Builtin, collections};
 use crate::interpreter::{self, slow};
+use crate::library::random::Source;
 use crate::operations::fields::{self, Field, Member};
 use crate::operations::items::{self, Part};
 use crate::operations::{self, arithmetic};
@@ -107,7 +108,7 @@ general! {
         Value::record(shape, operands.iter().cloned())
     }
     get_field(runtime, operands, name: &Name) {
-        fields::get(&operands[0], Field::named(name)).cloned()
+        fields::read(&operands[0], Field::named(name))
     }
     get_index(runtime, operands, _unused: usize) {
         items::get(runtime, &operands[0], &operands[1])
@@ -211,6 +212,7 @@ pub unsafe extern "C" fn unshare(operands: &mut [Value; 2], _unused: usize) {
     let outcome = match operands[0].tag() {
         Tag::Record => operands[0].slots_mut().map(drop),
         Tag::Map => operands[0].map_mut().map(drop),
+        Tag::Opaque => operands[0].downcast_mut::<Source>().map(drop),
         _ => operands[0].items_mut().map(drop),
     };
     operands[1] = Value::bool(outcome.is_ok());

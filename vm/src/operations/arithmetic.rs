@@ -60,7 +60,9 @@ pub fn apply(runtime: &Runtime, operator: Operator, left: &Value, right: &Value)
         joined.extend(b)?;
         Ok(joined)
     } else {
-        on_numbers(operator, left, right).unwrap_or_else(|| Err(mismatch(operator, left, right)))
+        on_numbers(operator, left, right)
+            .or_else(|| left.as_opaque().or(right.as_opaque())?.operate(runtime, operator, left, right))
+            .unwrap_or_else(|| Err(mismatch(operator, left, right)))
     }
 }
 
@@ -90,6 +92,7 @@ pub fn negate(runtime: &Runtime, value: &Value) -> Outcome {
     match (quick_negate(value), Special::Negate.of(value)) {
         (Some(result), _) => Ok(result),
         (_, Some(method)) => runtime.call(&method, &mut [value.clone()], 0),
+        _ if let Some(result) = value.as_opaque().and_then(|opaque| opaque.negate(runtime)) => result,
         _ if value.as_int().is_some() => Err(Fault::overflow()),
         _ => Err(Fault::wrong_type("`-` takes a number, or an instance with a `Negate` method", value)),
     }
@@ -140,7 +143,11 @@ pub fn zero_division() -> Fault {
 #[cold]
 pub fn mismatch(operator: Operator, left: &Value, right: &Value) -> Fault {
     let has_text = operator == Operator::Add && (left.tag() == Tag::String || right.tag() == Tag::String);
-    let mend = if has_text { "; convert with `String(X)` first" } else { "" };
+    let mend = match [left.type_name(), right.type_name()] {
+        _ if has_text => "; convert with `String(X)` first",
+        ["Decimal", "Float"] | ["Float", "Decimal"] => "; convert with `Decimal(X, Places)` or `Float(X)` first",
+        _ => "",
+    };
     Fault::new(
         Kind::Type,
         format!("`{}` cannot take {} and {}{mend}", operator.text(), left.described(), right.described()),

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use argot_syntax::ast::Operator;
 
-use super::{arithmetic, fields};
+use super::{arithmetic, fields, opaque};
 use crate::limits::MAX_DATA_DEPTH;
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Special};
 use crate::value::{Items, Record, Tag, Value, View};
@@ -50,6 +50,7 @@ pub fn test(runtime: &Runtime, operator: Operator, left: &Value, right: &Value) 
         _ if left.tag().is_array() && right.tag().is_array() => {
             Ok(satisfies(operator, order(runtime, left, right, 0)?))
         }
+        _ if let Some(order) = opaque::order(left, right) => Ok(satisfies(operator, Some(order?))),
         _ if left.tag() != Tag::Record => Err(arithmetic::mismatch(operator, left, right)),
         Operator::Less => less(left, right),
         Operator::Greater => less(right, left),
@@ -68,6 +69,7 @@ pub fn flat_equal(left: &Value, right: &Value) -> Option<bool> {
         (Tag::Bool, Tag::Bool) | (Tag::Type, Tag::Type) => Some(left.bits() == right.bits()),
         (Tag::Record, Tag::Record) | (Tag::Map, Tag::Map) => None,
         (Tag::Function | Tag::Closure, Tag::Function | Tag::Closure) => None,
+        (Tag::Opaque, Tag::Opaque | Tag::Int | Tag::Float) | (Tag::Int | Tag::Float, Tag::Opaque) => None,
         (a, b) => (!a.is_array() || !b.is_array()).then_some(false),
     }
 }
@@ -96,6 +98,8 @@ pub fn exact_int(float: f64) -> Option<i64> {
 pub fn equal(runtime: &Runtime, left: &Value, right: &Value, depth: u32) -> Outcome<bool> {
     if let Some(result) = flat_equal(left, right) {
         return Ok(result);
+    } else if let Some(result) = opaque::equal(left, right) {
+        return result;
     }
     let depth = descend(runtime, depth)?;
     match (left.view(), right.view()) {
@@ -116,6 +120,8 @@ pub fn equal(runtime: &Runtime, left: &Value, right: &Value, depth: u32) -> Outc
 pub fn order(runtime: &Runtime, left: &Value, right: &Value, depth: u32) -> Outcome<Option<Ordering>> {
     if let Some(order) = flat_order(left, right) {
         return Ok(order);
+    } else if let Some(order) = opaque::order(left, right) {
+        return order.map(Some);
     }
     let (Some(a), Some(b)) = (left.array_length(), right.array_length()) else {
         return Ok(Some(match test(runtime, Operator::Less, left, right)? {

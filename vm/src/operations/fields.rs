@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use argot_syntax::names::{fold, is_name, is_tidy, nearest, tidy};
 
+use crate::builtins::Builtin;
 use crate::runtime::{Fault, Kind, Method, Outcome, Runtime};
 use crate::value::shape::{Name, NameKey, Shape};
 use crate::value::{Map, Record, Value};
@@ -21,6 +22,8 @@ pub enum Member {
     /// It takes `X` first.
     Method(&'static Method),
     Field(Value),
+    /// A method of an opaque value, which takes `X` first.
+    Builtin(Builtin),
 }
 
 impl<'a> Field<'a> {
@@ -76,6 +79,14 @@ pub fn find_text<'a>(runtime: &Runtime, record: Record<'a>, text: &str) -> Optio
 
 pub fn get<'a>(base: &'a Value, field: Field<'_>) -> Outcome<&'a Value> {
     find(record_of(base, field)?, field).ok_or_else(|| missing(base, field, "field"))
+}
+
+/// `base.field` as a value, which an opaque value computes.
+pub fn read(base: &Value, field: Field<'_>) -> Outcome {
+    match base.as_opaque() {
+        Some(opaque) => opaque.field(field.spelling).unwrap_or_else(|| Err(missing(base, field, "field"))),
+        None => get(base, field).cloned(),
+    }
 }
 
 /// An existing field, to be changed.
@@ -142,6 +153,9 @@ pub fn remove(runtime: &Runtime, base: &mut Value, field: Field<'_>) -> Outcome 
 
 pub fn member(receiver: &Value, name: &Name) -> Outcome<Member> {
     let field = Field::named(name);
+    if let Some(opaque) = receiver.as_opaque() {
+        return opaque.method(name.as_str()).map(Member::Builtin).ok_or_else(|| missing(receiver, field, "method"));
+    }
     let record = record_of(receiver, field)?;
     match record.shape().instance_of().and_then(|of| of.method(name.key)) {
         Some(method) => Ok(Member::Method(method)),
@@ -155,6 +169,10 @@ pub fn member(receiver: &Value, name: &Name) -> Outcome<Member> {
 pub fn call_member(runtime: &Runtime, name: &Name, arguments: &mut [Value], in_out: u32) -> Outcome {
     match member(&arguments[0], name)? {
         Member::Method(method) => runtime.call(&method.get(), arguments, in_out),
+        Member::Builtin(method) => {
+            method.signature.check(|| method.name, arguments.len(), in_out)?;
+            method.call(runtime, arguments)
+        }
         Member::Field(callee) if in_out & 1 == 0 => runtime.call(&callee, &mut arguments[1..], in_out >> 1),
         Member::Field(callee) => {
             if let Some(function) = callee.as_function() {
@@ -205,6 +223,7 @@ fn record_of<'a>(base: &'a Value, field: Field<'_>) -> Outcome<Record<'a>> {
 #[cold]
 fn missing(base: &Value, field: Field<'_>, what: &str) -> Fault {
     let known = base.as_record().into_iter().flat_map(|record| record.shape().fields.iter().map(|name| name.as_str()));
+    let known = known.chain(base.as_opaque().into_iter().flat_map(|opaque| opaque.member_names()));
     let mend = nearest(field.spelling, known).map_or(String::new(), |name| format!("; did you mean `{name}`?"));
     Fault::new(Kind::Field, format!("this {} has no {what} `{}`{mend}", base.type_name(), field.spelling))
 }

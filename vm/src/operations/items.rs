@@ -4,6 +4,7 @@ use argot_syntax::ast::Operator;
 
 use super::fields::{self, Field};
 use super::{arithmetic, print};
+use crate::library::Set;
 use crate::runtime::{Fault, Kind, Outcome, Runtime};
 use crate::value::array::ItemsMut;
 use crate::value::{Tag, Value, View};
@@ -85,6 +86,7 @@ pub fn seek(items: &Value, position: usize) -> Outcome<Option<usize>> {
         View::String(text) => (position < text.size()).then_some(position),
         View::Map(map) => map.entry_from(position).map(|(position, ..)| position),
         View::Record(record) => fields::entry_from(record, position).map(|(position, ..)| position),
+        _ if let Some(set) = items.downcast::<Set>() => set.member_from(position).map(|(position, _)| position),
         _ => return Err(Fault::wrong_type("`For Each` walks an Array, a String, a Map or a Structure", items)),
     })
 }
@@ -107,6 +109,7 @@ impl Part {
         let entry = match items.view() {
             View::Map(map) => map.entry_from(position),
             View::Record(record) => fields::entry_from(record, position),
+            _ if let Some(set) = items.downcast::<Set>() => set.member_from(position).map(|(at, it)| (at, it, it)),
             _ if self == Part::Key => return Ok(Value::size(position)),
             View::String(text) if let Some(c) = text.char_at(position) => return runtime.character(c),
             _ => return get(runtime, items, &Value::size(position)),
@@ -118,9 +121,7 @@ impl Part {
 
 #[cold]
 pub fn missing_key(runtime: &Runtime, key: &Value) -> Fault {
-    let mut text = String::new();
-    let _ = print::quoted(runtime, &mut text, key, 0);
-    text.truncate(text.floor_char_boundary(200));
+    let text = print::brief(runtime, key);
     Fault::new(Kind::Key, format!("the Map has no key {text}; `Get(M, Key, Default)` allows for that"))
 }
 

@@ -4,6 +4,7 @@ pub mod arithmetic;
 pub mod compare;
 pub mod fields;
 pub mod items;
+pub mod opaque;
 pub mod print;
 
 use argot_syntax::ast::Operator;

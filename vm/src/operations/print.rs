@@ -24,6 +24,7 @@ pub fn quoted(runtime: &Runtime, out: &mut String, value: &Value, depth: u32) ->
         View::String(text) => escaped(out, text.as_str()),
         View::Func => push(out, "<Func>"),
         View::Type(of) => ["<Type ", &of.name, ">"].into_iter().try_for_each(|part| push(out, part)),
+        View::Opaque(opaque) => opaque.print(runtime, out, depth),
         View::Array(items) => list(out, ["[", "]"], items.iter(), |out, item| inner(out, &item)),
         View::Map(map) if map.len() == 0 => push(out, "Map()"),
         View::Map(map) => {
@@ -42,6 +43,14 @@ pub fn quoted(runtime: &Runtime, out: &mut String, value: &Value, depth: u32) ->
             })
         }
     }
+}
+
+/// The start of a value's printed form, for a message.
+pub fn brief(runtime: &Runtime, value: &Value) -> String {
+    let mut text = String::new();
+    let _ = quoted(runtime, &mut text, value, 0);
+    text.truncate(text.floor_char_boundary(200));
+    text
 }
 
 pub fn float(buffer: &mut ryu::Buffer, value: f64) -> &str {
@@ -68,7 +77,7 @@ fn grow(out: &mut String, more: usize) -> Outcome<()> {
     out.try_reserve(more.max(256)).map_err(|_| crate::value::heap::out_of_memory())
 }
 
-fn list<T>(
+pub fn list<T>(
     out: &mut String,
     [open, close]: [&str; 2],
     items: impl IntoIterator<Item = T>,

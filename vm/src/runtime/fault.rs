@@ -171,10 +171,10 @@ impl Fault {
 impl Value {
     /// The value's type as a message names it: "an Int", "Null", "an instance of Point".
     pub fn described(&self) -> Cow<'static, str> {
-        match (self.as_record().and_then(|record| record.shape().instance_of()), self.tag().type_name()) {
+        match (self.as_record().and_then(|record| record.shape().instance_of()), self.type_name()) {
             (Some(of), _) => format!("an instance of {}", of.name).into(),
-            (_, name @ "Null") => name.into(),
-            (_, name) => format!("{} {name}", if name.starts_with(['A', 'I']) { "an" } else { "a" }).into(),
+            (_, "Null") => "Null".into(),
+            (_, name) => format!("{} {name}", if name.starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" }).into(),
         }
     }
 }

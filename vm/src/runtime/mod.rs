@@ -46,7 +46,7 @@ pub struct Runtime {
     /// The String of each ASCII character.
     pub characters: Vec<Value>,
     /// What `Type Name` gives for each tag, from its first use.
-    pub type_names: [OnceCell<Value>; Tag::Mixed as usize + 1],
+    pub type_names: [OnceCell<Value>; Tag::COUNT],
     pub stack: interpreter::Stack,
     pub caches: interpreter::Caches,
     pub native: native::Tier,

@@ -49,6 +49,10 @@ pub enum Special {
 impl Special {
     const NAMES: [&str; 7] = ["Add", "Subtract", "Multiply", "Divide", "Negate", "Less", "To String"];
 
+    pub fn name(self) -> &'static str {
+        Special::NAMES[self as usize]
+    }
+
     /// This method of a value, if it is an instance that has it.
     pub fn of(self, value: &Value) -> Option<Value> {
         Some(value.as_record()?.shape().instance_of()?.special(self)?.get())

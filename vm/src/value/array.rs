@@ -104,6 +104,10 @@ impl ItemsMut<'_> {
     pub fn reverse(self) {
         each_kind!(ItemsMut, self, slice => slice.reverse());
     }
+
+    pub fn swap(&mut self, a: usize, b: usize) {
+        each_kind!(ItemsMut, self, slice => slice.swap(a, b));
+    }
 }
 
 impl Value {

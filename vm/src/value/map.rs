@@ -11,6 +11,7 @@ use super::string::HASHER;
 use super::{Items, Tag, Text, Value, View, heap};
 use crate::limits::MAX_DATA_DEPTH;
 use crate::operations::compare::{exact_int, flat_equal, quickest};
+use crate::operations::opaque;
 use crate::runtime::{Fault, Kind, Outcome};
 
 #[repr(C)]
@@ -27,7 +28,7 @@ pub struct Map {
     positions: HashTable<u32>,
     seed: u64,
     charged_bytes: usize,
-    /// Whether an Int may have to find the Float that equals it.
+    /// Whether an Int may have to find the Float or Decimal that equals it.
     has_float_key: bool,
 }
 
@@ -111,7 +112,7 @@ impl Map {
         if self.entries.len() == self.entries.capacity() {
             self.make_room()?;
         }
-        self.has_float_key |= key.tag == Tag::Float;
+        self.has_float_key |= matches!(key.tag, Tag::Float | Tag::Opaque);
         let (entries, seed) = (&self.entries, self.seed);
         self.positions.insert_unique(hash, entries.len() as u32, |at| stored_hash(seed, &entries[*at as usize].0));
         self.entries.push((key, value));
@@ -222,6 +223,7 @@ fn hash(seed: u64, key: &Value, depth: u32, poll: fn() -> Outcome<()>) -> Outcom
         View::Bool(value) => 0x52 + u64::from(value),
         View::Float(value) if value.is_nan() => return Err(Fault::new(Kind::Value, "NaN cannot be a key")),
         View::Float(value) => exact_int(value).map_or(value.to_bits(), |int| int as u64),
+        View::Opaque(opaque) if let Some(plain) = opaque.key() => return hash(seed, &plain, depth, poll),
         View::Array(_) if depth == MAX_DATA_DEPTH => return Err(Fault::data_too_deep()),
         View::Array(items) => {
             // A short Array of Ints is the usual compound key, and is not worth a poll or a call for each item.
@@ -238,8 +240,10 @@ fn hash(seed: u64, key: &Value, depth: u32, poll: fn() -> Outcome<()>) -> Outcom
             word
         }
         _ => {
-            let message =
-                format!("a key is Null, a Bool, a number, a String or an Array of keys, not {}", key.described());
+            let message = format!(
+                "a key is Null, a Bool, a number, a String, a Date, a Time or an Array of keys, not {}",
+                key.described()
+            );
             return Err(Fault::new(Kind::Type, message));
         }
     };
@@ -248,7 +252,9 @@ fn hash(seed: u64, key: &Value, depth: u32, poll: fn() -> Outcome<()>) -> Outcom
 
 /// Equality of two valid keys.
 fn same(a: &Value, b: &Value) -> bool {
-    let Some(length) = a.array_length() else { return flat_equal(a, b) == Some(true) };
+    let Some(length) = a.array_length() else {
+        return flat_equal(a, b).unwrap_or_else(|| matches!(opaque::equal(a, b), Some(Ok(true))));
+    };
     let is_same = |(a, b): (Value, Value)| quickest(Operator::Equal, &a, &b).unwrap_or_else(|| same(&a, &b));
     b.array_length() == Some(length) && (0..length).all(|index| a.item(index).zip(b.item(index)).is_some_and(is_same))
 }

@@ -7,6 +7,7 @@
 pub mod array;
 pub mod heap;
 pub mod map;
+pub mod opaque;
 pub mod record;
 pub mod shape;
 pub mod string;
@@ -50,6 +51,7 @@ pub enum View<'a> {
     Map(&'a Map),
     Func,
     Type(&'static Type),
+    Opaque(&'a dyn opaque::Behaviour),
 }
 
 impl Value {
@@ -184,6 +186,7 @@ impl Value {
             Tag::String => self.as_text().map(View::String),
             Tag::Record => self.as_record().map(View::Record),
             Tag::Map => self.as_map().map(View::Map),
+            Tag::Opaque => self.as_opaque().map(View::Opaque),
             Tag::Bools | Tag::Ints | Tag::Floats | Tag::Mixed => self.as_items().map(View::Array),
         };
         view.unwrap_or(View::Unset)
@@ -193,7 +196,7 @@ impl Value {
     pub fn type_name(&self) -> &str {
         match self.as_record().and_then(|record| record.shape().instance_of()) {
             Some(of) => &of.name,
-            None => self.tag.type_name(),
+            None => self.as_opaque().map_or(self.tag.type_name(), |opaque| opaque.type_name()),
         }
     }
 
@@ -295,6 +298,7 @@ unsafe fn destroy_within(tag: Tag, object: u64, depth: u32, later: &mut Vec<(Tag
                 #[inline(always)]
                 |child| release_child(child, depth, later),
             ),
+            Tag::Opaque => opaque::free(object),
             _ => array::free(tag, object, |child| release_child(child, depth, later)),
         }
     }

@@ -20,6 +20,8 @@ pub enum Tag {
     Record,
     Map,
     Closure,
+    /// A value that Rust code defines, such as a Date.
+    Opaque,
     /// An Array's tag says how its items are stored, so one test finds both.
     Bools,
     Ints,
@@ -28,16 +30,17 @@ pub enum Tag {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Tags(pub u16);
+pub struct Tags(pub u32);
 
 impl Tag {
     pub const FIRST_COUNTED: Tag = Tag::String;
     pub const FIRST_ARRAY: Tag = Tag::Bools;
-    const ALL: [Tag; 16] = {
+    pub const COUNT: usize = Tag::Mixed as usize + 1;
+    const ALL: [Tag; Tag::COUNT] = {
         use Tag::*;
         [
-            Unset, Null, Bool, Int, Float, Type, Function, Raised, String, Record, Map, Closure, Bools, Ints, Floats,
-            Mixed,
+            Unset, Null, Bool, Int, Float, Type, Function, Raised, String, Record, Map, Closure, Opaque, Bools, Ints,
+            Floats, Mixed,
         ]
     };
 
@@ -89,6 +92,7 @@ impl Tag {
             Tag::String => "String",
             Tag::Record => "Structure",
             Tag::Map => "Map",
+            Tag::Opaque => "Opaque",
             Tag::Bools | Tag::Ints | Tag::Floats | Tag::Mixed => "Array",
         }
     }
@@ -99,17 +103,22 @@ impl Tag {
     }
 
     pub fn from_number(number: u64) -> Tag {
-        Tag::ALL[number as usize % Tag::ALL.len()]
+        Tag::ALL.get(number as u32 as usize).copied().unwrap_or(Tag::Unset)
     }
 }
 
 impl Tags {
     pub const NONE: Tags = Tags(0);
     pub const NUMBER: Tags = Tags(Tag::Int.set().0 | Tag::Float.set().0);
-    pub const COUNTED: Tags = Tags(u16::MAX << Tag::FIRST_COUNTED as u32);
-    pub const ARRAY: Tags = Tags(u16::MAX << Tag::FIRST_ARRAY as u32);
+    pub const COUNTED: Tags = Tags::starting_at(Tag::FIRST_COUNTED);
+    pub const ARRAY: Tags = Tags::starting_at(Tag::FIRST_ARRAY);
     /// Whatever a script can hold.
-    pub const ANY: Tags = Tags(!(Tag::Unset.set().0 | Tag::Raised.set().0));
+    pub const ANY: Tags = Tags(Tags::starting_at(Tag::Null).0 & !Tag::Raised.set().0);
+
+    /// This tag and all after it.
+    const fn starting_at(first: Tag) -> Tags {
+        Tags((1 << Tag::COUNT) - first.set().0)
+    }
 
     pub fn has(self, tag: Tag) -> bool {
         self.meets(tag.set())

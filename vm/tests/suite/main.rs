@@ -9,6 +9,7 @@ mod embedding;
 mod engines;
 mod generated;
 mod large_programs;
+mod library_page;
 mod limits;
 mod links;
 mod models;

@@ -7,15 +7,19 @@ use crate::value::{Tag, Tags};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Class(u64);
 
-const FIRST_SLOT: u32 = 16;
-const SLOT_CLASSES: u32 = 24;
+// From the lowest bit: the count of each counted tag, the length of each kind of Array, the items of each unboxed kind,
+// callees, the payloads of slots, and their tags.
+const FIRST_LENGTH: u32 = Tag::COUNT as u32 - Tag::FIRST_COUNTED as u32;
+const FIRST_ITEMS: u32 = FIRST_LENGTH + 4;
+const FIRST_SLOT: u32 = FIRST_ITEMS + 4;
+const SLOT_CLASSES: u32 = (u64::BITS - FIRST_SLOT) / 2;
 
 impl Class {
     /// Memory that never changes while its object keeps its name: shapes, text and captures.
     pub const FIXED: Class = Class(0);
-    pub const UNBOXED_ITEMS: Class = Class(7 << Tag::Bools as u32);
+    pub const UNBOXED_ITEMS: Class = Class(7 << FIRST_ITEMS);
     /// Methods, and the entry points of functions.
-    pub const CALLEES: Class = Class(1 << 15);
+    pub const CALLEES: Class = Class(8 << FIRST_ITEMS);
     /// The payloads of the items of an Array of mixed values.
     pub const MIXED_ITEMS: Class = Class(1 << FIRST_SLOT);
     /// The payloads of a Map's values.
@@ -28,11 +32,15 @@ impl Class {
     }
 
     pub fn lengths(of: Tags) -> Class {
-        Class((u64::from(of.0) >> Tag::FIRST_ARRAY as u32) << 8)
+        Class((u64::from(of.0) >> Tag::FIRST_ARRAY as u32) << FIRST_LENGTH)
     }
 
     pub fn items(of: Tag) -> Class {
-        if of == Tag::Mixed { Class::MIXED_ITEMS } else { Class(1 << of as u32) }
+        if of == Tag::Mixed {
+            Class::MIXED_ITEMS
+        } else {
+            Class(1 << FIRST_ITEMS << (of as u32 - Tag::FIRST_ARRAY as u32))
+        }
     }
 
     /// The payload of a field. Fields are numbered as they are met, and share classes when there are many.

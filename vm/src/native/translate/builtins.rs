@@ -5,7 +5,7 @@ use argot_syntax::ast::{BuiltinId, Operator};
 use super::operators::MAX_LITERAL_BYTES;
 use super::symbolic::{Real, Symbolic};
 use super::{Reg, Step, Translator};
-use crate::builtins::{self, Id as Builtin, numbers};
+use crate::builtins::{self, Direct, Id as Builtin, numbers};
 use crate::native::ir::{Effect, FloatOp, Id, IntOp, Repr, Test};
 use crate::native::profile::Caution;
 use crate::native::services::{self, Service, service};
@@ -33,7 +33,7 @@ impl Translator {
             }
             id => self
                 .on_bits(id, arguments)?
-                .map_or_else(|| self.on_numbers(id, arguments), |result| Ok(Some(result)))?,
+                .map_or_else(|| self.on_numbers(builtin, arguments), |result| Ok(Some(result)))?,
         };
         match result {
             Some(result) => self.finish(to, result, arguments),
@@ -61,12 +61,18 @@ impl Translator {
         Ok(Some(self.scalar(Tag::Int, bits)))
     }
 
-    fn on_numbers(&mut self, id: Builtin, arguments: &[Reg]) -> Step<Option<Real>> {
+    fn on_numbers(&mut self, builtin: &builtins::Builtin, arguments: &[Reg]) -> Step<Option<Real>> {
         use Builtin::*;
+        let direct = match builtin.direct {
+            Direct::OfFloat(function) => Some(Service(builtin.name, function as usize)),
+            Direct::OfFloats(function) => Some(Service(builtin.name, function as usize)),
+            _ => None,
+        };
+        let id = builtin.id;
         let is_numeric = match id {
             Min | Max => self.caution() == Caution::Hopeful,
-            Int | Float | Abs | Floor | Ceil | Round | Sqrt | Exp | Log | Sin | Cos | IsNaN => true,
-            _ => false,
+            Int | Float | Abs | Floor | Ceil | Round | Sqrt | IsNaN => true,
+            _ => direct.is_some(),
         };
         let seen = arguments.first().map_or(Tags::NONE, |first| self.get(*first).tags());
         if !is_numeric || !seen.meets(Tags::NUMBER) || !(seen & self.site().operands()).is_within(Tags::NUMBER) {
@@ -74,7 +80,6 @@ impl Translator {
         }
         let numbers = arguments.iter().map(|it| self.narrowed(*it, Tags::NUMBER)).collect::<Step<Vec<_>>>()?;
         let (first, rest) = (numbers[0], numbers[1..].iter());
-        let library = |this: &mut Self, function: Service, x| this.invoke(function, Effect::Pure, &[x], Repr::Float);
         Ok(Some(match id {
             Min => rest.fold(first, |best, next| self.extreme(Operator::Less, best, *next)),
             Max => rest.fold(first, |best, next| self.extreme(Operator::Greater, best, *next)),
@@ -82,15 +87,18 @@ impl Translator {
             Int => self.whole(first, |_, x| x),
             Floor => self.whole(first, |this, x| this.float(FloatOp::Floor, &[x])),
             Ceil => self.whole(first, |this, x| this.float(FloatOp::Ceil, &[x])),
-            Round => self.whole(first, |this, x| library(this, service!(numbers::round), x)),
+            Round => {
+                self.whole(first, |this, x| this.invoke(service!(numbers::round), Effect::Pure, &[x], Repr::Float))
+            }
+            _ if let Some(function) = direct => {
+                let floats: Vec<Id> = numbers.iter().map(|number| self.to_float(*number)).collect();
+                let bits = self.invoke(function, Effect::Pure, &floats, Repr::Float);
+                self.scalar(Tag::Float, bits)
+            }
             _ => {
                 let x = self.to_float(first);
                 let bits = match id {
                     Sqrt => self.float(FloatOp::Sqrt, &[x]),
-                    Exp => library(self, service!(numbers::exp), x),
-                    Log => library(self, service!(numbers::log), x),
-                    Sin => library(self, service!(numbers::sin), x),
-                    Cos => library(self, service!(numbers::cos), x),
                     IsNaN => self.test(Test::NotEqual, x, x),
                     _ => x,
                 };

@@ -109,8 +109,8 @@ impl Translator {
     fn call_function(&mut self, function: &'static Function, call: Call) -> Step {
         match function.body {
             _ if !function.signature.accepts(call.count, call.in_out) => {}
-            Body::Builtin(builtin) if call.in_out == 0 => {
-                return self.builtin(BuiltinId(builtin.id as u32), call.to, &call.arguments());
+            Body::Builtin(_) if call.in_out == 0 => {
+                return self.builtin(BuiltinId(function.id.0), call.to, &call.arguments());
             }
             Body::Bytecode(_) => match Profile::of(self.runtime, function) {
                 profile if self.should_inline(profile, call.callee, &call.arguments()) => {

@@ -7,8 +7,8 @@ use super::heap::{MAX_PARTS, Slot};
 use super::reads::MAX_VIRTUAL_SIZE;
 use super::symbolic::{EVERY, Hold, Layout, Real, Symbolic};
 use super::{Reg, Step, Translator};
-use crate::builtins::{self, Id as Builtin};
-use crate::native::ir::{Class, Id, IntOp, Test, Width};
+use crate::builtins::{self, Direct, Id as Builtin};
+use crate::native::ir::{Class, Effect, Id, IntOp, Repr, Test, Width};
 use crate::native::profile::Caution;
 use crate::native::services::{self, Service, service};
 use crate::value::shape::{Name, ShapeKind};
@@ -193,11 +193,28 @@ impl Translator {
             let item = self.load_item(kind, slot, Hold::Owned)?;
             self.set_length(array, last);
             return self.finish(to, item, &[]);
+        } else if let Direct::Draw(draw) = builtin.direct
+            && self.caution() != Caution::General
+        {
+            return self.draw(place, Service(builtin.name, draw as usize), to);
         }
         let returned =
             self.change_generally(place, service!(services::builtin), arguments, std::ptr::from_ref(builtin) as usize);
         let result = self.receive(returned, to);
         self.finish(to, result, arguments)
+    }
+
+    /// Takes a Float from a random source.
+    fn draw(&mut self, place: &mut Place, service: Service, to: Reg) -> Step {
+        let source = self.held_real(place);
+        let source = self.narrow(source, Tag::Opaque.set())?;
+        let source = self.make_unique(place, source);
+        let exit = self.exit(true);
+        let drawn = self.invoke(service, Effect::Local, &[source.bits], Repr::Float);
+        let is_drawn = self.test(Test::Equal, drawn, drawn);
+        self.guard_to(is_drawn, exit);
+        let drawn = self.scalar(Tag::Float, drawn);
+        self.finish(to, drawn, &[])
     }
 
     fn store_generally(&mut self, place: &mut Place, service: Service, operands: &[Reg], word: usize) -> Step {

@@ -180,6 +180,18 @@ impl Translator {
     fn equal(&mut self, left: Reg, right: Operand) -> Step<Id> {
         let sides = [self.lent(left), self.lent_operand(right)];
         if !comparable(sides[0].tags()).meets(sides[1].tags()) {
+            // A Decimal can equal a number. That is rare enough to be guarded against, which keeps calls off this path.
+            for (side, other) in [(&sides[0], &sides[1]), (&sides[1], &sides[0])] {
+                if let Symbolic::Real(real) = *side
+                    && real.tags.has(Tag::Opaque)
+                    && other.tags().meets(Tags::NUMBER)
+                {
+                    if self.caution() == Caution::General {
+                        return self.compare_generally(Operator::Equal, left, right);
+                    }
+                    self.narrow(real, real.tags - Tag::Opaque.set())?;
+                }
+            }
             return Ok(self.word(0));
         }
         let simple = [Tags::NUMBER, Tag::String.set(), Tag::Bool.set(), Tag::Type.set(), Tag::Null.set()];
