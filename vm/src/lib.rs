@@ -7,6 +7,7 @@ mod builtins;
 mod bytecode;
 mod compiler;
 mod embed;
+mod graph;
 mod interpreter;
 mod library;
 mod limits;
@@ -27,6 +28,7 @@ pub use embed::{
     Data, Engine, HostMethod, HostType, Instance, LoadError, Opaque, Options, RunError, Script, Scripts, Sources,
     Statistics, Stress, TestLimits, TestOutcome, Vm, processor_time, run_test,
 };
+pub use graph::{GraphNode, Standing};
 pub use library::{Date, Decimal, Time};
 pub use runtime::Interrupter;
 pub use value::heap::live_values;

@@ -31,6 +31,19 @@ pub const MAX_OBJECT_DEPTH: usize = 32;
 pub const MAX_COMMIT_OBJECTS: usize = 250_000;
 pub const MAX_COMMIT_BYTES: usize = 128 << 20;
 
+/// How many remembered methods can wait, each for the result of the next.
+pub const MAX_WAITING_METHODS: u32 = 1 << 20;
+/// How many of those nest on the machine's stack, before they are given up to be run again from the deepest.
+pub const MAX_NESTED_METHODS: u32 = 1000;
+pub const MAX_SCENARIO_DEPTH: u32 = 10_000;
+/// How much `Explain` shows: levels, reads of one method, lines in all, and the text of one value.
+pub const MAX_EXPLAINED_DEPTH: usize = 40;
+pub const MAX_EXPLAINED_READS: usize = 50;
+pub const MAX_EXPLAINED_LINES: usize = 1000;
+pub const MAX_BRIEF_BYTES: usize = 100;
+/// How many methods the error of a cycle names.
+pub const MAX_CYCLE_STEPS: usize = 40;
+
 /// What one test may use, unless its host says otherwise.
 pub const TEST_TIME: Duration = Duration::from_secs(10);
 pub const TEST_MEMORY_BYTES: usize = 512 << 20;

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use crate::builtins;
+use crate::graph;
 use crate::limits::MAX_CALL_DEPTH;
 use crate::operations::fields::{self, Field};
 use crate::operations::items::{self, Part};
@@ -188,6 +189,7 @@ impl Walker<'_> {
             ExprKind::Loop(form) => return self.repeat(form, span),
             ExprKind::ForEach(form) => return self.for_each(form, span),
             ExprKind::Try(form) => return self.attempt(form, span),
+            ExprKind::Scenario(overrides, body) => return self.scenario(overrides, body, span),
             ExprKind::Break => return Err(Leave::Break),
             ExprKind::Continue => return Err(Leave::Continue),
             ExprKind::Return(value) => {
@@ -320,6 +322,15 @@ impl Walker<'_> {
             }
             result => result,
         }
+    }
+
+    #[inline(never)]
+    fn scenario(&mut self, overrides: &Expr, body: &[Expr], span: Span) -> Walk {
+        let overrides = self.evaluate(overrides)?;
+        self.at(span, graph::open_scenario(self.runtime, &overrides))?;
+        let result = self.block(body);
+        graph::close_scenarios(self.runtime, 1);
+        result
     }
 
     #[inline(never)]

@@ -69,7 +69,7 @@ const KEYED: &str = "a Map or a Structure";
 fn size(call: Call<'_>) -> Outcome {
     let size = |value: &Value| {
         let plain = value.array_length().or_else(|| value.as_text().map(Text::size));
-        let keyed = || value.as_map().map(Map::len).or_else(|| value.as_record().map(fields::size));
+        let keyed = || value.as_map().map(Map::len).or_else(|| value.as_fields().map(fields::size));
         plain.or_else(keyed).or_else(|| value.downcast().map(Set::len))
     };
     call.expect(0, COLLECTION, size).map(Value::size)
@@ -242,13 +242,13 @@ fn entries(call: Call<'_>, part: for<'a> fn(&'a Value, &'a Value) -> &'a Value) 
     match call.arguments[0].as_map() {
         Some(map) => Value::array(map.iter().map(choose)),
         None if let Some(set) = call.arguments[0].downcast::<Set>() => Value::array(set.iter().cloned()),
-        None => Value::array(fields::entries(call.expect(0, KEYED, Value::as_record)?).map(choose)),
+        None => Value::array(fields::entries(call.expect(0, KEYED, Value::as_fields)?).map(choose)),
     }
 }
 
 #[inline(never)]
 fn find_field<'a>(call: Call<'a>, wanted: &str) -> Outcome<Option<&'a Value>> {
-    let record = call.expect(0, wanted, Value::as_record)?;
+    let record = call.expect(0, wanted, Value::as_fields)?;
     Ok(fields::find_text(call.runtime, record, items::field_text(&call.arguments[1])?))
 }
 

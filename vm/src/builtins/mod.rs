@@ -7,6 +7,7 @@ mod call;
 pub mod collections;
 mod dates;
 mod decimals;
+mod graph;
 mod maths;
 pub mod numbers;
 mod page;
@@ -33,4 +34,5 @@ const AREAS: &[table::Area] = &[
     sets::AREA,
     dates::AREA,
     times::AREA,
+    graph::AREA,
 ];

@@ -47,6 +47,7 @@ builtins! {
 }
 
 fn write(call: Call<'_>, separator: &str, end: &str) -> Outcome {
+    call.runtime.check_effect(call.name)?;
     let mut text = String::new();
     for (index, value) in call.arguments.iter().enumerate() {
         print::push(&mut text, if index == 0 { "" } else { separator })?;
@@ -58,14 +59,14 @@ fn write(call: Call<'_>, separator: &str, end: &str) -> Outcome {
 }
 
 fn new_type(call: Call<'_>) -> Outcome {
-    let (name, members) = (call.str(0)?, call.expect(1, "a Structure of members", Value::as_record)?);
+    let (name, members) = (call.str(0)?, call.expect(1, "a Structure of members", Value::as_fields)?);
     Type::create(call.runtime, name, members).map(Value::of_type)
 }
 
 fn type_name(call: Call<'_>) -> Outcome {
     let value = &call.arguments[0];
-    if let Some(opaque) = value.as_opaque() {
-        return Value::string(opaque.type_name());
+    if value.is_class() || value.as_opaque().is_some() {
+        return Value::string(value.type_name());
     }
     let instance_of = value.as_record().and_then(|record| record.shape().instance_of());
     let kept = instance_of.map_or(&call.runtime.type_names[value.tag() as usize], |of| &of.name_value);
@@ -75,10 +76,16 @@ fn type_name(call: Call<'_>) -> Outcome {
 }
 
 fn set_method(call: Call<'_>) -> Outcome {
+    call.runtime.check_effect(call.name)?;
     let (of, name) = (call.expect(0, "a Type", Value::as_type)?, call.str(1)?);
     call.expect(2, "a Func", Value::as_function)?;
     fields::check_name(name)?;
-    of.set_method(call.runtime, call.runtime.shapes.name(&tidy(name))?, call.arguments[2].clone());
+    let (name, function) = (call.runtime.shapes.name(&tidy(name))?, call.arguments[2].clone());
+    match of.class() {
+        Some(class) => class.set_method(of, name, function)?,
+        None => of.set_method(call.runtime, name, function),
+    }
+    call.runtime.graph.note_new_method(of);
     Ok(Value::NULL)
 }
 
@@ -106,6 +113,7 @@ fn clock(call: Call<'_>) -> Outcome {
 
 fn host(call: Call<'_>) -> Outcome {
     let (runtime, name) = (call.runtime, call.str(0)?);
+    runtime.check_effect(call.name)?;
     let functions = runtime.host_functions.borrow();
     let missing = || Fault::new(Kind::Name, format!("the program that runs this script has no host function `{name}`"));
     let function = functions.get(&crate::embed::host_key(name)).ok_or_else(missing)?;

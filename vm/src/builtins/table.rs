@@ -92,6 +92,7 @@ pub enum Direct {
 pub enum Id {
     Other,
     Type, Throw, Assert,
+    Class, OpenScenario, CloseScenarios,
     Int, Float, Abs, Min, Max, Div, Floor, Ceil, Round, Sqrt, IsNaN,
     BitAnd, BitOr, BitXor, ShiftLeft, ShiftRight,
     Code, Char, StartsWith,

@@ -30,7 +30,8 @@ builtins! {
     "Now" 0..=0 Reads(now);
 }
 
-fn now(_: Call<'_>) -> Outcome {
+fn now(call: Call<'_>) -> Outcome {
+    call.runtime.check_effect(call.name)?;
     Value::opaque(Time::new(Timestamp::now(), TimeZone::UTC))
 }
 

@@ -134,6 +134,7 @@ impl<'a> Survey<'a> {
             Builtin(id) if builtins::get(*id).constant().is_some() => Callee::Never,
             Builtin(id) => Callee::Takes(builtins::get(*id).signature),
             Call(callee, _) if builtin(callee) == Some(Id::Type) => Callee::Takes(Signature::CONSTRUCTOR),
+            Call(callee, _) if builtin(callee) == Some(Id::Class) => Callee::Never,
             _ => Callee::Unknown,
         }
     }

@@ -63,7 +63,7 @@ impl Unit {
         for (name, kind, function) in listed {
             let callee = match kind {
                 DefinitionKind::Func => Callee::Takes(directory.function(function)?.signature),
-                DefinitionKind::Const | DefinitionKind::Type => Callee::read(&mut reader)?,
+                DefinitionKind::Const | DefinitionKind::Type | DefinitionKind::Class => Callee::read(&mut reader)?,
             };
             definitions.push(Definition { name: name.to_owned(), key: fold(name), kind, callee });
         }

@@ -25,7 +25,8 @@ const NAME_SEED: u64 = 0x9E37_79B9_7F4A_7C15;
 /// A step to the next place is one number, whose low bits are its step in lines. This says that the lines follow apart.
 const FAR_LINE: u32 = 3;
 
-const KINDS: [DefinitionKind; 3] = [DefinitionKind::Func, DefinitionKind::Const, DefinitionKind::Type];
+const KINDS: [DefinitionKind; 4] =
+    [DefinitionKind::Func, DefinitionKind::Const, DefinitionKind::Type, DefinitionKind::Class];
 
 /// One compiled script. It depends on the script's text alone, and not on its path.
 #[derive(Clone, Debug, PartialEq, Eq)]

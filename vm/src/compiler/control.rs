@@ -14,6 +14,7 @@ pub struct OpenLoop {
     pub next: Label,
     pub end: Label,
     top: Register,
+    scenarios: u32,
 }
 
 /// What a loop walks, in two registers.
@@ -70,7 +71,47 @@ impl<'a> Lowering<'a> {
     pub fn leave_loop(&mut self, target: fn(OpenLoop) -> Label, span: Span) {
         let open = *self.loops.last().expect("the resolver keeps these inside loops");
         (open.top..self.top).for_each(|register| self.emit(Op::Clear, [register], span));
+        self.close_scenarios(self.scenarios - open.scenarios, span);
         self.emit(Op::Jump, [target(open).0], span);
+    }
+
+    pub fn leave_function(&mut self, value: &'a [Expr], span: Span) {
+        if self.scenarios == 0 {
+            return self.block(value, Goal::Return, span);
+        }
+        self.block(value, Goal::Into(self.top), span);
+        let result = self.temporary();
+        self.close_scenarios(self.scenarios, span);
+        self.deliver(result, Goal::Return, span);
+    }
+
+    /// Each way out of the block closes the scenario: its end, a jump, and a handler for errors.
+    pub fn scenario(&mut self, overrides: &'a Expr, body: &'a [Expr], goal: Goal, span: Span) {
+        let (mark, overrides) = (self.top, self.operand(overrides, false));
+        let open = |to| Instruction::new(Op::Builtin1, [to, overrides, Id::OpenScenario.position().0, SITE]);
+        self.produce(mark, Goal::Discard, span, open);
+        let (handler, end) = (self.label(), self.label());
+        let outer = self.handler.replace(handler);
+        self.scenarios += 1;
+        self.block(body, Goal::Into(mark), span);
+        (self.handler, self.scenarios) = (outer, self.scenarios - 1);
+        let result = self.temporary();
+        self.emit(Op::Jump, [end.0], span);
+        self.bind(handler);
+        self.close_scenarios(1, span);
+        self.emit(Op::Rethrow, [], span);
+        self.bind(end);
+        self.close_scenarios(1, span);
+        self.deliver(result, goal, span);
+    }
+
+    fn close_scenarios(&mut self, count: u32, span: Span) {
+        if count > 0 {
+            let (mark, operand) = (self.top, self.temporary());
+            self.constant(&Value::int(count.into()), Goal::Into(operand), span);
+            let close = |to| Instruction::new(Op::Builtin1, [to, operand, Id::CloseScenarios.position().0, SITE]);
+            self.produce(mark, Goal::Discard, span, close);
+        }
     }
 
     /// Makes a Bool of a test that jumps when it is false.
@@ -210,7 +251,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn loop_body(&mut self, body: &'a [Expr], next: Label, end: Label, span: Span) {
-        self.loops.push(OpenLoop { next, end, top: self.top });
+        self.loops.push(OpenLoop { next, end, top: self.top, scenarios: self.scenarios });
         self.maybe(|this| this.block(body, Goal::Discard, span));
         self.loops.pop();
     }

@@ -49,6 +49,8 @@ pub struct Lowering<'a> {
     pub top: Register,
     pub handler: Option<Label>,
     pub loops: Vec<OpenLoop>,
+    /// How many scenarios of this function are open.
+    pub scenarios: u32,
     out: Lowered,
     labels: Vec<u32>,
     text_offsets: HashMap<Cow<'a, str>, u32>,
@@ -87,6 +89,7 @@ pub fn lower(script: &ast::Script, id: FuncId, unsure_captures: &mut [Vec<bool>]
         labels: Vec::new(),
         text_offsets: HashMap::default(),
         loops: Vec::new(),
+        scenarios: 0,
         is_set: (0..function.variables.len()).map(|slot| slot < function.parameters.len()).collect(),
         set_log: Vec::new(),
         unsure: Vec::new(),
@@ -157,9 +160,8 @@ impl<'a> Lowering<'a> {
             ExprKind::Loop(form) => self.plain_loop(form, goal, span),
             ExprKind::ForEach(form) => self.for_each(form, goal, span),
             ExprKind::Try(form) => self.attempt(form, goal, span),
-            ExprKind::Return(value) => {
-                self.block(value.as_deref().map_or(&[], std::slice::from_ref), Goal::Return, span)
-            }
+            ExprKind::Scenario(overrides, body) => self.scenario(overrides, body, goal, span),
+            ExprKind::Return(value) => self.leave_function(value.as_deref().map_or(&[], std::slice::from_ref), span),
             ExprKind::Break => self.leave_loop(|open| open.end, span),
             ExprKind::Continue => self.leave_loop(|open| open.next, span),
         }

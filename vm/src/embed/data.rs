@@ -133,7 +133,7 @@ impl Exporter<'_> {
                 Data::Set(set.iter().map(inner).collect::<Outcome<_>>()?)
             }
             View::Opaque(opaque) if let Some(data) = opaque.export() => data,
-            View::Func | View::Type(_) | View::Opaque(_) => {
+            View::Func | View::Type(_) | View::Object(_) | View::Opaque(_) => {
                 return Err(Fault::wrong_type("only data can be given to the host", value));
             }
         })

@@ -20,6 +20,7 @@ pub use self::data::{Data, Instance};
 pub use self::opaque::{HostMethod, HostType, Opaque};
 pub use self::scripts::{LoadError, Script, Scripts, Sources};
 pub use self::testing::{TestLimits, TestOutcome, processor_time, run_test};
+use crate::graph::{self, GraphNode};
 use crate::limits::{STACK_BYTES, STACK_RESERVE_BYTES};
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Watchdog};
 use crate::value::{Value, heap};
@@ -69,6 +70,8 @@ pub struct Statistics {
     pub compiled: u64,
     /// Failed guards, each of which left machine code for the interpreter.
     pub exits: u64,
+    /// Runs of remembered methods.
+    pub computed: u64,
 }
 
 /// An error that no `Catch` handled.
@@ -124,7 +127,12 @@ impl Vm {
     }
 
     pub fn statistics(&self) -> Statistics {
-        self.runtime.native.statistics()
+        Statistics { computed: self.runtime.graph.computed(), ..self.runtime.native.statistics() }
+    }
+
+    /// The fields of all objects, and the calls of their methods so far.
+    pub fn graph(&mut self) -> Result<Vec<GraphNode>, RunError> {
+        self.enter(|runtime| Ok(graph::picture(runtime)))
     }
 
     /// From now on, writes the native tier's IR to `log` each time it compiles, and a line for each failed guard.
@@ -150,6 +158,7 @@ impl Vm {
             corosensei::on_stack(&mut self.stack, || heap::with_limit(options.memory_limit_bytes, signals, watched));
         signals.disarm();
         runtime.native.rest();
+        runtime.graph.rest();
         result.map_err(Fault::into_error)
     }
 }

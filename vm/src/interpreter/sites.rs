@@ -6,6 +6,7 @@ use argot_syntax::Span;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
+use crate::graph::Member;
 use crate::limits::MAX_CACHED_CASES;
 use crate::runtime::{Arena, Function, Method, Type};
 use crate::value::shape::Shape;
@@ -31,6 +32,8 @@ pub enum Case {
     /// The shape that is made, or whose operator is used.
     Shape(&'static Shape),
     Field(&'static Shape, usize),
+    /// A field of an object.
+    Given(&'static Shape, &'static Member),
     Method(&'static Shape, &'static Method),
     Function(&'static Function),
     Type(&'static Type),
@@ -107,14 +110,20 @@ impl Site {
 
 impl Case {
     pub fn shape(self) -> Option<&'static Shape> {
-        if let Case::Shape(shape) | Case::Field(shape, _) | Case::Method(shape, _) = self { Some(shape) } else { None }
+        if let Case::Shape(shape) | Case::Field(shape, _) | Case::Given(shape, _) | Case::Method(shape, _) = self {
+            Some(shape)
+        } else {
+            None
+        }
     }
 
     /// The shape, function or type that tells this case from others.
     pub fn key(self) -> usize {
         match self {
             Case::None | Case::Value(_) => 0,
-            Case::Shape(shape) | Case::Field(shape, _) | Case::Method(shape, _) => shape.address(),
+            Case::Shape(shape) | Case::Field(shape, _) | Case::Given(shape, _) | Case::Method(shape, _) => {
+                shape.address()
+            }
             Case::Function(function) => function.address(),
             Case::Type(of) => std::ptr::from_ref(of) as usize,
         }

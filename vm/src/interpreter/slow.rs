@@ -7,6 +7,7 @@ use argot_syntax::ast::{FuncId, LinkId, Operator};
 use super::{Case, Site, Window};
 use crate::builtins::collections;
 use crate::bytecode::Register;
+use crate::graph::{self, Object};
 use crate::operations::fields::{self, Field, Member};
 use crate::operations::items::{self, Part};
 use crate::operations::{arithmetic, compare};
@@ -34,6 +35,9 @@ impl FieldSite {
 
     #[inline(never)]
     pub fn get(self, runtime: &Runtime, base: &Value) -> Outcome {
+        if let Some(object) = base.as_object() {
+            return object.read(self.given(runtime, object)?);
+        }
         match (self.slot(runtime, base)?, base.as_record()) {
             (Ok(slot), Some(record)) => Ok(record.slots()[slot].clone()),
             (field, _) => fields::read(base, field.err().ok_or_else(|| self.window.malformed())?),
@@ -73,6 +77,23 @@ impl FieldSite {
             Ok(slot) => base.slots_mut().map(|slots| slots[slot].set(value)),
             Err(field) => fields::store(runtime, base, field, value),
         }
+    }
+
+    /// The field of an object, which is then cached.
+    fn given(self, runtime: &Runtime, object: Object) -> Outcome<&'static graph::Member> {
+        let (shape, latest) = (object.of().shape(), self.site.case.get());
+        let known = if latest.shape() == Some(shape) {
+            Some(latest)
+        } else {
+            runtime.caches.recall(self.site, shape.address())
+        };
+        if let Some(Case::Given(_, field)) = known {
+            return Ok(field);
+        }
+        let name = runtime.shapes.name(self.window.text(self.name)?)?;
+        let field = object.field(Field::named(name)).inspect_err(|_| self.site.note_irregular())?;
+        runtime.caches.remember(self.site, Case::Given(shape, field));
+        Ok(field)
     }
 
     /// The slot of the field, which is then cached; or else the field, for the general operation.

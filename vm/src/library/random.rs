@@ -103,6 +103,10 @@ impl Behaviour for Source {
         Ok(other.downcast() == Some(self))
     }
 
+    fn digest(&self) -> u64 {
+        self.clone().uniform().to_bits()
+    }
+
     fn export(&self) -> Option<Data> {
         Some(self.clone().into())
     }

@@ -69,9 +69,4 @@ impl Behaviour for Set {
     fn equals(&self, other: &Value) -> Outcome<bool> {
         other.downcast::<Set>().filter(|other| self.len() == other.len()).map_or(Ok(false), |it| self.is_subset(it))
     }
-
-    /// Copies of one Set are known to be identical. To say that others are not is safe.
-    fn is_identical(&self, other: &Value) -> Outcome<bool> {
-        Ok(other.downcast::<Set>().is_some_and(|other| self.0.bits() == other.0.bits()))
-    }
 }

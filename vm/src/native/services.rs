@@ -110,6 +110,9 @@ general! {
     get_field(runtime, operands, name: &Name) {
         fields::read(&operands[0], Field::named(name))
     }
+    remembered(runtime, operands, method: &'static crate::graph::Member) {
+        method.call(runtime, operands)
+    }
     get_index(runtime, operands, _unused: usize) {
         items::get(runtime, &operands[0], &operands[1])
     }

@@ -111,6 +111,7 @@ pub fn equal(runtime: &Runtime, left: &Value, right: &Value, depth: u32) -> Outc
             all(a.iter(), |(key, a)| b.get(key)?.map_or(Ok(false), |b| equal(runtime, a, b, depth)))
         }
         (View::Record(a), View::Record(b)) => records_equal(runtime, a, b, depth),
+        (View::Object(a), View::Object(b)) => Ok(a == b),
         (View::Func, _) => Err(Fault::new(Kind::Type, "two Funcs cannot be compared")),
         _ => Ok(false),
     }
@@ -158,7 +159,7 @@ fn records_equal(runtime: &Runtime, a: Record<'_>, b: Record<'_>, depth: u32) ->
     })
 }
 
-fn all<T>(items: impl Iterator<Item = T>, test: impl FnMut(T) -> Outcome<bool>) -> Outcome<bool> {
+pub fn all<T>(items: impl Iterator<Item = T>, test: impl FnMut(T) -> Outcome<bool>) -> Outcome<bool> {
     items.map(test).find(|result| !matches!(result, Ok(true))).unwrap_or(Ok(true))
 }
 

@@ -38,6 +38,14 @@ impl<'a> Field<'a> {
         use_it(Field { spelling: &spelling, key: runtime.shapes.known_key(&spelling) })
     }
 
+    pub fn spelling(self) -> &'a str {
+        self.spelling
+    }
+
+    pub fn key(self) -> Option<NameKey> {
+        self.key
+    }
+
     fn slot(self, record: Record<'_>) -> Option<usize> {
         record.shape().slot_of(self.key?)
     }
@@ -77,14 +85,20 @@ pub fn find_text<'a>(runtime: &Runtime, record: Record<'a>, text: &str) -> Optio
     Field::with_text(runtime, text, |field| find(record, field))
 }
 
-pub fn get<'a>(base: &'a Value, field: Field<'_>) -> Outcome<&'a Value> {
+/// A field that lies in its holder, as those of an object do not.
+fn get<'a>(base: &'a Value, field: Field<'_>) -> Outcome<&'a Value> {
+    if base.as_object().is_some() {
+        let mend = format!("write `Set(Object, \"{}\", Value)`", field.spelling);
+        return Err(Fault::new(Kind::Type, format!("an object is changed only by `Set`; {mend}")));
+    }
     find(record_of(base, field)?, field).ok_or_else(|| missing(base, field, "field"))
 }
 
-/// `base.field` as a value, which an opaque value computes.
+/// `base.field` as a value, which an opaque value computes and an object has in the graph.
 pub fn read(base: &Value, field: Field<'_>) -> Outcome {
     match base.as_opaque() {
         Some(opaque) => opaque.field(field.spelling).unwrap_or_else(|| Err(missing(base, field, "field"))),
+        None if let Some(object) = base.as_object() => object.read(object.field(field)?),
         None => get(base, field).cloned(),
     }
 }
@@ -159,6 +173,10 @@ pub fn member(receiver: &Value, name: &Name) -> Outcome<Member> {
     let record = record_of(receiver, field)?;
     match record.shape().instance_of().and_then(|of| of.method(name.key)) {
         Some(method) => Ok(Member::Method(method)),
+        None if let Some(object) = receiver.as_object() => {
+            let held = object.field(field).map_err(|_| object.missing(field, "method or field"))?;
+            object.read(held).map(Member::Field)
+        }
         None => {
             find(record, field).cloned().map(Member::Field).ok_or_else(|| missing(receiver, field, "method or field"))
         }

@@ -14,7 +14,9 @@ pub fn get(runtime: &Runtime, base: &Value, index: &Value) -> Outcome {
         View::Array(items) => Ok(items.get(position(index, items.len())?).unwrap_or_default()),
         View::String(text) => runtime.character(text.char_at(position(index, text.size())?).unwrap_or_default()),
         View::Map(map) => map.get(index)?.cloned().ok_or_else(|| missing_key(runtime, index)),
-        View::Record(_) => Field::with_text(runtime, field_text(index)?, |field| fields::get(base, field).cloned()),
+        View::Record(_) | View::Object(_) => {
+            Field::with_text(runtime, field_text(index)?, |field| fields::read(base, field))
+        }
         _ => Err(not_indexable(base)),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::compare::descend;
 use super::fields;
+use crate::graph::Object;
 use crate::runtime::{Fault, Outcome, Runtime, Special};
 use crate::value::{Value, View, string};
 
@@ -23,17 +24,18 @@ pub fn quoted(runtime: &Runtime, out: &mut String, value: &Value, depth: u32) ->
         View::Float(value) => push(out, float(&mut ryu::Buffer::new(), value)),
         View::String(text) => escaped(out, text.as_str()),
         View::Func => push(out, "<Func>"),
-        View::Type(of) => ["<Type ", &of.name, ">"].into_iter().try_for_each(|part| push(out, part)),
+        View::Type(of) => ["<", value.type_name(), " ", &of.name, ">"].into_iter().try_for_each(|part| push(out, part)),
         View::Opaque(opaque) => opaque.print(runtime, out, depth),
         View::Array(items) => list(out, ["[", "]"], items.iter(), |out, item| inner(out, &item)),
         View::Map(map) if map.len() == 0 => push(out, "Map()"),
         View::Map(map) => {
             list(out, ["Map([", "])"], map.iter(), |out, (key, value)| list(out, ["[", "]"], [key, value], inner))
         }
-        View::Record(_) if let Some(method) = Special::ToString.of(value) => {
+        View::Record(_) | View::Object(_) if let Some(method) = Special::ToString.of(value) => {
             let text = runtime.call(&method, &mut [value.clone()], 0)?;
             push(out, text.as_str().ok_or_else(|| Fault::wrong_type("`To String` must give a String", &text))?)
         }
+        View::Object(it) => object(out, it, &it.name()),
         View::Record(record) => {
             push(out, record.shape().instance_of().map_or("", |of| &of.name))?;
             list(out, ["{", "}"], fields::entries(record), |out, (name, value)| {
@@ -51,6 +53,12 @@ pub fn brief(runtime: &Runtime, value: &Value) -> String {
     let _ = quoted(runtime, &mut text, value, 0);
     text.truncate(text.floor_char_boundary(200));
     text
+}
+
+pub fn object(out: &mut String, object: Object, name: &Value) -> Outcome<()> {
+    ["<", &object.of().name, " ", name.as_str().unwrap_or_default(), ">"]
+        .into_iter()
+        .try_for_each(|part| push(out, part))
 }
 
 pub fn float(buffer: &mut ryu::Buffer, value: f64) -> &str {

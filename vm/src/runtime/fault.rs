@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::rc::Rc;
 
 use argot_syntax::Span;
 
@@ -28,6 +29,8 @@ pub enum Kind {
     ZeroDivision,
     Value,
     Depth,
+    Cycle,
+    Effect,
     Interrupted,
     Time,
     Memory,
@@ -36,10 +39,13 @@ pub enum Kind {
     Host,
 }
 
+#[derive(Clone)]
 pub struct Fault(Box<Details>);
 
+#[derive(Clone)]
 struct Details {
-    error: RunError,
+    /// Shared, as every remembered method that the error leaves keeps it for a while.
+    error: Rc<RunError>,
     is_fatal: bool,
     /// Whether the trace already has the function that the error is passing through.
     is_placed: bool,
@@ -60,7 +66,7 @@ impl Fault {
     }
 
     pub fn thrown(kind: String, message: String) -> Fault {
-        let error = RunError { kind, message, ..RunError::default() };
+        let error = Rc::new(RunError { kind, message, ..RunError::default() });
         Fault(Box::new(Details { error, is_fatal: false, is_placed: false, omitted_calls: 0, original: None }))
     }
 
@@ -71,7 +77,7 @@ impl Fault {
         let mut fault = Fault::thrown(kind?.as_str()?.to_owned(), message?.as_str()?.to_owned());
         let place = || Some((script?.as_str()?, line?.as_int()?, trace?.as_items()?));
         if let Some((script, line, trace)) = place() {
-            let error = &mut fault.0.error;
+            let error = Rc::make_mut(&mut fault.0.error);
             (error.script, error.line) = (script.to_owned(), line.try_into().unwrap_or(0));
             error.trace =
                 trace.iter().take(MAX_TRACE + 1).filter_map(|call| call.as_str().map(str::to_owned)).collect();
@@ -116,6 +122,11 @@ impl Fault {
         self.is_fatal() && self.0.error.kind == "Load"
     }
 
+    /// Whether the error may be due to how deep its place was, and not only to what was done there.
+    pub fn is_of_depth(&self) -> bool {
+        self.0.error.kind == "Depth"
+    }
+
     /// Records where in `function` the error arose or passed, unless that is known already.
     #[cold]
     pub fn place(&mut self, function: &Function, find: impl FnOnce() -> (&'static str, Span)) {
@@ -126,7 +137,8 @@ impl Fault {
             details.omitted_calls += 1;
             return;
         }
-        let (error, script, (name, Span { line, column, .. })) = (&mut details.error, function.script_path(), find());
+        let (error, script, (name, Span { line, column, .. })) =
+            (Rc::make_mut(&mut details.error), function.script_path(), find());
         if error.trace.is_empty() {
             (error.script, error.line, error.column) = (script.to_owned(), line, column);
         }
@@ -143,7 +155,8 @@ impl Fault {
     }
 
     pub fn into_error(self) -> RunError {
-        let Details { mut error, omitted_calls, .. } = *self.0;
+        let Details { error, omitted_calls, .. } = *self.0;
+        let mut error = Rc::unwrap_or_clone(error);
         if omitted_calls > 0 {
             error.trace.push(format!("... and {omitted_calls} more calls"));
         }
@@ -172,6 +185,8 @@ impl Value {
     /// The value's type as a message names it: "an Int", "Null", "an instance of Point".
     pub fn described(&self) -> Cow<'static, str> {
         match (self.as_record().and_then(|record| record.shape().instance_of()), self.type_name()) {
+            (Some(of), _) if of.class().is_some() => format!("an object of {}", of.name).into(),
+            (None, _) if self.is_class() => "a Class".into(),
             (Some(of), _) => format!("an instance of {}", of.name).into(),
             (_, "Null") => "Null".into(),
             (_, name) => format!("{} {name}", if name.starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" }).into(),

@@ -7,6 +7,7 @@ use argot_syntax::ast::{self, FuncId};
 use super::{Fault, Kind, Outcome, Runtime, Script};
 use crate::builtins::Builtin;
 use crate::bytecode::Code;
+use crate::graph::{self, Member};
 use crate::interpreter::Site;
 use crate::native::Profile;
 use crate::value::Value;
@@ -31,6 +32,8 @@ pub enum Body {
     Bytecode(&'static Script),
     Tree(&'static Script, &'static crate::tree::Parsed),
     Builtin(&'static Builtin),
+    /// A method of a Class. It runs the method's real body only if the result is not known.
+    Remembered(&'static Member),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -97,7 +100,7 @@ impl Function {
     pub fn script(&self) -> Option<&'static Script> {
         match self.body {
             Body::Bytecode(script) | Body::Tree(script, _) => Some(script),
-            Body::Builtin(_) => None,
+            Body::Builtin(_) | Body::Remembered(_) => None,
         }
     }
 
@@ -112,6 +115,7 @@ impl Function {
             Body::Bytecode(script) => script.notes(self.id).map(|notes| notes.name).filter(|name| !name.is_empty()),
             Body::Tree(_, tree) => tree.functions[self.id.0 as usize].name.map(|name| tree.names.spelling(name)),
             Body::Builtin(builtin) => Some(builtin.name),
+            Body::Remembered(method) => Some(method.name.as_str()),
         };
         name.unwrap_or("Func")
     }
@@ -151,7 +155,7 @@ impl Function {
             Some(_) => return Err(Fault::new(Kind::Value, format!("`{}` needs its own value", self.name()))),
             state => *state = Some(Value::UNSET),
         }
-        let result = runtime.call(&Value::function(self), &mut [], 0);
+        let result = graph::for_constant(runtime, || runtime.call(&Value::function(self), &mut [], 0));
         if let Some(of) = result.as_ref().ok().and_then(Value::as_type) {
             of.definition.get_or_init(|| self);
         }

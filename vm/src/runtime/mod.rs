@@ -3,6 +3,7 @@
 //! Calls re-enter it at any depth, so it is only ever borrowed shared, and what changes lives in cells.
 
 mod arena;
+mod effects;
 mod fault;
 mod function;
 mod script;
@@ -19,6 +20,7 @@ use argot_syntax::ast::{BuiltinId, FuncId};
 use foldhash::HashMap;
 
 pub use self::arena::Arena;
+pub use self::effects::Context;
 pub use self::fault::{Fault, Kind, Outcome};
 pub use self::function::{Body, Function, Signature};
 pub use self::script::{Script, damaged};
@@ -27,6 +29,7 @@ pub use self::signals::{Interrupter, Signal, Signals, Watchdog};
 pub use self::types::{Method, Special, Type};
 use crate::bytecode::Code;
 pub use crate::bytecode::same_name;
+use crate::graph::Graph;
 use crate::value::shape::Shape;
 use crate::value::{Tag, Value, heap};
 use crate::{Data, Options, Scripts, builtins, interpreter, native, tree};
@@ -47,6 +50,8 @@ pub struct Runtime {
     pub characters: Vec<Value>,
     /// What `Type Name` gives for each tag, from its first use.
     pub type_names: [OnceCell<Value>; Tag::COUNT],
+    pub graph: Graph,
+    context: Cell<Context>,
     pub stack: interpreter::Stack,
     pub caches: interpreter::Caches,
     pub native: native::Tier,
@@ -81,6 +86,8 @@ impl Runtime {
                 .map(|code| Value::string(char::from(code).encode_utf8(&mut [0; 4])))
                 .collect::<Outcome<_>>()?,
             type_names: Default::default(),
+            graph: Graph::default(),
+            context: Cell::default(),
             stack: interpreter::Stack::new()?,
             caches: Default::default(),
             native: native::Tier::new(&options),
@@ -109,6 +116,7 @@ impl Runtime {
         function.check_call(arguments.len(), in_out)?;
         match function.body {
             Body::Builtin(builtin) => builtin.call(self, arguments),
+            Body::Remembered(method) => method.call(self, arguments),
             Body::Tree(script, tree) => tree::call(self, script, tree, function, callee, arguments),
             Body::Bytecode(_) => match native::call(self, function, arguments) {
                 Some(Ok(value)) => Ok(value),
@@ -127,6 +135,10 @@ impl Runtime {
                 self.code.keep(Function::new(body, FuncId(id.0), builtin.signature, Code::default(), &[], 0))
             }))
         })
+    }
+
+    pub fn keep_function(&self, function: Function) -> &'static Function {
+        self.code.keep(function)
     }
 
     #[inline]

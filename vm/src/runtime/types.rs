@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use foldhash::HashMap;
 
 use super::{Fault, Function, Kind, Outcome, Runtime};
+use crate::graph::Class;
 use crate::operations::fields;
 use crate::value::shape::{Fields, Name, NameKey, Shape, ShapeKind};
 use crate::value::{Record, Value, heap};
@@ -23,6 +24,8 @@ pub struct Type {
     /// The first definition to have this Type as its value. Other VMs find their own Type through it.
     pub definition: OnceCell<&'static Function>,
     pub defaults: Vec<Value>,
+    /// Set if this is a Class, whose instances are handles.
+    class: Option<Box<Class>>,
     shape: OnceCell<&'static Shape>,
     /// By the shape of a Structure that instances have been made from, the slot that each of its fields fills.
     slots_by_shape: RefCell<HashMap<usize, Box<[usize]>>>,
@@ -85,20 +88,43 @@ impl Type {
         }
         runtime
             .charge(size_of::<Type>() + size_of::<Shape>() + name.len() + 4 * heap::CELL_BYTES * fields::size(members));
-        let made = runtime.types.keep(Type {
+        let made = Type::keep(runtime, name, defaults, None);
+        made.shape.get_or_init(|| runtime.shapes.keep(Shape::with_fields(ShapeKind::Instance(made), names)));
+        methods.into_iter().for_each(|(name, method)| made.set_method(runtime, name, method.clone()));
+        Ok(made)
+    }
+
+    pub fn of_class(runtime: &Runtime, name: &str, class: Class) -> &'static Type {
+        runtime.charge(size_of::<Type>() + size_of::<Shape>() + size_of::<Class>() + name.len());
+        let made = Type::keep(runtime, name, Vec::new(), Some(Box::new(class)));
+        made.shape.get_or_init(|| runtime.shapes.keep(Shape::with_slots(ShapeKind::Instance(made), 2)));
+        made
+    }
+
+    fn keep(runtime: &Runtime, name: &str, defaults: Vec<Value>, class: Option<Box<Class>>) -> &'static Type {
+        runtime.graph.note_creation();
+        runtime.types.keep(Type {
             name: name.to_owned(),
             name_value: OnceCell::new(),
             identity: NEXT_IDENTITY.fetch_add(1, Ordering::Relaxed),
             definition: OnceCell::new(),
             defaults,
+            class,
             shape: OnceCell::new(),
             slots_by_shape: RefCell::default(),
             methods: RefCell::default(),
             specials: Default::default(),
-        });
-        made.shape.get_or_init(|| runtime.shapes.keep(Shape::with_fields(ShapeKind::Instance(made), names)));
-        methods.into_iter().for_each(|(name, method)| made.set_method(runtime, name, method.clone()));
-        Ok(made)
+        })
+    }
+
+    /// No Type made so far has this identity or a higher one.
+    pub fn next_identity() -> u64 {
+        NEXT_IDENTITY.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn class(&self) -> Option<&Class> {
+        self.class.as_deref()
     }
 
     pub fn shape(&self) -> &'static Shape {
@@ -127,11 +153,15 @@ impl Type {
 
     /// Calls the Type, which makes an instance.
     pub fn construct(&'static self, runtime: &Runtime, arguments: &[Value], in_out: u32) -> Outcome {
+        if self.class.is_some() {
+            let mend = format!("make its objects with `New({}, \"name\")`", self.name);
+            return Err(Fault::new(Kind::Type, format!("a Class cannot be called; {mend}")));
+        }
         super::Signature::CONSTRUCTOR.check(|| &self.name, arguments.len(), in_out)?;
         let mut instance = Value::record(self.shape(), self.defaults.iter().cloned())?;
         let Some(given) = arguments.first() else { return Ok(instance) };
         let wrong = || Fault::wrong_type(format_args!("`{}` takes a Structure of fields", self.name), given);
-        let (given, slots) = (given.as_record().ok_or_else(wrong)?, instance.slots_mut()?);
+        let (given, slots) = (given.as_fields().ok_or_else(wrong)?, instance.slots_mut()?);
         if given.shape().is_dictionary() {
             for (spelling, value) in fields::entries(given) {
                 slots[self.slot_named(runtime, spelling)?].set(value.clone());

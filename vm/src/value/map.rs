@@ -219,6 +219,7 @@ fn hash(seed: u64, key: &Value, depth: u32, poll: fn() -> Outcome<()>) -> Outcom
         View::Int(int) => int as u64,
         View::String(text) if depth == 0 => return Ok(text_hash(text)),
         View::String(text) => text.hash().into(),
+        View::Object(object) => u64::from(object.number()) ^ 0x55 << 32,
         View::Null => 0x51,
         View::Bool(value) => 0x52 + u64::from(value),
         View::Float(value) if value.is_nan() => return Err(Fault::new(Kind::Value, "NaN cannot be a key")),
@@ -253,7 +254,8 @@ fn hash(seed: u64, key: &Value, depth: u32, poll: fn() -> Outcome<()>) -> Outcom
 /// Equality of two valid keys.
 fn same(a: &Value, b: &Value) -> bool {
     let Some(length) = a.array_length() else {
-        return flat_equal(a, b).unwrap_or_else(|| matches!(opaque::equal(a, b), Some(Ok(true))));
+        let is_object = || a.as_object().is_some_and(|a| Some(a) == b.as_object());
+        return flat_equal(a, b).unwrap_or_else(|| is_object() || matches!(opaque::equal(a, b), Some(Ok(true))));
     };
     let is_same = |(a, b): (Value, Value)| quickest(Operator::Equal, &a, &b).unwrap_or_else(|| same(&a, &b));
     b.array_length() == Some(length) && (0..length).all(|index| a.item(index).zip(b.item(index)).is_some_and(is_same))

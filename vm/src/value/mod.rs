@@ -22,6 +22,7 @@ pub use record::Record;
 pub use string::Text;
 pub use tag::{Tag, Tags};
 
+use crate::graph::Object;
 use crate::runtime::{Function, Type};
 
 /// Every heap value starts with its count of references.
@@ -48,6 +49,8 @@ pub enum View<'a> {
     Array(Items<'a>),
     /// A Structure or an instance.
     Record(Record<'a>),
+    /// An object of a Class.
+    Object(Object),
     Map(&'a Map),
     Func,
     Type(&'static Type),
@@ -173,6 +176,16 @@ impl Value {
         (self.tag == Tag::Type).then(|| unsafe { &*(self.bits as *const Type) })
     }
 
+    pub fn is_class(&self) -> bool {
+        self.as_type().is_some_and(|of| of.class().is_some())
+    }
+
+    /// A Structure or an instance, but no object, whose fields are not in its record.
+    #[inline(always)]
+    pub fn as_fields(&self) -> Option<Record<'_>> {
+        self.as_record().filter(|record| record.shape().class().is_none())
+    }
+
     #[inline(always)]
     pub fn view(&self) -> View<'_> {
         let view = match self.tag {
@@ -184,7 +197,7 @@ impl Value {
             Tag::Type => self.as_type().map(View::Type),
             Tag::Function | Tag::Closure => Some(View::Func),
             Tag::String => self.as_text().map(View::String),
-            Tag::Record => self.as_record().map(View::Record),
+            Tag::Record => self.as_object().map(View::Object).or_else(|| self.as_record().map(View::Record)),
             Tag::Map => self.as_map().map(View::Map),
             Tag::Opaque => self.as_opaque().map(View::Opaque),
             Tag::Bools | Tag::Ints | Tag::Floats | Tag::Mixed => self.as_items().map(View::Array),
@@ -196,6 +209,7 @@ impl Value {
     pub fn type_name(&self) -> &str {
         match self.as_record().and_then(|record| record.shape().instance_of()) {
             Some(of) => &of.name,
+            None if self.is_class() => "Class",
             None => self.as_opaque().map_or(self.tag.type_name(), |opaque| opaque.type_name()),
         }
     }

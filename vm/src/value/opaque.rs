@@ -21,10 +21,14 @@ pub trait Behaviour: 'static {
     /// `other` is opaque, or a number.
     fn equals(&self, other: &Value) -> Outcome<bool>;
 
-    /// Whether no script could tell the two apart. `other` is opaque.
-    #[allow(dead_code)]
+    /// Whether no script could tell the two apart. `other` is opaque. The graph walks the members of a Set itself.
     fn is_identical(&self, other: &Value) -> Outcome<bool> {
         self.equals(other)
+    }
+
+    /// A number that identical values share, if they have no `key`.
+    fn digest(&self) -> u64 {
+        0
     }
 
     fn order(&self, _other: &Value) -> Option<Outcome<Ordering>> {

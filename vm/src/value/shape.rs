@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::{Tag, Value};
+use crate::graph::Class;
 use crate::runtime::{Function, Type};
 
 const MAX_SEARCHED_FIELDS: usize = 24;
@@ -93,6 +94,11 @@ impl Shape {
     #[inline(always)]
     pub fn instance_of(&self) -> Option<&'static Type> {
         if let ShapeKind::Instance(of) = self.kind { Some(of) } else { None }
+    }
+
+    #[inline(always)]
+    pub fn class(&self) -> Option<&'static Class> {
+        self.instance_of()?.class()
     }
 
     pub fn is_dictionary(&self) -> bool {

@@ -24,7 +24,7 @@ pub struct LinkId(pub u32);
 #[derive(Debug)]
 pub struct Script {
     pub names: Names,
-    /// The main body comes first. The value of a `Const` or `Type` is a function without parameters.
+    /// The main body comes first. The value of a `Const`, `Type` or `Class` is a function without parameters.
     pub functions: Vec<Function>,
     pub definitions: Vec<Definition>,
     pub links: Vec<Link>,
@@ -39,6 +39,7 @@ pub enum DefinitionKind {
     Func,
     Const,
     Type,
+    Class,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,7 +69,7 @@ pub struct Function {
     /// The definition, variable or field that the function was written for.
     pub name: Option<Symbol>,
     pub span: Span,
-    /// Whether this computes a `Const` or a `Type`.
+    /// Whether this computes a `Const`, a `Type` or a `Class`.
     pub is_constant: bool,
     pub parameters: Vec<Parameter>,
     pub body: Block,
@@ -150,6 +151,8 @@ pub enum ExprKind {
     Continue,
     Return(Option<Box<Expr>>),
     Try(Box<Try>),
+    /// The overrides, and the block that sees them.
+    Scenario(Box<Expr>, Block),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -326,6 +329,7 @@ impl ExprKind {
             }
             Loop(it) => it.start.iter().chain(&it.condition).chain(&it.step).chain(&it.body).for_each(visit),
             ForEach(it) => [&it.items].into_iter().chain(&it.body).for_each(visit),
+            Scenario(overrides, body) => [&**overrides].into_iter().chain(body).for_each(visit),
             Try(it) => it.body.iter().chain(&it.handler).for_each(visit),
         }
     }

@@ -35,9 +35,12 @@ pub(crate) enum Form {
     Link,
     /// An ordinary built-in, except that a call of it can be a definition.
     Type,
+    /// The same, unless the script has a `Class` of its own.
+    Class,
+    Scenario,
 }
 
-const FORMS: [(Form, &str); 15] = [
+const FORMS: [(Form, &str); 17] = [
     (Form::If, "if"),
     (Form::Else, "else"),
     (Form::ElseIf, "else if"),
@@ -53,6 +56,8 @@ const FORMS: [(Form, &str); 15] = [
     (Form::Const, "const"),
     (Form::Link, "link"),
     (Form::Type, "type"),
+    (Form::Class, "class"),
+    (Form::Scenario, "scenario"),
 ];
 
 /// The names of one script.

@@ -192,6 +192,7 @@ impl Resolver<'_> {
                 self.set_own(&mut it.error);
                 self.expressions(&mut it.handler);
             }
+            Scenario(overrides, body) => self.expressions([&mut **overrides].into_iter().chain(body)),
             Break | Continue if self.scope().in_loop_block => {}
             Break | Continue => self.push(span.error("`Break` and `Continue` belong inside the block of a loop")),
         }

@@ -8,6 +8,8 @@ mod damage;
 mod embedding;
 mod engines;
 mod generated;
+mod graph;
+mod graph_model;
 mod large_programs;
 mod library_page;
 mod limits;

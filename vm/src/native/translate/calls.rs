@@ -172,7 +172,7 @@ impl Translator {
     fn construct(&mut self, of: &'static Type, call: Call) -> Step {
         let (shape, argument) = (of.shape(), call.callee.plus(1));
         let slots: Option<Vec<usize>> = match call.count {
-            _ if call.in_out != 0 || shape.slots > MAX_PARTS => None,
+            _ if call.in_out != 0 || shape.slots > MAX_PARTS || of.class().is_some() => None,
             0 => Some(Vec::new()),
             1 => {
                 let given = self.get(argument).as_virtual().and(self.get(argument).shape());
@@ -199,7 +199,11 @@ impl Translator {
     }
 
     /// Completes the instruction for each shape that a register may hold. It goes on where it is none of them.
-    fn for_each_shape(&mut self, register: Reg, mut then: impl FnMut(&mut Self, &'static Shape) -> Step) -> Step {
+    pub(super) fn for_each_shape(
+        &mut self,
+        register: Reg,
+        mut then: impl FnMut(&mut Self, &'static Shape) -> Step,
+    ) -> Step {
         if self.caution() == Caution::General {
             return Ok(());
         } else if let Some(shape) = self.get(register).shape() {
@@ -220,7 +224,9 @@ impl Translator {
 
     fn call_member(&mut self, shape: &'static Shape, name: &'static Name, call: Call) -> Step {
         let receiver = call.callee.plus(1);
-        if let Some(method) = shape.instance_of().and_then(|of| of.method(name.key)) {
+        if let Some(class) = shape.class() {
+            self.call_remembered(class, name, call)?;
+        } else if let Some(method) = shape.instance_of().and_then(|of| of.method(name.key)) {
             let method = self.rely_on(method);
             self.finish(call.callee, method, &[])?;
             return self.call(call);

@@ -11,6 +11,7 @@ mod calls;
 mod changes;
 mod emit;
 mod general;
+mod graph;
 mod guards;
 mod heap;
 mod inline;

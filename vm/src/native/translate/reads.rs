@@ -94,6 +94,7 @@ impl Translator {
             let value = self.part(from, index, self.expected())?;
             return self.finish(to, value, &[from]);
         }
+        self.get_object_field(to, from, name)?;
         let base = self.real(from);
         let Some((base, index)) = self.locate_field(base, name)? else {
             return self.compute(service!(services::get_field), std::ptr::from_ref(name) as usize, to, &[from]);

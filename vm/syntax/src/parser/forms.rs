@@ -12,6 +12,7 @@ impl Parser {
         let next = self.token(self.at + 1).kind;
         let has_shape = match form {
             Form::If | Form::While | Form::ForEach | Form::Func => self.head_and_block_at(self.at + 1),
+            Form::Scenario => self.head_and_block_at(self.at + 1),
             Form::For => self.head_and_block_at(self.at + 1) || self.semicolon_inside(self.at + 1),
             Form::Break | Form::Continue | Form::Return => next == Kind::Mark(b'('),
             Form::Try => next == Kind::Mark(b'{'),
@@ -36,6 +37,7 @@ impl Parser {
             Form::For => self.for_form()?,
             Form::ForEach => self.for_each_form()?,
             Form::Try => self.try_form()?,
+            Form::Scenario => ExprKind::Scenario(Box::new(self.parenthesised()?), self.block()?),
             _ => match (form, self.list(*b"()", Self::expression)?) {
                 (Form::Break, values) if values.is_empty() => ExprKind::Break,
                 (Form::Continue, values) if values.is_empty() => ExprKind::Continue,

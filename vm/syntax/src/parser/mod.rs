@@ -10,11 +10,23 @@ use crate::names::Form;
 use crate::{Diagnostic, ScriptPath, Span};
 
 pub(crate) fn parse(text: &str) -> Parsed<Script> {
+    let script = parse_with(text, true)?;
+    // Where `Class` is the script's own name, `X = Class(...)` is an assignment like any other.
+    let Script { names, functions, definitions, links } = &script;
+    let defined = definitions.iter().map(|it| it.name).chain(links.iter().map(|it| it.name));
+    let mut own = defined.chain(functions[0].assigned.iter().map(|(name, _)| *name));
+    let is_misread = definitions.iter().any(|it| it.kind == DefinitionKind::Class)
+        && own.any(|name| names.form(name.symbol) == Some(Form::Class));
+    if is_misread { parse_with(text, false) } else { Ok(script) }
+}
+
+fn parse_with(text: &str, has_classes: bool) -> Parsed<Script> {
     let mut parser = Parser {
         tokens: tokenise(text)?,
         at: 0,
         depth: 0,
         in_brackets: false,
+        has_classes,
         functions: vec![Function { span: Span::START, ..Function::default() }],
         current: FuncId::MAIN,
         definitions: Vec::new(),
@@ -42,6 +54,8 @@ struct Parser {
     depth: u16,
     /// Whether the cursor is inside the brackets of the statement being read.
     in_brackets: bool,
+    /// Whether a call of `Class` can be a definition.
+    has_classes: bool,
     functions: Vec<Function>,
     current: FuncId,
     definitions: Vec<Definition>,
@@ -59,6 +73,7 @@ impl Parser {
         let after = match form {
             Form::Func => self.after_brackets(after, b'{')?,
             Form::Const | Form::Link | Form::Type => after,
+            Form::Class if self.has_classes => after,
             _ => return None,
         };
         let continues = match self.token(after).kind {
@@ -70,7 +85,12 @@ impl Parser {
 
     fn definition(&mut self, form: Form) -> Parsed<()> {
         let name = self.name("a name")?;
-        if self.tokens.names.form(name.symbol).is_some_and(|form| form != Form::Type) {
+        if self
+            .tokens
+            .names
+            .form(name.symbol)
+            .is_some_and(|form| !matches!(form, Form::Type | Form::Class | Form::Scenario))
+        {
             let message = format!("`{}` is a form, so it cannot name a definition", self.spelling(name));
             return Err(name.span.error(message).with_help("choose another name").into());
         }
@@ -79,6 +99,7 @@ impl Parser {
             Form::Link => return self.link(name),
             Form::Func => (DefinitionKind::Func, self.function()?),
             Form::Type => (DefinitionKind::Type, self.constant(Self::expression)?),
+            Form::Class => (DefinitionKind::Class, self.constant(Self::expression)?),
             _ => {
                 self.advance();
                 (DefinitionKind::Const, self.constant(Self::parenthesised)?)
