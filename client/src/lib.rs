@@ -33,7 +33,9 @@ mod worker;
 pub use argot_proto::v1 as messages;
 pub use argot_proto::{POLICY_PATH, file_name};
 pub use argot_vm::stored;
-pub use argot_vm::{Data, Engine, Options, RunError, ScriptPath, Vm, escape_controls};
+pub use argot_vm::{
+    Data, Date, Decimal, Engine, HostMethod, HostType, Opaque, Options, RunError, ScriptPath, Time, Vm, escape_controls,
+};
 pub use tonic::Code;
 
 pub use cache::Cache;

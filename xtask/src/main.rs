@@ -5,6 +5,7 @@ mod cluster;
 mod corpus;
 mod hot_code;
 mod job;
+mod library;
 mod peers;
 mod report;
 mod review;
@@ -63,6 +64,7 @@ enum Part {
     Startup,
     Review,
     Throughput,
+    Library,
 }
 
 fn main() -> Result<()> {
@@ -83,6 +85,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Throughput) {
         throughput::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Library) {
+        library::measure(&argot, &settings)?;
     }
     Ok(())
 }

@@ -2,10 +2,10 @@
 
 use argot_syntax::ast::Operator;
 
-use super::{Call, sort, wrong_argument};
+use super::{Call, arranging, sort, wrong_argument};
 use crate::library::Set;
 use crate::operations::fields::{self, Field};
-use crate::operations::{arithmetic, compare, condition, items};
+use crate::operations::{arithmetic, condition, items};
 use crate::runtime::{Fault, Kind, Outcome};
 use crate::value::array::ItemsMut;
 use crate::value::{Items, Map, Tag, Text, Value, View};
@@ -63,7 +63,7 @@ builtins! {
 }
 
 const COLLECTION: &str = "an Array, a String, a Map or a Structure";
-const KEYED: &str = "a Map or a Structure";
+pub const KEYED: &str = "a Map or a Structure";
 
 #[inline(always)]
 fn size(call: Call<'_>) -> Outcome {
@@ -90,10 +90,7 @@ fn search(call: Call<'_>) -> Outcome {
         (View::Array(Items::Mixed(items)), _) if let Some(wanted) = wanted.as_text() => {
             items.iter().filter_map(Value::as_text).any(|item| item.equals(wanted))
         }
-        (View::Array(items), _) => {
-            let mut tests = items.iter().map(|item| compare::equal(call.runtime, &item, wanted, 0));
-            tests.find(|equal| !matches!(equal, Ok(false))).unwrap_or(Ok(false))?
-        }
+        (View::Array(items), _) => arranging::index_of(call, items)?.is_some(),
         (View::String(text), _) => text.as_str().contains(call.str(1)?),
         _ if let Some(set) = call.arguments[0].downcast::<Set>() => set.contains(wanted)?,
         _ => find_field(call, COLLECTION)?.is_some(),

@@ -3,14 +3,18 @@
 #[macro_use]
 mod table;
 
+mod arranging;
 mod call;
 pub mod collections;
 mod dates;
 mod decimals;
+mod format;
 mod graph;
 mod maths;
 pub mod numbers;
+mod padding;
 mod page;
+mod patterns;
 mod program;
 mod random;
 mod sets;
@@ -30,7 +34,10 @@ const AREAS: &[table::Area] = &[
     random::AREA,
     decimals::AREA,
     strings::AREA,
+    format::AREA,
+    patterns::AREA,
     collections::AREA,
+    arranging::AREA,
     sets::AREA,
     dates::AREA,
     times::AREA,

@@ -73,11 +73,17 @@ fn fixed(call: Call<'_>) -> Outcome {
         return Err(Fault::new(Kind::Value, format!("`Fixed` gives 0 to {MAX_FIXED_DIGITS} digits, not {digits}")));
     } else if let Some(exact) = exact {
         return Value::string(&decimal::fixed(*exact, digits as usize));
-    } else if !number.is_finite() {
-        return Value::string(print::float(&mut ryu::Buffer::new(), number));
     }
-    let digits = digits as usize;
-    let Some(mut units) = scaled(number.abs(), digits) else { return Value::string(&format!("{number:.digits$}")) };
+    fixed_float(number, digits as usize, Value::string)
+}
+
+/// Gives `keep` the text of a Float with so many decimals.
+#[inline]
+pub fn fixed_float<T>(number: f64, digits: usize, keep: impl FnOnce(&str) -> T) -> T {
+    if !number.is_finite() {
+        return keep(print::float(&mut ryu::Buffer::new(), number));
+    }
+    let Some(mut units) = scaled(number.abs(), digits) else { return keep(&format!("{number:.digits$}")) };
     let mut text = SmallVec::<[u8; 32]>::new();
     while units > 0 || text.len() <= digits {
         if digits > 0 && text.len() == digits {
@@ -88,7 +94,7 @@ fn fixed(call: Call<'_>) -> Outcome {
     }
     text.extend(number.is_sign_negative().then_some(b'-'));
     text.reverse();
-    Value::string(str::from_utf8(&text).unwrap_or_default())
+    keep(str::from_utf8(&text).unwrap_or_default())
 }
 
 /// `magnitude * 10^digits`, exactly rounded with halves to even, if machine words can hold the work.

@@ -1,6 +1,6 @@
 //! The built-ins on Strings.
 
-use super::{Call, wrong_argument};
+use super::{Call, padding, wrong_argument};
 use crate::operations::{items, print};
 use crate::runtime::{Fault, Kind, Outcome};
 use crate::value::{Items, Tag, Value, View, string};
@@ -13,6 +13,8 @@ builtins! {
     "String" 1..=1 Reads(string);
     /// `Split(S, Separator)` gives the parts between separators, empty ones too.
     "Split" 2..=2 Reads(split);
+    /// `Lines(S)` gives the lines without their ends, which are `\n` or `\r\n`. The last line needs none.
+    "Lines" 1..=1 Reads(lines);
     /// `Join(Strings, Separator)` gives one String.
     "Join" 2..=2 Reads(join);
     /// `Upper(S)` gives the text in upper case.
@@ -21,6 +23,16 @@ builtins! {
     "Lower" 1..=1 Reads(|call| recased(call, str::make_ascii_lowercase, str::to_lowercase));
     /// `Trim(S)` removes white space from both ends.
     "Trim" 1..=1 Reads(trim);
+    /// `Trim Left(S)` removes it from the start.
+    "Trim Left" 1..=1 Reads(|call| Value::string(call.str(0)?.trim_start()));
+    /// `Trim Right(S)` removes it from the end.
+    "Trim Right" 1..=1 Reads(|call| Value::string(call.str(0)?.trim_end()));
+    /// `Pad Left(S, Width, Fill = " ")` puts one character before S until it has that size. A longer S is unchanged.
+    "Pad Left" 2..=3 Reads(|call| padding::pad(call, true));
+    /// `Pad Right(S, Width, Fill = " ")` puts it after S.
+    "Pad Right" 2..=3 Reads(|call| padding::pad(call, false));
+    /// `Repeat(X, N)` joins N copies of a String or an Array.
+    "Repeat" 2..=2 Reads(padding::repeat);
     /// `Replace(S, Old, New)` replaces every match, from the left.
     "Replace" 3..=3 Reads(replace);
     /// `Find(S, Part)` gives the position of the first match, or -1.
@@ -60,6 +72,15 @@ fn split(call: Call<'_>) -> Outcome {
     )?;
     parts.push(text.part(from..whole.len())?)?;
     Ok(parts)
+}
+
+fn lines(call: Call<'_>) -> Outcome {
+    let mut lines = Value::empty_array()?;
+    for line in call.str(0)?.lines() {
+        call.runtime.signals.poll()?;
+        lines.push(Value::string(line)?)?;
+    }
+    Ok(lines)
 }
 
 fn join(call: Call<'_>) -> Outcome {

@@ -32,6 +32,8 @@ builtins! {
 
 fn now(call: Call<'_>) -> Outcome {
     call.runtime.check_effect(call.name)?;
+    // This marks the run as having read a clock, so that a check does not remember its result.
+    call.runtime.started.get_or_init(std::time::Instant::now);
     Value::opaque(Time::new(Timestamp::now(), TimeZone::UTC))
 }
 

@@ -242,6 +242,8 @@ fn record_of<'a>(base: &'a Value, field: Field<'_>) -> Outcome<Record<'a>> {
 fn missing(base: &Value, field: Field<'_>, what: &str) -> Fault {
     let known = base.as_record().into_iter().flat_map(|record| record.shape().fields.iter().map(|name| name.as_str()));
     let known = known.chain(base.as_opaque().into_iter().flat_map(|opaque| opaque.member_names()));
+    // An opaque value's field may have been called, or its method read.
+    let known = known.filter(|name| !name.eq_ignore_ascii_case(field.spelling));
     let mend = nearest(field.spelling, known).map_or(String::new(), |name| format!("; did you mean `{name}`?"));
     Fault::new(Kind::Field, format!("this {} has no {what} `{}`{mend}", base.type_name(), field.spelling))
 }

@@ -38,7 +38,7 @@ pub fn highlight(text: &str) -> impl Iterator<Item = (Range<usize>, Colour)> {
         };
         errors += usize::from(kind.is_none());
         let colour = match kind {
-            Some(Kind::String(_)) => Some(Colour::String),
+            Some(Kind::String(_) | Kind::Piece { .. }) => Some(Colour::String),
             Some(Kind::Int(_) | Kind::Float(_)) => Some(Colour::Number),
             Some(Kind::Name(name)) => colour_of_name(lexer.names().form(name), &text[..token.start], &text[at..]),
             _ => None,
@@ -74,6 +74,12 @@ mod tests {
     }
 
     #[test]
+    fn the_expressions_of_an_interpolated_string_are_code() {
+        let expected = ["String $\"a{", "Call F", "Number 1", "String :>5}b\"", "Number 2"];
+        assert_eq!(colours("$\"a{F({X: 1}):>5}b\" + 2"), expected);
+    }
+
+    #[test]
     fn an_error_costs_the_rest_of_its_line() {
         assert_eq!(colours("F(1) ^ 2\n\"open 3\n4 /* 5\n6 `7"), ["Call F", "Number 1", "Number 4", "Number 6"]);
     }
@@ -81,7 +87,7 @@ mod tests {
     #[test]
     fn any_text_gives_stretches_in_order() {
         let pieces =
-            ["\"", "`", "/*", "*/", "//", "\n", "\\u{", "é", "\u{202E}", "1e", "If", "(", " ", "#!", "=", "\0"];
+            ["\"", "`", "/*", "*/", "//", "\n", "\\u{", "é", "\u{202E}", "1e", "If", "(", " ", "#!", "$\"{", "\0"];
         for number in 0..pieces.len().pow(4) {
             let text = [0, 4, 8, 12].map(|shift| pieces[(number >> shift) % 16]).concat();
             let mut end = 0;

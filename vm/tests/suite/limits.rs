@@ -30,6 +30,17 @@ fn the_time_limit_stops_any_loop() {
 }
 
 #[test]
+fn the_time_limit_stops_one_long_search() {
+    // Nearly every character of this text makes the matcher build a new state.
+    let body = r#"
+        R = Random(1);
+        Text = Repeat(Join(Shuffle(&R, Repeat(["a", "b"], 10_000)), ""), 10);
+        Regex Matches(Text, `a[ab]{200}[^ab]|é\w{5}`)"#;
+    let options = Options { time_limit: Some(Duration::from_millis(60)), ..Options::default() };
+    assert_eq!(Outcome::of(link(body).unwrap(), &entry(), options).error.unwrap().kind, "Time");
+}
+
+#[test]
 fn another_thread_interrupts_any_loop_and_the_vm_lives_on() {
     for (body, mode) in ENDLESS.into_iter().flat_map(|body| modes().map(|mode| (body, mode))) {
         let (mut vm, output) = new_vm(&guarded(&format!("Host(\"Started\"); {body}")), mode.options());
@@ -65,6 +76,15 @@ fn the_memory_limit_stops_any_growth() {
         "S = Join(Array(100_000, \"a\"), \"\"); Replace(S, \"a\", S)",
         "S = Join(Array(100_000, \"a\"), \"\"); Join(Array(100_000, S), S)",
         "X = [1]; For(I = 0; I < 40; I++) { X = [X, X] } String(X)",
+        "Repeat(\"ab\", 9223372036854775807)",
+        "Repeat([1, 2, 3], 9223372036854775807)",
+        "Pad Left(\"\", 1_000_000_000)",
+        "Format(\"{:99999999999999999999999}\", 1)",
+        "S = Repeat(\"a\", 100_000); Regex Replace(S, \"a\", S)",
+        "Regex Matches(\"a\", Repeat(\"(a?)\", 5000))",
+        "Flatten(Array(100_000, Range(0, 100_000)))",
+        "R = Random(1); Normals(&R, 1_000_000_000)",
+        "S = Set Of(); For(I = 0;; I++) { Include(&S, I) }",
     ];
     for body in bodies {
         assert_stops(body, "Memory", |options| Options { memory_limit_bytes: Some(20 << 20), ..options });

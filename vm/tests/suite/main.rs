@@ -10,6 +10,7 @@ mod engines;
 mod generated;
 mod graph;
 mod graph_model;
+mod host_types;
 mod large_programs;
 mod library_page;
 mod limits;

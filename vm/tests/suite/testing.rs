@@ -30,6 +30,7 @@ fn a_test_fails_by_an_error_or_by_giving_false() {
         ["Assert", "Assert", "Load"]
     );
     assert!(outcome("Clock()", TestLimits::default()).read_clock && !outcome("", TestLimits::default()).read_clock);
+    assert!(outcome("Now()", TestLimits::default()).read_clock);
 }
 
 #[test]

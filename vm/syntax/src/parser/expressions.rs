@@ -259,6 +259,7 @@ impl Parser {
             Kind::Int(value) => ExprKind::Int(value),
             Kind::Float(value) => ExprKind::Float(value),
             Kind::String(index) => ExprKind::String(std::mem::take(&mut self.tokens.strings[index as usize])),
+            Kind::Piece { is_first: true, .. } => return self.interpolation(),
             Kind::Mark(b'(') => return self.bracketed(*b"()", Self::expression),
             Kind::Mark(b'[') => {
                 let items = self.list(*b"[]", Self::expression)?;
@@ -273,6 +274,26 @@ impl Parser {
         };
         self.advance();
         Ok(Expr { kind, span, writes: false, depth: 1 })
+    }
+
+    /// An interpolated string is a call of `Format`, by a name that no script can hide.
+    fn interpolation(&mut self) -> Parsed<Expr> {
+        let (span, mut template, mut arguments) = (self.span(), String::new(), Vec::new());
+        loop {
+            let (text, is_last) = match self.peek() {
+                Kind::Piece { text, is_first, is_last } if is_first == arguments.is_empty() => (text, is_last),
+                _ => return Err(self.unexpected("`}`").into()),
+            };
+            self.advance();
+            template += &self.tokens.strings[text as usize];
+            if is_last {
+                break;
+            }
+            arguments.push(Argument::Value(self.expression()?));
+        }
+        arguments.insert(0, Argument::Value(self.node(ExprKind::String(template.into()), span)?));
+        let format = ExprKind::Name(self.tokens.names.add("Format (literal)"));
+        self.node(ExprKind::Call(Box::new(self.node(format, span)?), arguments), span)
     }
 
     fn in_out_method(&mut self) -> Parsed<Expr> {

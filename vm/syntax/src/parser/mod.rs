@@ -310,7 +310,8 @@ impl Parser {
         let found = match self.peek() {
             Kind::Name(symbol) => format!("`{}`", self.tokens.names.spelling(symbol)),
             Kind::Int(_) | Kind::Float(_) => "a number".to_owned(),
-            Kind::String(_) => "a string".to_owned(),
+            Kind::String(_) | Kind::Piece { is_first: true, .. } => "a string".to_owned(),
+            Kind::Piece { .. } => "the end of a `{...}` in a string".to_owned(),
             Kind::Operator(operator) => format!("`{}`", operator.text()),
             Kind::Assign(operator) => format!("`{}=`", operator.map_or("", Operator::text)),
             Kind::Step(operator) => format!("`{0}{0}`", operator.text()),

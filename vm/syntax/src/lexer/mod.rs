@@ -1,5 +1,7 @@
 //! Turns text into tokens. Each opening bracket learns its partner, so the parser can tell a form by its shape.
 
+mod templates;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -20,6 +22,12 @@ pub(crate) enum Kind {
     Float(f64),
     /// An index into [`Tokens::strings`].
     String(u32),
+    /// A stretch of an interpolated string, between two of its expressions.
+    Piece {
+        text: u32,
+        is_first: bool,
+        is_last: bool,
+    },
     Operator(Operator),
     Assign(Option<Operator>),
     /// `++` or `--`.
@@ -73,6 +81,7 @@ pub(crate) struct Lexer<'a> {
     tokens: Tokens,
     symbols: HashMap<&'a str, Symbol>,
     open: Vec<usize>,
+    holes: Vec<templates::Hole>,
 }
 
 impl<'a> Lexer<'a> {
@@ -81,7 +90,7 @@ impl<'a> Lexer<'a> {
         let room = (text.len() / 48).min(4096);
         let tokens = Tokens { list: Vec::new(), strings: Vec::new(), names: Names::with_room(room) };
         let symbols = HashMap::with_capacity_and_hasher(room, Default::default());
-        Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols, open: Vec::new() }
+        Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols, open: Vec::new(), holes: Vec::new() }
     }
 
     /// The first token from `offset` on, and where it lies. Of a bad one, only the start is known.
@@ -90,6 +99,9 @@ impl<'a> Lexer<'a> {
         self.tokens.strings.clear();
         let (is_sound, start) = (self.skip_space().is_ok(), self.at);
         let kind = if start == self.text.len() { Some(Kind::End) } else { self.token().ok().filter(|_| is_sound) };
+        if kind.is_none() {
+            self.holes.clear();
+        }
         (kind, start..self.at)
     }
 
@@ -214,12 +226,20 @@ impl<'a> Lexer<'a> {
     }
 
     fn token(&mut self) -> Parsed<Kind> {
+        match self.holes.pop() {
+            Some(hole) => self.token_in_hole(hole),
+            None => self.plain_token(),
+        }
+    }
+
+    fn plain_token(&mut self) -> Parsed<Kind> {
         use Operator::*;
         let arithmetic =
             |byte| [Add, Subtract, Multiply, Divide, Remainder].into_iter().find(|it| it.text().as_bytes() == [byte]);
         let (kind, length) = match (self.byte(0), self.byte(1)) {
             (b'0'..=b'9', _) | (b'.', b'0'..=b'9') => return self.number(),
             (b'"', _) => return self.quoted_string(),
+            (b'$', b'"') => return self.first_piece(),
             (b'`', _) => return self.raw_string(),
             (b'*', b'*') => (Kind::Operator(Power), 2),
             (b'+', b'+') => (Kind::Step(Add), 2),
@@ -250,6 +270,7 @@ impl<'a> Lexer<'a> {
         let help = match c {
             '^' => "write `**` for a power, or `Bit Xor(A, B)`",
             '|' => "write `||` for \"or\", or `Bit Or(A, B)`",
+            '$' => "an interpolated string is written `$\"Total: {X}\"`",
             '#' => "a comment starts with `//`",
             '\'' | '‘' | '’' | '“' | '”' => "a string stands between straight double quotes, as in \"text\"",
             '\0' => "save the file as UTF-8",
@@ -301,9 +322,9 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn string(&mut self, text: impl Into<Box<str>>) -> Kind {
+    fn keep(&mut self, text: impl Into<Box<str>>) -> u32 {
         self.tokens.strings.push(text.into());
-        Kind::String(self.tokens.strings.len() as u32 - 1)
+        self.tokens.strings.len() as u32 - 1
     }
 
     fn raw_string(&mut self) -> Parsed<Kind> {
@@ -311,7 +332,7 @@ impl<'a> Lexer<'a> {
             return self.fail(self.at, "this string never ends", "close it with a backtick");
         };
         self.at += text.len() + 2;
-        Ok(self.string(text))
+        Ok(Kind::String(self.keep(text)))
     }
 
     fn quoted_string(&mut self) -> Parsed<Kind> {
@@ -331,7 +352,7 @@ impl<'a> Lexer<'a> {
             }
         }
         self.at += 1;
-        Ok(self.string(text))
+        Ok(Kind::String(self.keep(text)))
     }
 
     fn escape(&mut self) -> Parsed<char> {
