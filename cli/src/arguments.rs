@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use argot_client::{Engine, Target};
+use argot_client::{Access, Engine, Target};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -91,10 +91,22 @@ pub struct Run {
     /// tree, bytecode, or native: bytecode with its hot code compiled [default: native]
     #[arg(long)]
     pub engine: Option<Engine>,
+    #[command(flatten)]
+    pub allow: Allow,
     /// What the script's Arguments() gives
     #[arg(last = true, value_name = "ARGS")]
     pub arguments: Vec<String>,
 }
+
+#[derive(Args)]
+pub struct Allow {
+    /// What code from a review or another's database may use: files, environment, tcp, http, or all
+    #[arg(long = "allow", value_name = "CAPABILITIES", value_delimiter = ',', value_parser = capabilities)]
+    pub lists: Vec<Capabilities>,
+}
+
+/// An alias, since clap would take a `Vec` here for the values of one occurrence.
+type Capabilities = Vec<Access>;
 
 #[derive(Args)]
 pub struct Disassemble {
@@ -109,6 +121,8 @@ pub struct Disassemble {
     /// With --native: compile code after a few executions, not only once it is hot
     #[arg(long, requires = "native")]
     pub eager: bool,
+    #[command(flatten)]
+    pub allow: Allow,
     /// With --native: what the script's Arguments() gives
     #[arg(last = true, value_name = "ARGS", requires = "native")]
     pub arguments: Vec<String>,
@@ -196,6 +210,10 @@ fn source(path: PathBuf) -> Result<Source, argot_client::Error> {
         Some(text) if Target::is_meant_by(text) => Source::Served(text.parse()?),
         _ => executable(path.clone()).map_or(Source::File(path), Source::Executable),
     })
+}
+
+fn capabilities(text: &str) -> Result<Capabilities, argot_client::Error> {
+    if text.eq_ignore_ascii_case("all") { Ok(Access::ALL.to_vec()) } else { Ok(vec![text.parse()?]) }
 }
 
 fn executable(path: PathBuf) -> Result<PathBuf, &'static str> {

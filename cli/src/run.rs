@@ -4,9 +4,9 @@ use std::io::{self, ErrorKind, LineWriter};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use argot_client::{Cache, Database, Engine, Error, Options, Program, Settings, Stage, Target};
+use argot_client::{Access, Cache, Database, Engine, Error, Options, Program, Settings, Stage, Target, Vm, host};
 
-use crate::arguments::{self, Source};
+use crate::arguments::{self, Allow, Source};
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{Escaped, note, print, scripts};
 
@@ -22,7 +22,7 @@ pub fn run(arguments: arguments::Run) -> Outcome {
     let program = ManuallyDrop::new(load(&arguments.program)?);
     let options =
         Options { engine: arguments.engine.unwrap_or_default(), arguments: arguments.arguments, ..Options::default() };
-    let mut vm = ManuallyDrop::new(program.vm(options)?);
+    let mut vm = ManuallyDrop::new(start(&program, &arguments.program, &arguments.allow, options)?);
     Ok(vm.run(program.entry())?)
 }
 
@@ -43,7 +43,7 @@ pub fn disassemble(arguments: arguments::Disassemble) -> Outcome {
     if arguments.native {
         let mut options = Options { arguments: arguments.arguments, ..Options::default() };
         options.stress.compile_at_once = arguments.eager;
-        return show_native(&program, options);
+        return show_native(&program, start(&program, &arguments.program, &arguments.allow, options)?);
     }
     let stage = if arguments.unoptimised { Stage::Unoptimised } else { Stage::Optimised };
     for (index, script) in program.disassemble(stage)?.enumerate() {
@@ -54,8 +54,7 @@ pub fn disassemble(arguments: arguments::Disassemble) -> Outcome {
 }
 
 /// The native tier compiles for the types that it has seen, so there is no IR without a run.
-fn show_native(program: &Program, options: Options) -> Outcome {
-    let mut vm = program.vm(options)?;
+fn show_native(program: &Program, mut vm: Vm) -> Outcome {
     vm.set_output(Box::new(LineWriter::new(io::stderr())));
     vm.log_native(Box::new(Escaped));
     vm.run(program.entry())?;
@@ -63,6 +62,23 @@ fn show_native(program: &Program, options: Options) -> Outcome {
         note("Nothing was compiled in this run. With --eager, code that runs only a few times is compiled too.");
     }
     Ok(())
+}
+
+/// A VM with every capability for prod's code and the user's own, and with only those that they allow for any other.
+fn start(program: &Program, origin: &arguments::Program, allow: &Allow, options: Options) -> Outcome<Vm> {
+    let is_trusted = match &origin.source {
+        Source::Served(target) => target.database.is_trusted(|| caller(origin))?,
+        Source::File(_) | Source::Executable(_) => true,
+    };
+    let allowed = if is_trusted { Access::ALL.to_vec() } else { allow.lists.concat() };
+    let mut vm = program.vm(options)?;
+    host::grant(&mut vm, &allowed);
+    Ok(vm)
+}
+
+/// Only the server knows whose the token is.
+fn caller(origin: &arguments::Program) -> Outcome<Option<String>> {
+    Ok(if origin.offline { None } else { crate::client()?.who_am_i()?.user.map(|user| user.name) })
 }
 
 fn load(arguments: &arguments::Program) -> Outcome<Program> {

@@ -13,6 +13,7 @@ mod connection;
 mod error;
 mod files;
 mod folder;
+pub mod host;
 mod limits;
 mod local;
 mod objects;
@@ -32,10 +33,10 @@ mod worker;
 /// The messages of the protocol, which requests give back as they came.
 pub use argot_proto::v1 as messages;
 pub use argot_proto::{POLICY_PATH, file_name};
-pub use argot_vm::stored;
 pub use argot_vm::{
     Data, Date, Decimal, Engine, HostMethod, HostType, Opaque, Options, RunError, ScriptPath, Time, Vm, escape_controls,
 };
+pub use argot_vm::{formats, stored};
 pub use tonic::Code;
 
 pub use cache::Cache;
@@ -45,6 +46,7 @@ pub use folder::{
     Difference, Discarded, Folder, Item, Kind, Pulled, PushOptions, Pushed, Rebased, RemoveOptions, Renamed, Since,
     Status,
 };
+pub use host::Access;
 pub use objects::ObjectStore;
 pub use place::Place;
 pub use program::{ImageSize, Program, Stage};

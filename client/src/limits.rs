@@ -18,6 +18,11 @@ pub const MAX_RETRY_WAIT: Duration = Duration::from_secs(1);
 /// Nothing tends a connection between calls, so one that has lain idle for longer is made anew.
 pub const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// How long a script waits for a file or a socket before it looks whether it must stop.
+pub const HOST_WAIT: Duration = Duration::from_millis(20);
+/// How much it reads between such looks.
+pub const HOST_READ_BYTES: u64 = 256 << 10;
+
 /// How much of an answer may be in flight.
 pub const WINDOW_BYTES: u32 = 8 << 20;
 pub const FRAME_BYTES: u32 = 1 << 20;

@@ -100,6 +100,6 @@ impl Settings {
     }
 }
 
-fn saved_path() -> Option<PathBuf> {
+pub(crate) fn saved_path() -> Option<PathBuf> {
     Some(dirs::config_dir()?.join("argot/login.json"))
 }

@@ -25,6 +25,10 @@ pub const MAX_REQUEST_BYTES: usize = 32 << 20;
 /// The largest message that a client should accept, and the largest plain size of either part of a unit.
 pub const MAX_RESPONSE_BYTES: usize = 512 << 20;
 
+/// A token is this prefix and so many hexadecimal digits, by which it is known wherever it lies.
+pub const TOKEN_PREFIX: &str = "argot_";
+pub const TOKEN_DIGITS: usize = 64;
+
 /// The path and key under which the policy is stored. It is carried like a script, but never compiled or linked.
 pub const POLICY_PATH: &str = "policy.toml";
 

@@ -50,7 +50,8 @@ impl Access {
 ///
 /// A request that is sent again gets the same one, as only its first is stored.
 pub fn new_token() -> Result<(String, Hash)> {
-    let token = format!("argot_{}", Hash(crate::raft::request_secret().map_or_else(random, Ok)?));
+    let token =
+        format!("{}{}", argot_proto::TOKEN_PREFIX, Hash(crate::raft::request_secret().map_or_else(random, Ok)?));
     let hash = Hash::of(token.as_bytes());
     Ok((token, hash))
 }

@@ -1,13 +1,15 @@
 //! The Argot language: a compiler, and three engines that share one set of values, operators and built-ins.
 //!
 //! [`compile`] turns one script into a [`Unit`]. A [`Vm`] runs units that it gets from its embedder's [`Scripts`], and
-//! reaches the outside only through its output and the host functions that it was given.
+//! reaches the outside only through its output, its host functions and the [capabilities](host) that it was granted.
 
 mod builtins;
 mod bytecode;
 mod compiler;
 mod embed;
+pub mod formats;
 mod graph;
+pub mod host;
 mod interpreter;
 mod library;
 mod limits;

@@ -51,6 +51,20 @@ pub const MAX_BRIEF_BYTES: usize = 100;
 /// How many methods the error of a cycle names.
 pub const MAX_CYCLE_STEPS: usize = 40;
 
+/// An object of JSON, or a row of CSV, with more keys than this is a Map.
+pub const MAX_PARSED_FIELDS: usize = 1000;
+/// How many different keys, and lists of keys, the reading of one JSON text remembers.
+pub const MAX_REMEMBERED_KEYS: usize = 4096;
+pub const MAX_JSON_INDENT: usize = 16;
+pub const MAX_CSV_COLUMNS: usize = 1 << 16;
+/// How many rows are looked at for the separator and the header.
+pub const CSV_SAMPLE_ROWS: usize = 50;
+
+/// For an HTTP request, or one call on a connection, unless the script says otherwise.
+pub const NETWORK_TIMEOUT: Duration = Duration::from_secs(30);
+/// How much a connection reads at a time.
+pub const RECEIVE_BYTES: usize = 16 << 10;
+
 /// What one test may use, unless its host says otherwise.
 pub const TEST_TIME: Duration = Duration::from_secs(10);
 pub const TEST_MEMORY_BYTES: usize = 512 << 20;

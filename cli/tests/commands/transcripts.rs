@@ -12,8 +12,25 @@ macro_rules! transcripts {
 }
 
 transcripts!(
-    audit, bad_push, checks, connecting, daily, drafts, folders, history, images, policy, pull, rebase, review,
-    running, stale, testing, users, watch
+    audit,
+    bad_push,
+    capabilities,
+    checks,
+    connecting,
+    daily,
+    drafts,
+    folders,
+    history,
+    images,
+    policy,
+    pull,
+    rebase,
+    review,
+    running,
+    stale,
+    testing,
+    users,
+    watch
 );
 
 fn check(name: &str) {

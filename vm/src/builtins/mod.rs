@@ -8,16 +8,22 @@ mod call;
 pub mod collections;
 mod dates;
 mod decimals;
+mod files;
 mod format;
 mod graph;
+pub mod json_csv;
 mod maths;
+mod network;
 pub mod numbers;
+mod options;
+pub mod outside;
 mod padding;
 mod page;
 mod patterns;
 mod program;
 mod random;
 mod sets;
+mod sockets;
 mod sort;
 mod strings;
 mod times;
@@ -42,4 +48,7 @@ const AREAS: &[table::Area] = &[
     dates::AREA,
     times::AREA,
     graph::AREA,
+    json_csv::AREA,
+    files::AREA,
+    network::AREA,
 ];

@@ -123,6 +123,9 @@ fn host(call: Call<'_>) -> Outcome {
 
 impl From<std::io::Error> for Fault {
     fn from(error: std::io::Error) -> Fault {
-        Fault::new(Kind::Output, format!("cannot write the output: {error}"))
+        match error.kind() {
+            std::io::ErrorKind::OutOfMemory => crate::value::heap::out_of_memory(),
+            _ => Fault::new(Kind::Output, format!("cannot write the output: {error}")),
+        }
     }
 }

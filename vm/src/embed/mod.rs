@@ -8,6 +8,7 @@ mod testing;
 use std::fmt;
 use std::io::{BufWriter, IsTerminal, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ pub use self::opaque::{HostMethod, HostType, Opaque};
 pub use self::scripts::{LoadError, Script, Scripts, Sources};
 pub use self::testing::{TestLimits, TestOutcome, processor_time, run_test};
 use crate::graph::{self, GraphNode};
+use crate::host::Capability;
 use crate::limits::{STACK_BYTES, STACK_RESERVE_BYTES};
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Watchdog};
 use crate::value::{Value, heap};
@@ -105,6 +107,11 @@ impl Vm {
         self.runtime.host_functions.borrow_mut().insert(host_key(name), Box::new(function));
     }
 
+    /// Lets scripts use a [capability](crate::host), as in `vm.grant::<dyn Files>(Rc::new(MyFiles))`.
+    pub fn grant<C: Capability + ?Sized>(&mut self, service: Rc<C>) {
+        self.runtime.grants.add(service);
+    }
+
     /// Runs the main body of a script.
     pub fn run(&mut self, script: &ScriptPath) -> Result<(), RunError> {
         self.enter(|runtime| {
@@ -140,7 +147,7 @@ impl Vm {
         self.runtime.native.set_log(log);
     }
 
-    fn enter<T>(&mut self, body: impl FnOnce(&Runtime) -> Outcome<T>) -> Result<T, RunError> {
+    pub(crate) fn enter<T>(&mut self, body: impl FnOnce(&Runtime) -> Outcome<T>) -> Result<T, RunError> {
         let runtime = &*self.runtime;
         let (signals, options) = (&runtime.signals, &runtime.options);
         signals.arm(self.stack.limit().get() + STACK_RESERVE_BYTES);

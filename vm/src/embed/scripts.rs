@@ -30,7 +30,7 @@ pub struct Script {
 pub struct LoadError(pub String);
 
 /// A program that is compiled from text, in memory.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Sources(HashMap<String, (Script, String)>);
 
 impl Sources {

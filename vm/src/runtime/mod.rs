@@ -42,6 +42,7 @@ pub struct Runtime {
     pub signals: Arc<Signals>,
     pub output: RefCell<Box<dyn Write>>,
     pub host_functions: RefCell<HashMap<String, Box<HostFunction>>>,
+    pub(crate) grants: crate::host::Grants,
     pub started: OnceCell<Instant>,
     /// The depth of the tree-walker's calls.
     pub depth: Cell<usize>,
@@ -80,6 +81,7 @@ impl Runtime {
             signals: Arc::default(),
             output: RefCell::new(crate::embed::standard_output()),
             host_functions: RefCell::default(),
+            grants: Default::default(),
             started: OnceCell::new(),
             depth: Cell::new(0),
             error_shape: Cell::new(None),

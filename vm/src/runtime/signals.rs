@@ -44,10 +44,14 @@ impl Signals {
         if (&raw const marker as usize) < self.stack_limit.load(Relaxed) { Err(self.fault()) } else { Ok(()) }
     }
 
+    pub fn is_raised(&self) -> bool {
+        self.raised.load(SeqCst) != 0
+    }
+
     /// Starts a run, and keeps an interruption that came before it.
     pub fn arm(&self, stack_limit: usize) {
         self.stack_limit.store(stack_limit, SeqCst);
-        if self.raised.load(SeqCst) != 0 {
+        if self.is_raised() {
             self.stack_limit.store(usize::MAX, SeqCst);
         }
     }

@@ -17,6 +17,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 /// Below this, the default limit is not worth a system call to learn.
 const SURELY_AVAILABLE_BYTES: usize = 32 << 20;
 
+static DEFAULT_LIMIT_BYTES: LazyLock<usize> = LazyLock::new(|| available_bytes() / 2);
+
 /// How many values are alive on this thread. It is 0 once all of the thread's VMs have been dropped.
 pub fn live_values() -> usize {
     with_heap(Heap::live)
@@ -79,6 +81,11 @@ pub unsafe fn grow(object: *mut u8, old: usize, used: usize, new: usize) -> Outc
 /// Checks that this many more bytes would stay within the limit.
 pub fn admit(bytes: usize) -> Outcome<()> {
     if with_heap(|heap| heap.exceeds(bytes)) { Err(out_of_memory()) } else { Ok(()) }
+}
+
+/// How many more bytes would stay within the limit.
+pub fn room_bytes() -> usize {
+    with_heap(|heap| heap.limit_bytes.get().unwrap_or_else(|| *DEFAULT_LIMIT_BYTES).saturating_sub(heap.bytes.get()))
 }
 
 /// Counts memory that was allocated elsewhere on behalf of a script.
@@ -206,7 +213,6 @@ impl Heap {
     }
 
     fn exceeds(&self, more: usize) -> bool {
-        static DEFAULT_LIMIT_BYTES: LazyLock<usize> = LazyLock::new(|| available_bytes() / 2);
         let total = self.bytes.get().saturating_add(more);
         match self.limit_bytes.get() {
             Some(limit) => total > limit.min(isize::MAX as usize / 2),

@@ -1,0 +1,48 @@
+//! Keeps Argot's tokens from scripts, by where they are kept and by how they look.
+//!
+//! The look catches every copy, under any name. Scripts read only whole files, so none can take a token in pieces.
+
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::{env, fs};
+
+use argot_proto::{TOKEN_DIGITS, TOKEN_PREFIX};
+use argot_vm::host::Environment;
+
+use crate::settings::saved_path;
+
+/// The environment, without tokens.
+pub struct Variables;
+
+impl Environment for Variables {
+    fn variable(&self, name: &str) -> Option<String> {
+        // The C library would take `A=b` to ask for what follows `b=` in the value of `A`.
+        let is_shown = name != "ARGOT_TOKEN" && !name.contains('=');
+        let value = env::var_os(name).filter(|_| is_shown)?.to_string_lossy().into_owned();
+        check_content(value.as_bytes()).is_ok().then_some(value)
+    }
+}
+
+/// Refuses the saved login, and the environment and memory of any process, whatever links lead there.
+pub fn check_path(path: &Path) -> io::Result<()> {
+    let Ok(path) = fs::canonicalize(path) else { return Ok(()) };
+    let is_of_process = path.starts_with("/proc") && (path.ends_with("environ") || path.ends_with("mem"));
+    let is_login = || saved_path().and_then(|login| fs::canonicalize(login).ok()).is_some_and(|login| login == path);
+    if is_of_process || is_login() { Err(refusal("it may hold an Argot token")) } else { Ok(()) }
+}
+
+pub fn check_content(bytes: &[u8]) -> io::Result<()> {
+    let is_token = |at: usize| {
+        let digits = bytes[at + TOKEN_PREFIX.len()..].get(..TOKEN_DIGITS);
+        digits.is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
+    };
+    if memchr::memmem::find_iter(bytes, TOKEN_PREFIX).any(is_token) {
+        Err(refusal("it holds an Argot token"))
+    } else {
+        Ok(())
+    }
+}
+
+fn refusal(reason: &str) -> io::Error {
+    io::Error::new(ErrorKind::PermissionDenied, format!("{reason}, so it is closed to scripts"))
+}
