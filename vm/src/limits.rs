@@ -22,7 +22,7 @@ pub const MAX_COMPILED_PATTERN_BYTES: usize = 10 << 20;
 /// Past this much, a VM forgets the regular expressions that it has compiled.
 pub const MAX_CACHED_PATTERN_BYTES: usize = 32 << 20;
 /// The states of a pattern times the bytes of a text, past which a search is run where it cannot hold up a stop.
-pub const MAX_UNWATCHED_SEARCH: usize = 1 << 28;
+pub const MAX_UNWATCHED_SEARCH: usize = 1 << 27;
 /// The decimals of a quotient of Decimals that does not end.
 pub const QUOTIENT_PLACES: u32 = 12;
 /// How many calls an error's trace lists.

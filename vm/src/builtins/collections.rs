@@ -62,7 +62,7 @@ builtins! {
     "Range" as CheckRange 2..=2 Reads(|call| Ok(Value::int(call.int(0)? | call.int(1)?)));
 }
 
-const COLLECTION: &str = "an Array, a String, a Map or a Structure";
+const COLLECTION: &str = "an Array, a String, a Map, a Structure or a Set";
 pub const KEYED: &str = "a Map or a Structure";
 
 #[inline(always)]

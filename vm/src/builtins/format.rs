@@ -56,8 +56,8 @@ struct Spec<'a> {
 
 fn format(call: Call<'_>) -> Outcome {
     let (mut rest, values) = (call.str(0)?, &call.arguments[1..]);
-    let (mut out, mut next, mut has_positions) = (String::new(), 0, false);
-    while let Some(at) = memchr::memchr2(b'{', b'}', rest.as_bytes()) {
+    let (mut out, mut next, mut has_positions) = (String::with_capacity(64), 0, false);
+    while let Some(at) = rest.bytes().position(|byte| matches!(byte, b'{' | b'}')) {
         call.runtime.signals.poll()?;
         print::push(&mut out, &rest[..at])?;
         let (brace, after) = rest[at..].split_at(1);
@@ -68,8 +68,8 @@ fn format(call: Call<'_>) -> Outcome {
         }
         let lone = || bad(format!("the template has a lone `{brace}`; write `{brace}{brace}` for a brace"));
         let place;
-        (place, rest) = after.split_once('}').filter(|_| brace == "{").ok_or_else(lone)?;
-        let (position, spec) = place.split_once(':').unwrap_or((place, ""));
+        (place, rest) = split_once(after, b'}').filter(|_| brace == "{").ok_or_else(lone)?;
+        let (position, spec) = split_once(place, b':').unwrap_or((place, ""));
         let named = |_| bad(format!("the place {} is no position; to name values, write `$\"...\"`", excerpt(place)));
         let index = if position.is_empty() { next } else { position.parse().map_err(named)? };
         (next, has_positions) = (next + usize::from(position.is_empty()), has_positions || !position.is_empty());
@@ -163,10 +163,14 @@ impl<'a> Spec<'a> {
         let mut text = String::with_capacity(2 * signed.len());
         text.extend(if is_negative { Some('-') } else { self.sign });
         let whole = digits.find(|c: char| !c.is_ascii_digit()).unwrap_or(digits.len());
-        for (at, c) in digits.char_indices() {
-            text.extend(self.separator.filter(|_| 0 < at && at < whole && (whole - at) % 3 == 0));
-            text.push(c);
+        let mut from = 0;
+        if let Some(separator) = self.separator {
+            for at in (whole % 3..whole).step_by(3).filter(|at| *at > 0) {
+                text += &digits[std::mem::replace(&mut from, at)..at];
+                text.push(separator);
+            }
         }
+        text += &digits[from..];
         text.extend((self.style == "%").then_some('%'));
         Ok(text)
     }
@@ -174,7 +178,7 @@ impl<'a> Spec<'a> {
     /// A number's text, with no sign but `-` and no separators.
     fn digits(&self, runtime: &Runtime, value: &Value) -> Outcome<String> {
         let (exact, places) = (decimal::exact(value), self.precision.unwrap_or(DEFAULT_PRECISION));
-        let float = value.as_number().or(exact.map(decimal::to_float)).unwrap_or_default();
+        let float = value.as_number().or_else(|| exact.map(decimal::to_float)).unwrap_or_default();
         if places > MAX_FIXED_DIGITS as usize {
             return Err(bad(format!("a precision is at most {MAX_FIXED_DIGITS}")));
         }
@@ -183,7 +187,8 @@ impl<'a> Spec<'a> {
             None => numbers::fixed_float(float, places, str::to_owned),
         };
         match (self.style, self.precision, value.as_int()) {
-            ("", None, _) | ("d", None, Some(_)) => Ok(print::brief(runtime, value)),
+            ("" | "d", None, Some(int)) => Ok(itoa::Buffer::new().format(int).to_owned()),
+            ("", None, _) => Ok(print::brief(runtime, value)),
             ("x", None, Some(int)) if self.separator.is_none() => {
                 Ok(format!("{}{:x}", if int < 0 { "-" } else { "" }, int.unsigned_abs()))
             }
@@ -203,6 +208,11 @@ impl<'a> Spec<'a> {
         let mend = "write one such as `>12,.2f` for a number, `<12` for text or `%d %b %Y` for a Date";
         bad(format!("the spec {} does not suit {}; {mend}", excerpt(self.whole), value.described()))
     }
+}
+
+/// As `str::split_once`, whose searcher costs more to start than these few bytes do to read.
+fn split_once(text: &str, mark: u8) -> Option<(&str, &str)> {
+    text.bytes().position(|byte| byte == mark).map(|at| (&text[..at], &text[at + 1..]))
 }
 
 fn take(rest: &mut &str, among: &[char]) -> Option<char> {

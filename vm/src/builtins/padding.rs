@@ -34,7 +34,11 @@ pub fn repeat(call: Call<'_>) -> Outcome {
 
 /// Appends a character so many times.
 pub fn fill(out: &mut String, with: char, count: usize) -> Outcome<()> {
-    print::push(out, &repeated(with.encode_utf8(&mut [0; 4]), count)?)
+    match with {
+        _ if count == 0 => Ok(()),
+        ' ' if let Some(spaces) = "                                ".get(..count) => print::push(out, spaces),
+        _ => print::push(out, &repeated(with.encode_utf8(&mut [0; 4]), count)?),
+    }
 }
 
 fn repeated(text: &str, count: usize) -> Outcome<String> {

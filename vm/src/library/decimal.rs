@@ -16,6 +16,7 @@ use crate::value::Value;
 use crate::value::opaque::Behaviour;
 
 /// A Decimal, or an Int as one.
+#[inline]
 pub fn exact(value: &Value) -> Option<Decimal> {
     value.downcast().copied().or_else(|| value.as_int().map(Decimal::from))
 }
@@ -53,6 +54,7 @@ pub fn too_many_digits() -> Fault {
 }
 
 /// `units / 10^places`, without only those zeros at its end that do not fit.
+#[inline]
 fn fit(mut units: i128, mut places: u32) -> Option<Decimal> {
     loop {
         match Decimal::try_from_i128_with_scale(units, places) {
@@ -63,8 +65,12 @@ fn fit(mut units: i128, mut places: u32) -> Option<Decimal> {
 }
 
 /// Applies an operation to two numbers' units, at the places of the finer.
-fn aligned(a: Decimal, b: Decimal, combine: fn(i128, i128) -> Option<i128>) -> Option<Decimal> {
+#[inline(always)]
+fn aligned(a: Decimal, b: Decimal, combine: impl Fn(i128, i128) -> Option<i128>) -> Option<Decimal> {
     let places = a.scale().max(b.scale());
+    if a.scale() == b.scale() {
+        return fit(combine(a.mantissa(), b.mantissa())?, places);
+    }
     let units = |it: Decimal| it.mantissa().checked_mul(10i128.pow(places - it.scale()));
     fit(combine(units(a)?, units(b)?)?, places)
 }

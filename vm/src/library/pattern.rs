@@ -12,10 +12,11 @@ use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use regex_automata::meta::{BuildError, Cache, Regex};
+use regex_automata::meta::{Cache, Regex};
 use regex_automata::util::iter::Searcher;
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Input, Match, PatternID};
+use regex_syntax::hir::{Hir, HirKind};
 use smallvec::{SmallVec, smallvec};
 
 use crate::builtins::excerpt;
@@ -33,6 +34,8 @@ pub struct Patterns {
 pub struct Pattern {
     regex: Regex,
     compiled_bytes: usize,
+    /// The most steps that a byte of text can take.
+    steps: usize,
     /// What searches have learnt. It grows, up to a few MiB.
     cache: RefCell<Cache>,
     charged_bytes: Cell<usize>,
@@ -55,7 +58,7 @@ type Slot = Option<NonMaxUsize>;
 
 /// About the least that a state of a compiled pattern takes.
 const STATE_BYTES: usize = 32;
-const BATCH_SLOTS: usize = 4096;
+const BATCH_SLOTS: usize = 1 << 16;
 const WATCH_INTERVAL: Duration = Duration::from_millis(5);
 
 impl Patterns {
@@ -67,12 +70,13 @@ impl Patterns {
         if total_bytes.get() > MAX_CACHED_PATTERN_BYTES || heap::admit(total_bytes.get()).is_err() {
             self.by_text.borrow_mut().clear();
         }
-        let regex = compile(text)?;
+        let (regex, states) = compile(text)?;
         let compiled_bytes = regex.memory_usage() + text.len();
         // The slowest engine keeps every group for every state, twice.
         heap::admit(compiled_bytes / STATE_BYTES * 2 * regex.group_info().slot_len() * size_of::<Slot>())?;
         let (cache, charged_bytes) = (RefCell::new(regex.create_cache()), Cell::new(0));
-        let pattern = Rc::new(Pattern { regex, compiled_bytes, cache, charged_bytes, total_bytes });
+        let steps = states.saturating_mul(regex.captures_len().div_ceil(8));
+        let pattern = Rc::new(Pattern { regex, compiled_bytes, steps, cache, charged_bytes, total_bytes });
         pattern.recharge();
         self.by_text.borrow_mut().insert(text.into(), pattern.clone());
         Ok(pattern)
@@ -99,7 +103,7 @@ impl Pattern {
         most: usize,
         mut visit: impl FnMut(Found<'_>) -> Outcome<()>,
     ) -> Outcome<()> {
-        if (self.compiled_bytes / STATE_BYTES).saturating_mul(text.len()) > MAX_UNWATCHED_SEARCH {
+        if self.steps.saturating_mul(text.len()) > MAX_UNWATCHED_SEARCH {
             return self.search_apart(text, wanted, most, &mut visit);
         }
         let result = each_match(&self.regex, &self.cache, text, wanted, most, |slots| {
@@ -139,7 +143,10 @@ impl Pattern {
         loop {
             heap::poll()?;
             match batches.recv_timeout(WATCH_INTERVAL) {
-                Ok(batch) => batch.chunks(slot_count(&self.regex, wanted)).try_for_each(|slots| visit(Found(slots)))?,
+                Ok(batch) => {
+                    let mut matches = batch.chunks(slot_count(&self.regex, wanted));
+                    matches.try_for_each(|slots| heap::poll().and_then(|()| visit(Found(slots))))?;
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(_) => return thread.join().map(drop).map_err(|_| failed("its thread panicked".into())),
             }
@@ -183,18 +190,32 @@ impl Found<'_> {
     }
 }
 
-fn compile(text: &str) -> Outcome<Regex> {
+/// The matcher, and its number of states.
+fn compile(text: &str) -> Outcome<(Regex, usize)> {
     let refusal = |why: &str| Fault::new(Kind::Value, format!("the pattern {} cannot be used: {why}", excerpt(text)));
     if text.len() > MAX_PATTERN_BYTES {
         return Err(refusal(&format!("it is longer than {MAX_PATTERN_BYTES} bytes; split it, or use a Set")));
     }
-    let explain = |error: BuildError| match error.syntax_error() {
-        Some(regex_syntax::Error::Parse(it)) => format!("{}, at column {}", it.kind(), it.span().start.column),
-        Some(regex_syntax::Error::Translate(it)) => format!("{}, at column {}", it.kind(), it.span().start.column),
-        _ => "it compiles to too much; lower its counts, or write `[0-9]` for `\\d` and the like".to_owned(),
-    };
+    let tree = regex_syntax::parse(text).map_err(|error| {
+        refusal(&match &error {
+            regex_syntax::Error::Parse(it) => format!("{}, at column {}", it.kind(), it.span().start.column),
+            regex_syntax::Error::Translate(it) => format!("{}, at column {}", it.kind(), it.span().start.column),
+            _ => error.to_string(),
+        })
+    })?;
     let config = Regex::config().nfa_size_limit(Some(MAX_COMPILED_PATTERN_BYTES));
-    Regex::builder().configure(config).build(text).map_err(|error| refusal(&explain(error)))
+    let too_large = |_| refusal("it compiles to too much; lower its counts, or write `[0-9]` for `\\d` and the like");
+    Ok((Regex::builder().configure(config).build_from_hir(&tree).map_err(too_large)?, live_states(&tree)))
+}
+
+/// About how many states a search can be in at once. A class is one, however many characters it has.
+fn live_states(tree: &Hir) -> usize {
+    let inner = tree.kind().subs().iter().map(live_states).fold(0, usize::saturating_add);
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Repetition(it) => inner.saturating_mul(it.max.unwrap_or(it.min).max(1) as usize),
+        _ => inner.saturating_add(1),
+    }
 }
 
 fn slot_count(regex: &Regex, wanted: Wanted) -> usize {

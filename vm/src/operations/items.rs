@@ -89,7 +89,7 @@ pub fn seek(items: &Value, position: usize) -> Outcome<Option<usize>> {
         View::Map(map) => map.entry_from(position).map(|(position, ..)| position),
         View::Record(record) => fields::entry_from(record, position).map(|(position, ..)| position),
         _ if let Some(set) = items.downcast::<Set>() => set.member_from(position).map(|(position, _)| position),
-        _ => return Err(Fault::wrong_type("`For Each` walks an Array, a String, a Map or a Structure", items)),
+        _ => return Err(Fault::wrong_type("`For Each` walks an Array, a String, a Map, a Structure or a Set", items)),
     })
 }
 

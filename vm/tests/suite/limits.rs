@@ -35,7 +35,7 @@ fn the_time_limit_stops_one_long_search() {
     let body = r#"
         R = Random(1);
         Text = Repeat(Join(Shuffle(&R, Repeat(["a", "b"], 10_000)), ""), 10);
-        Regex Matches(Text, `a[ab]{200}[^ab]|é\w{5}`)"#;
+        Regex Matches(Text, `a[ab]{200}[^ab]|c{1000}`)"#;
     let options = Options { time_limit: Some(Duration::from_millis(60)), ..Options::default() };
     assert_eq!(Outcome::of(link(body).unwrap(), &entry(), options).error.unwrap().kind, "Time");
 }

@@ -17,6 +17,7 @@ mod limits;
 mod links;
 mod models;
 mod native;
+mod odd_arguments;
 mod operators;
 mod run_errors;
 mod source_text;
