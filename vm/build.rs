@@ -1,9 +1,10 @@
-//! Computes the compiler's fingerprint: a hash of every source file that can change what a script compiles to.
+//! Computes the compiler's fingerprint: a hash of every source file that can change what a script compiles to, or
+//! whether its links hold.
 
 use std::{fs, io};
 
-const INPUTS: [&str; 6] =
-    ["syntax/src", "src/compiler", "src/bytecode", "src/builtins", "src/operations", "src/limits.rs"];
+const INPUTS: [&str; 7] =
+    ["syntax/src", "src/compiler", "src/bytecode", "src/builtins", "src/operations", "src/limits.rs", "../std"];
 
 fn main() -> io::Result<()> {
     let mut hasher = blake3::Hasher::new();

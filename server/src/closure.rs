@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use argot_migrations::current::{Hash, Path};
+use argot_vm::standard;
 use rayon::prelude::*;
 
 use crate::cache::string_bytes;
@@ -158,7 +159,7 @@ impl<'a> Resolver<'a> {
         Ok(Some(Arc::new(Closure::new(members, earlier.positions.clone()))))
     }
 
-    /// Leaves out the scripts that are missing.
+    /// Leaves out the scripts that are missing, and so those of `std/`, which every worker has.
     fn walk(&self, entry: &str) -> Result<Closure> {
         let capacity = self.earlier.map_or(0, |earlier| earlier.members.len());
         let (mut members, mut positions) = (Vec::<Arc<Member>>::new(), HashMap::with_capacity(capacity));
@@ -212,6 +213,7 @@ impl<'a> Resolver<'a> {
         let is_suspect = |member: &Member, (is_new, in_layer): (bool, bool)| {
             member.links.iter().any(|link| match closure.positions.get(link).map(|position| marks[*position]) {
                 Some((target_is_new, target_in_layer)) => (is_new || target_is_new) && (in_layer || target_in_layer),
+                None if standard::find(link).is_some() => is_new && in_layer,
                 None => true,
             })
         };

@@ -8,7 +8,7 @@ use argot_migrations::current::{Action, Change, Content, Database, Edit, Hash, O
 use argot_proto::POLICY_PATH;
 use argot_proto::v1::file::Action as FileAction;
 use argot_proto::v1::{Blob, File, Problem};
-use argot_vm::MAX_SOURCE_BYTES;
+use argot_vm::{MAX_SOURCE_BYTES, standard};
 use prost::Message;
 use rayon::prelude::*;
 
@@ -141,6 +141,9 @@ impl Upload {
         let seen = file.seen.iter().map(|hash| names::hash(hash)).collect::<Result<Vec<_>>>();
         let seen = self.spares_drafts.then_some(seen.map_err(|error| problem(error.to_string()))?);
         let source = match file.action {
+            Some(FileAction::Source(_)) if standard::is_reserved(&path.key) => {
+                return Err(problem(format!("{}; move this to another folder", standard::RESERVED)));
+            }
             Some(FileAction::Source(source)) => Some(source),
             Some(FileAction::Delete(true)) => None,
             _ => return Err(problem("give a source, or set `delete`".into())),

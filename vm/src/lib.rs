@@ -16,6 +16,7 @@ mod limits;
 mod native;
 mod operations;
 mod runtime;
+pub mod standard;
 pub mod stored;
 mod tree;
 mod value;
@@ -35,5 +36,6 @@ pub use library::{Date, Decimal, Time};
 pub use runtime::Interrupter;
 pub use value::heap::live_values;
 
-/// Changes whenever the source of the compiler does. A stored unit is valid for one source and one fingerprint.
+/// Changes whenever the source of the compiler or of `std/` does. A stored unit is valid for one source and one
+/// fingerprint.
 pub const COMPILER_FINGERPRINT: &str = env!("ARGOT_COMPILER_FINGERPRINT");

@@ -6,6 +6,7 @@ mod corpus;
 mod hot_code;
 mod job;
 mod library;
+mod payoffs;
 mod peers;
 mod report;
 mod review;
@@ -65,6 +66,7 @@ enum Part {
     Review,
     Throughput,
     Library,
+    Payoffs,
 }
 
 fn main() -> Result<()> {
@@ -88,6 +90,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Library) {
         library::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Payoffs) {
+        payoffs::measure(&argot, &settings)?;
     }
     Ok(())
 }

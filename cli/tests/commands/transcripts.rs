@@ -28,6 +28,7 @@ transcripts!(
     review,
     running,
     stale,
+    standard,
     testing,
     users,
     watch

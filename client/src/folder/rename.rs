@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use argot_proto::POLICY_PATH;
-use argot_vm::ScriptPath;
+use argot_vm::{ScriptPath, standard};
 
 use super::base::SourceHash;
 use super::disk::Slot;
@@ -120,6 +120,9 @@ fn new_path(script: &ScriptPath, pairs: &[(ScriptPath, ScriptPath)]) -> Result<S
         }
         path if [&path, script].iter().any(|path| path.key() == POLICY_PATH) => {
             Err(Error::Invalid(format!("{POLICY_PATH} is the policy's one place; nothing moves to it or from it")))
+        }
+        path if standard::is_reserved(path.key()) => {
+            Err(Error::Invalid(format!("{}; choose another folder", standard::RESERVED)))
         }
         path if path.as_str().split('/').any(|name| name.starts_with('.')) => Err(Error::Invalid(format!(
             "{path} would be hidden, so a push would pass over it; choose a path in which no name starts with a dot"

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use argot_image::{Entry, Layers};
-use argot_vm::{Diagnostic, Interface, LoadError, Script, ScriptPath, Scripts, Unit};
+use argot_vm::{Diagnostic, Interface, LoadError, Script, ScriptPath, Scripts, Unit, standard};
 
 use crate::parallel::map_in_parallel;
 use crate::root::{ROOT_MARKER, Root, strip_extension};
@@ -83,7 +83,8 @@ fn follow(
         }
     }
     problems.extend(check_links(&root.folder, entry, &scripts, &broken));
-    if seen.len() > scripts.len() + broken.len() && !root.folder.join(ROOT_MARKER).is_file() {
+    let unreserved = |keys: &HashSet<String>| keys.iter().filter(|key| !standard::is_reserved(key)).count();
+    if unreserved(&seen) > scripts.len() + unreserved(&broken) && !root.folder.join(ROOT_MARKER).is_file() {
         let folder = root.folder.display();
         problems
             .push(format!("note: the root is {folder}; an empty {ROOT_MARKER} in a folder above makes that the root"));
@@ -126,6 +127,10 @@ fn compile_unless_cached(
     source: &str,
     cached: &Layers,
 ) -> Result<Compiled, Error> {
+    if standard::is_reserved(script.key()) {
+        let problem = format!("{file}: error: {}; move this to another folder", standard::RESERVED);
+        return Err(Error::Problems(vec![problem]));
+    }
     let source_hash = blake3::hash(source.as_bytes()).into();
     let old = cached.get(script.key()).ok().flatten().filter(|old| old.source_hash == source_hash && old.path == path);
     let (unit, interface, was_cached) = match old.map(|old| (old.unit.interface(), old.unit)) {

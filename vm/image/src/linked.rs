@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{PoisonError, RwLock};
 
-use argot_vm::{Damage, Interface, LoadError, Script, ScriptPath, Scripts};
+use argot_vm::{Damage, Interface, LoadError, Script, ScriptPath, Scripts, standard};
 
 use crate::{Entry, Layers};
 
@@ -32,7 +32,7 @@ impl Linked {
         &self.entry
     }
 
-    /// Every script with its key, verified, in breadth-first order of links.
+    /// Every script with its key, verified, in breadth-first order of links. Those of `std/` are the VM's own.
     pub fn scripts(&self) -> Result<Vec<(String, Entry)>, LoadError> {
         let mut keys = vec![self.entry.key().to_owned()];
         let mut seen: HashSet<String> = keys.iter().cloned().collect();
@@ -43,7 +43,7 @@ impl Linked {
                 Err(_) => verified(self.mend(key)?).map_err(|damage| LoadError(format!("{key}: {damage}")))?,
             };
             let linked = interface.links.iter().map(|link| link.path.key().to_owned());
-            keys.extend(linked.filter(|key| seen.insert(key.clone())));
+            keys.extend(linked.filter(|key| standard::find(key).is_none() && seen.insert(key.clone())));
             entries.push(entry);
         }
         Ok(keys.into_iter().zip(entries).collect())

@@ -14,7 +14,7 @@ use super::calls::{Call, Callee, Survey};
 use super::sections::{Reader, Sections, SectionsWriter};
 use super::{Damage, Directory, Unit};
 use crate::limits::MAX_ALIASES;
-use crate::{Diagnostic, ScriptPath};
+use crate::{Diagnostic, ScriptPath, standard};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
@@ -142,18 +142,41 @@ pub enum Rigour {
     Calls,
 }
 
+enum Found<T> {
+    Shipped(&'static Interface),
+    Given(T),
+}
+
+impl<T: Deref<Target = Interface>> Deref for Found<T> {
+    type Target = Interface;
+
+    fn deref(&self) -> &Interface {
+        match self {
+            Found::Shipped(interface) => interface,
+            Found::Given(interface) => interface,
+        }
+    }
+}
+
 impl Link {
-    /// What is wrong with this link, given a way to find scripts.
+    /// What is wrong with this link, given a way to find the scripts that do not come with the VM.
     pub fn check<T: Deref<Target = Interface>, E>(
         &self,
         rigour: Rigour,
         find: impl Fn(&ScriptPath) -> Result<Option<T>, E>,
     ) -> Result<Vec<Diagnostic>, E> {
+        let find = |path: &ScriptPath| match standard::find(path.key()) {
+            Some(shipped) => Ok(Some(Found::Shipped(shipped.interface()))),
+            None => find(path).map(|found| found.map(Found::Given)),
+        };
         let path = self.path.as_str();
         let Some(target) = find(&self.path)? else {
             let span = Span { line: self.line, column: self.column, length: path.chars().count() as u32 + 2 };
             let error = span.error(format!("there is no script `{path}`"));
-            return Ok(vec![error.with_help("a link's path counts from the root, and has no `.argot`")]);
+            return Ok(vec![match standard::is_reserved(self.path.key()) {
+                true => error.with_help(format!("{}: {}", standard::RESERVED, standard::listing())),
+                false => error.with_help("a link's path counts from the root, and has no `.argot`"),
+            }]);
         };
         let mut errors = Vec::new();
         for used in &self.uses {

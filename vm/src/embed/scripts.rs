@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::{Interface, ScriptPath, Unit, compile};
+use crate::{Interface, ScriptPath, Unit, compile, standard};
 
-/// A linked program that never changes. Keys are those of [`ScriptPath::key`].
+/// A linked program that never changes. Keys are those of [`ScriptPath::key`]. It is never asked for the scripts of
+/// [`standard`].
 pub trait Scripts: Send + Sync {
     /// Called once for each script that a VM uses, at its first use.
     fn find(&self, key: &str) -> Result<Script, LoadError>;
@@ -45,7 +46,8 @@ impl Sources {
             match compile(&source) {
                 Ok(unit) => {
                     let links = &interface.insert(unit.interface().map_err(|damage| damage.to_string())?).links;
-                    pending.extend(links.iter().rev().map(|link| link.path.clone()));
+                    let paths = links.iter().rev().map(|link| &link.path);
+                    pending.extend(paths.filter(|path| !standard::is_reserved(path.key())).cloned());
                     scripts.insert(path.key().to_owned(), (Script { path: path.to_string(), unit }, source));
                 }
                 Err(found) => errors.extend(found.iter().map(|error| error.render(path.as_str(), Some(&source)))),

@@ -7,7 +7,7 @@ use argot_syntax::ast::{FuncId, LinkId};
 use super::{Body, Fault, Function, Kind, Outcome, Runtime, Signature, same_name};
 use crate::bytecode::{Code, Damage, Directory, Notes, verify};
 use crate::tree::Parsed;
-use crate::{Engine, LoadError, ScriptPath, Unit, builtins};
+use crate::{Engine, LoadError, ScriptPath, Unit, builtins, standard};
 
 pub struct Script {
     pub path: String,
@@ -30,7 +30,7 @@ impl Runtime {
         if let Some(script) = self.loaded.borrow().get(key) {
             return Ok(script);
         }
-        let found = self.scripts.find(key)?;
+        let found = standard::find(key).map_or_else(|| self.scripts.find(key), |shipped| Ok(shipped.script()))?;
         let form = match self.options.engine {
             Engine::Tree => self.parse(key, &found.path)?,
             _ => self.open(found.unit).or_else(|damage| self.reopen(key, &found.path, damage))?,
@@ -52,7 +52,7 @@ impl Runtime {
     }
 
     fn parse(&self, key: &str, path: &str) -> Outcome<Form> {
-        let source = self.scripts.source(key)?;
+        let source = standard::find(key).map_or_else(|| self.scripts.source(key), |it| Ok(it.source.to_owned()))?;
         let tree = argot_syntax::analyse(&source, &builtins::Table);
         let tree = tree.map_err(|errors| LoadError(errors[0].render(path, Some(&source))))?;
         Ok(Form::Tree(self.code.keep(Parsed::new(tree))))

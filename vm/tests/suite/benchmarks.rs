@@ -17,3 +17,12 @@ fn the_engines_agree_on_every_benchmark() {
         }
     }
 }
+
+#[test]
+fn a_term_and_its_payoff_by_hand_print_the_same_price() {
+    for payoff in ["best-of", "cliquet"] {
+        let price = |way| run_with(include_str!("../../../bench/payoffs.argot"), &[payoff, way, "600"]).output;
+        let [term, hand] = ["term", "hand"].map(price);
+        assert!(term == hand && term.starts_with("0."), "{payoff}: {term} and {hand}");
+    }
+}

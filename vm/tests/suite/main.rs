@@ -21,4 +21,5 @@ mod odd_arguments;
 mod operators;
 mod run_errors;
 mod source_text;
+mod standard;
 mod testing;
