@@ -15,6 +15,7 @@ mod library;
 mod limits;
 mod native;
 mod operations;
+mod parallel;
 mod runtime;
 pub mod standard;
 pub mod stored;

@@ -65,6 +65,14 @@ pub const NETWORK_TIMEOUT: Duration = Duration::from_secs(30);
 /// How much a connection reads at a time.
 pub const RECEIVE_BYTES: usize = 16 << 10;
 
+/// How many items a thread of `Parallel Transform` takes at a time, and the fields of how many objects.
+pub const MAX_PARALLEL_PART: usize = 4096;
+pub const MAX_OBJECTS_ASKED: usize = 256;
+/// How long its caller waits for the threads before it looks whether it must stop.
+pub const PARALLEL_POLL: Duration = Duration::from_millis(5);
+/// Threads that hold more than this between them are not kept for the next call.
+pub const MAX_IDLE_CREW_BYTES: usize = 256 << 20;
+
 /// What one test may use, unless its host says otherwise.
 pub const TEST_TIME: Duration = Duration::from_secs(10);
 pub const TEST_MEMORY_BYTES: usize = 512 << 20;

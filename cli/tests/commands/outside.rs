@@ -31,6 +31,7 @@ fn scripts_talk_over_tcp() {
         Print([Server.Receive Line(), Server.Receive Line(), Server.Receive()]);
         Show(Func() { Client.Send("more") });
         Show(Func() { TCP Listen("127.0.0.1", Listener.Port()) });
+        Show(Func() { Parallel Transform([1, 2], Func(I) { Server.Send("x") }) });
         Show(Func() { TCP Connect("127.0.0.1", 70000) });"#,
     );
     let output = site.ok("", &["run", "tcp.argot"]);
@@ -41,6 +42,7 @@ fn scripts_talk_over_tcp() {
         r#"["last", Null, Null]"#,
         "Network cannot send to 127.0.0.1: it was closed",
         "Network cannot listen on 127.0.0.1: Address already in use",
+        "Effect",
         "Value",
     ];
     assert_starts(&output, &expected);

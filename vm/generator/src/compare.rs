@@ -105,7 +105,7 @@ impl Mode {
 
     pub fn options(self) -> Options {
         let stress = Stress { compile_at_once: self.compile_at_once, fail_guards_seed: self.fail_guards_seed };
-        Options { engine: self.engine, stress, ..Options::default() }
+        Options { engine: self.engine, stress, threads: Some(3), ..Options::default() }
     }
 }
 

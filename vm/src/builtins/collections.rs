@@ -41,6 +41,8 @@ builtins! {
     "Sum" 1..=1 Reads(sum);
     /// `Transform(A, F)` gives F of each item.
     "Transform" as Transform 2..=2 Reads(transform);
+    /// `Parallel Transform(A, F)` gives the same, [using all cores](language.md#parallel-transform).
+    "Parallel Transform" 2..=2 Reads(parallel_transform);
     /// `Filter(A, F)` gives the items for which F is True.
     "Filter" as Filter 2..=2 Reads(filter);
     /// `Fold(A, Start, F)` calls `F(Total, Item)` for each item.
@@ -200,6 +202,11 @@ pub fn transform(call: Call<'_>) -> Outcome {
         results.push(call.runtime.call(callback, &mut [item], 0)?)?;
     }
     Ok(results)
+}
+
+fn parallel_transform(call: Call<'_>) -> Outcome {
+    let callback = &call.arguments[1];
+    crate::parallel::transform(call.runtime, callback_items(call.name, &call.arguments[0], callback)?, callback)
 }
 
 fn filter(call: Call<'_>) -> Outcome {

@@ -1,7 +1,5 @@
 //! The built-ins that reach beyond their arguments: output, errors, Types and the host.
 
-use std::time::Instant;
-
 use argot_syntax::names::tidy;
 
 use super::Call;
@@ -41,7 +39,7 @@ builtins! {
     /// `Arguments()` gives the Strings after `--`.
     "Arguments" 0..=0 Reads(arguments);
     /// `Clock()` gives monotonic seconds.
-    "Clock" 0..=0 Reads(clock);
+    "Clock" 0..=0 Reads(|call| crate::parallel::clock(call.runtime));
     /// `Host(Name, ...)` calls a function that the [embedder](embedding.md) registered.
     "Host" 1..=MANY Reads(host);
 }
@@ -81,10 +79,8 @@ fn set_method(call: Call<'_>) -> Outcome {
     call.expect(2, "a Func", Value::as_function)?;
     fields::check_name(name)?;
     let (name, function) = (call.runtime.shapes.name(&tidy(name))?, call.arguments[2].clone());
-    match of.class() {
-        Some(class) => class.set_method(of, name, function)?,
-        None => of.set_method(call.runtime, name, function),
-    }
+    of.define(call.runtime, name, function)?;
+    crate::parallel::note_new_method(call.runtime, of);
     call.runtime.graph.note_new_method(of);
     Ok(Value::NULL)
 }
@@ -105,10 +101,6 @@ fn assert(call: Call<'_>) -> Outcome {
 
 fn arguments(call: Call<'_>) -> Outcome {
     Value::array(call.runtime.options.arguments.iter().map(|text| Value::string(text)).collect::<Outcome<Vec<_>>>()?)
-}
-
-fn clock(call: Call<'_>) -> Outcome {
-    Ok(Value::float(call.runtime.started.get_or_init(Instant::now).elapsed().as_secs_f64()))
 }
 
 fn host(call: Call<'_>) -> Outcome {

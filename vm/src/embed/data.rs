@@ -151,10 +151,7 @@ impl Exporter<'_> {
                 function: function.id,
                 name: function.name().into(),
             },
-            None => {
-                self.runtime.exported_types.borrow_mut().insert(of.identity, of);
-                Identity::Local(of.identity)
-            }
+            None => Identity::Local(self.runtime.export_type(of)),
         };
         Ok(Data::Instance(Instance { type_name: of.name.clone(), fields, identity }))
     }

@@ -54,6 +54,8 @@ pub struct Options {
     pub memory_limit_bytes: Option<usize>,
     /// For each run or call.
     pub time_limit: Option<Duration>,
+    /// How many threads `Parallel Transform` may use. The default is one for each core.
+    pub threads: Option<usize>,
     pub stress: Stress,
 }
 
@@ -74,6 +76,8 @@ pub struct Statistics {
     pub exits: u64,
     /// Runs of remembered methods.
     pub computed: u64,
+    /// Items of `Parallel Transform` whose results came from other threads.
+    pub parallel_items: u64,
 }
 
 /// An error that no `Catch` handled.
@@ -134,7 +138,8 @@ impl Vm {
     }
 
     pub fn statistics(&self) -> Statistics {
-        Statistics { computed: self.runtime.graph.computed(), ..self.runtime.native.statistics() }
+        let (computed, parallel_items) = (self.runtime.graph.computed(), self.runtime.parallel.items_done.get());
+        Statistics { computed, parallel_items, ..self.runtime.native.statistics() }
     }
 
     /// The fields of all objects, and the calls of their methods so far.

@@ -46,7 +46,9 @@ pub fn run_test(
     name: &str,
     limits: TestLimits,
 ) -> Result<TestOutcome, RunError> {
-    let mut vm = Vm::new(scripts, Options { memory_limit_bytes: Some(limits.memory_bytes), ..Options::default() })?;
+    // More threads would only use more of the processor's time, and of a confined process's address space.
+    let options = Options { memory_limit_bytes: Some(limits.memory_bytes), threads: Some(1), ..Options::default() };
+    let mut vm = Vm::new(scripts, options)?;
     let (output, started) = (Tail::default(), processor_time());
     vm.set_output(Box::new(output.clone()));
     let failure = vm.enter(|runtime| {

@@ -72,6 +72,15 @@ impl Graph {
         self.state.borrow().nodes.depth() > 0
     }
 
+    /// Whether an open scenario overrides the result of a method.
+    pub fn overrides_a_result(&self) -> bool {
+        self.state.borrow().nodes.overrides_a_result()
+    }
+
+    pub fn is_in_constant(&self) -> bool {
+        self.constant_since.get().is_some()
+    }
+
     /// Whether a remembered method is running.
     pub fn is_recording(&self) -> bool {
         !self.state.borrow().evaluation.is_idle()

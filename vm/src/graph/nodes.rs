@@ -275,6 +275,11 @@ impl Nodes {
         self.trails.push(Trail { opener, ..Trail::default() });
     }
 
+    pub fn overrides_a_result(&self) -> bool {
+        let mut touched = self.trails.iter().flat_map(|trail| &trail.memos).map(|(id, _)| &self[*id]);
+        touched.any(|node| node.memo.status == Status::Given && node.subject.member.is_some_and(|it| it.body.is_some()))
+    }
+
     pub fn innermost_opener(&self) -> Option<Opener> {
         self.trails.last().map(|trail| trail.opener)
     }

@@ -77,6 +77,15 @@ impl Object {
         Object::add(of, name, Some(loader))
     }
 
+    pub fn numbered(runtime: &Runtime, number: u32) -> Object {
+        runtime.graph.state.borrow().objects.rows[number as usize].handle.as_object().expect("it is a handle")
+    }
+
+    /// Whether it has fields, and they are at hand.
+    pub fn is_loaded(self) -> bool {
+        self.class.fields.first().is_some_and(|first| self.slot_node(first, 0) != NodeId::NONE)
+    }
+
     pub fn of(self) -> &'static Type {
         self.of
     }
@@ -134,8 +143,9 @@ impl Object {
 
     /// Asks the loader again, if it has been asked, and sets the fields that differ.
     pub fn reload(self) -> Outcome<()> {
-        let is_loaded = self.class.fields.first().is_some_and(|first| self.slot_node(first, 0) != NodeId::NONE);
-        if is_loaded && let Some(values) = self.load()? {
+        if self.is_loaded()
+            && let Some(values) = self.load()?
+        {
             for (field, value) in self.class.fields.iter().zip(values.as_record().map_or(&[][..], |it| it.slots())) {
                 assign(self.runtime(), self.slot_node(field, 0), value.clone());
             }

@@ -6,7 +6,7 @@ mod budget;
 mod services;
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use foldhash::HashMap;
@@ -26,6 +26,8 @@ pub trait Capability: 'static {
 pub(crate) struct Grants {
     /// Those that are open, by their addresses.
     pub sockets: RefCell<HashMap<u64, Value>>,
+    /// Set on a thread of `Parallel Transform`, which leaves all that needs one to the calling VM.
+    pub are_the_callers: Cell<bool>,
     /// An `Rc<C>` for each capability `C` that the embedder has granted, the newest last.
     services: RefCell<Vec<Box<dyn Any>>>,
 }
@@ -37,6 +39,9 @@ impl Grants {
 
     /// `user` is the built-in that needs it.
     pub fn get<C: Capability + ?Sized>(&self, user: &str) -> Outcome<Rc<C>> {
+        if self.are_the_callers.get() {
+            return Err(crate::parallel::give_up());
+        }
         let granted = self.services.borrow().iter().rev().find_map(|service| service.downcast_ref().cloned());
         granted.ok_or_else(|| {
             let name = C::NAME;

@@ -140,6 +140,11 @@ impl Function {
         self.closure_shape.get_or_init(|| runtime.shapes.keep(Shape::with_slots(ShapeKind::Closure(self), captures)))
     }
 
+    /// Whether it is a Const that has been computed.
+    pub fn has_value(&self) -> bool {
+        self.value.borrow().as_ref().is_some_and(|value| value.tag() != crate::value::Tag::Unset)
+    }
+
     /// The value of the definition that this function is or computes.
     pub fn definition_value(&'static self, runtime: &Runtime) -> Outcome {
         let is_constant = match self.body {
@@ -155,7 +160,7 @@ impl Function {
             Some(_) => return Err(Fault::new(Kind::Value, format!("`{}` needs its own value", self.name()))),
             state => *state = Some(Value::UNSET),
         }
-        let result = graph::for_constant(runtime, || runtime.call(&Value::function(self), &mut [], 0));
+        let result = graph::for_constant(runtime, || crate::parallel::constant(runtime, self));
         if let Some(of) = result.as_ref().ok().and_then(Value::as_type) {
             of.definition.get_or_init(|| self);
         }

@@ -43,6 +43,7 @@ pub struct Runtime {
     pub output: RefCell<Box<dyn Write>>,
     pub host_functions: RefCell<HashMap<String, Box<HostFunction>>>,
     pub(crate) grants: crate::host::Grants,
+    pub parallel: crate::parallel::Parallel,
     pub started: OnceCell<Instant>,
     /// The depth of the tree-walker's calls.
     pub depth: Cell<usize>,
@@ -57,7 +58,7 @@ pub struct Runtime {
     pub stack: interpreter::Stack,
     pub caches: interpreter::Caches,
     pub native: native::Tier,
-    /// The Types that instances have carried to the embedder.
+    /// The Types that instances have carried to the embedder, or to other threads.
     pub exported_types: RefCell<HashMap<u64, &'static Type>>,
     scripts: Arc<dyn Scripts>,
     loaded: RefCell<HashMap<&'static str, &'static Script>>,
@@ -82,6 +83,7 @@ impl Runtime {
             output: RefCell::new(crate::embed::standard_output()),
             host_functions: RefCell::default(),
             grants: Default::default(),
+            parallel: Default::default(),
             started: OnceCell::new(),
             depth: Cell::new(0),
             error_shape: Cell::new(None),
@@ -128,6 +130,16 @@ impl Runtime {
                 None => interpreter::call(self, function, callee, arguments),
             },
         }
+    }
+
+    pub fn scripts(&self) -> Arc<dyn Scripts> {
+        self.scripts.clone()
+    }
+
+    /// The identity by which a Type is found again, when a copy that names it comes back.
+    pub fn export_type(&self, of: &'static Type) -> u64 {
+        self.exported_types.borrow_mut().insert(of.identity, of);
+        of.identity
     }
 
     /// The value that a built-in name stands for.

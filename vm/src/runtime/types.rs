@@ -29,7 +29,7 @@ pub struct Type {
     shape: OnceCell<&'static Shape>,
     /// By the shape of a Structure that instances have been made from, the slot that each of its fields fills.
     slots_by_shape: RefCell<HashMap<usize, Box<[usize]>>>,
-    methods: RefCell<HashMap<NameKey, &'static Method>>,
+    methods: RefCell<HashMap<NameKey, (&'static Name, &'static Method)>>,
     /// By [`Special`].
     specials: [Cell<Option<&'static Method>>; Special::NAMES.len()],
 }
@@ -132,20 +132,33 @@ impl Type {
     }
 
     pub fn method(&self, key: NameKey) -> Option<&'static Method> {
-        self.methods.borrow().get(&key).copied()
+        self.methods.borrow().get(&key).map(|(_, method)| *method)
+    }
+
+    pub fn methods(&self) -> Vec<(&'static Name, Value)> {
+        self.methods.borrow().values().map(|(name, method)| (*name, method.get())).collect()
+    }
+
+    /// Adds or replaces a method of a Type or a Class.
+    pub fn define(&self, runtime: &Runtime, name: &'static Name, function: Value) -> Outcome<()> {
+        match self.class() {
+            Some(class) => class.set_method(self, name, function)?,
+            None => self.set_method(runtime, name, function),
+        }
+        Ok(())
     }
 
     pub fn special(&self, which: Special) -> Option<&'static Method> {
         self.specials[which as usize].get()
     }
 
-    pub fn set_method(&self, runtime: &Runtime, name: &Name, function: Value) {
+    pub fn set_method(&self, runtime: &Runtime, name: &'static Name, function: Value) {
         if let Some(method) = self.method(name.key) {
             method.0.replace(function);
             return;
         }
         let method = runtime.methods.keep(Method(RefCell::new(function)));
-        self.methods.borrow_mut().insert(name.key, method);
+        self.methods.borrow_mut().insert(name.key, (name, method));
         if let Some(index) = Special::NAMES.iter().position(|special| super::same_name(special, name.as_str())) {
             self.specials[index].set(Some(method));
         }

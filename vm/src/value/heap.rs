@@ -83,6 +83,10 @@ pub fn admit(bytes: usize) -> Outcome<()> {
     if with_heap(|heap| heap.exceeds(bytes)) { Err(out_of_memory()) } else { Ok(()) }
 }
 
+pub fn used_bytes() -> usize {
+    with_heap(|heap| heap.bytes.get())
+}
+
 /// How many more bytes would stay within the limit.
 pub fn room_bytes() -> usize {
     with_heap(|heap| heap.limit_bytes.get().unwrap_or_else(|| *DEFAULT_LIMIT_BYTES).saturating_sub(heap.bytes.get()))

@@ -1,6 +1,7 @@
 //! The VM's tests through its public interface, as one binary so that it is linked once.
 
 mod benchmarks;
+mod capabilities;
 mod compile_errors;
 mod conformance;
 mod copies;
@@ -19,6 +20,7 @@ mod models;
 mod native;
 mod odd_arguments;
 mod operators;
+mod parallel;
 mod run_errors;
 mod source_text;
 mod standard;
