@@ -7,6 +7,7 @@ mod hot_code;
 mod job;
 mod library;
 mod payoffs;
+mod parallel;
 mod peers;
 mod report;
 mod review;
@@ -66,6 +67,7 @@ enum Part {
     Review,
     Throughput,
     Library,
+    Parallel,
     Payoffs,
 }
 
@@ -90,6 +92,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Library) {
         library::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Parallel) {
+        parallel::measure(&argot, &settings)?;
     }
     if is_wanted(Part::Payoffs) {
         payoffs::measure(&argot, &settings)?;
