@@ -30,6 +30,8 @@ pub enum Command {
     Build(Build),
     /// Show a program's bytecode as a control-flow graph, or the native tier's IR
     Disasm(Disassemble),
+    /// Run a script, and draw its objects and what depends on what
+    Graph(crate::graph::Arguments),
     /// Run a server
     Serve(Serve),
     /// Check a token, and save it with the server's address

@@ -10,6 +10,7 @@ mod cluster;
 mod daily;
 mod demo;
 mod failure;
+mod graph;
 mod review;
 mod run;
 mod serve;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
         Command::Test(arguments) => test::test(arguments),
         Command::Build(arguments) => run::build(arguments),
         Command::Disasm(arguments) => run::disassemble(arguments),
+        Command::Graph(arguments) => graph::graph(arguments),
         Command::Serve(arguments) => serve::serve(&arguments),
         Command::Login(arguments) => users::login(arguments),
         Command::User(command) => users::manage(command),

@@ -11,6 +11,12 @@ use crate::failure::{Failure, Outcome};
 use crate::terminal::{Escaped, note, print, scripts};
 
 pub fn run(arguments: arguments::Run) -> Outcome {
+    let (program, mut vm) = prepare(arguments)?;
+    Ok(vm.run(program.entry())?)
+}
+
+/// A program, and a VM that is ready to run it.
+pub fn prepare(arguments: arguments::Run) -> Outcome<(ManuallyDrop<Program>, ManuallyDrop<Vm>)> {
     if arguments.program.offline
         && arguments.engine == Some(Engine::Tree)
         && matches!(arguments.program.source, Source::Served(_))
@@ -22,8 +28,8 @@ pub fn run(arguments: arguments::Run) -> Outcome {
     let program = ManuallyDrop::new(load(&arguments.program)?);
     let options =
         Options { engine: arguments.engine.unwrap_or_default(), arguments: arguments.arguments, ..Options::default() };
-    let mut vm = ManuallyDrop::new(start(&program, &arguments.program, &arguments.allow, options)?);
-    Ok(vm.run(program.entry())?)
+    let vm = ManuallyDrop::new(start(&program, &arguments.program, &arguments.allow, options)?);
+    Ok((program, vm))
 }
 
 pub fn build(arguments: arguments::Build) -> Outcome {

@@ -34,7 +34,8 @@ mod worker;
 pub use argot_proto::v1 as messages;
 pub use argot_proto::{POLICY_PATH, file_name};
 pub use argot_vm::{
-    Data, Date, Decimal, Engine, HostMethod, HostType, Opaque, Options, RunError, ScriptPath, Time, Vm, escape_controls,
+    Data, Date, Decimal, Engine, GraphNode, HostMethod, HostType, Opaque, Options, RunError, ScriptPath, Standing,
+    Time, Vm, escape_controls,
 };
 pub use argot_vm::{formats, stored};
 pub use tonic::Code;

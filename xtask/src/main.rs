@@ -3,6 +3,7 @@
 mod chart;
 mod cluster;
 mod corpus;
+mod graph;
 mod hot_code;
 mod job;
 mod library;
@@ -69,6 +70,7 @@ enum Part {
     Library,
     Parallel,
     Payoffs,
+    Graph,
 }
 
 fn main() -> Result<()> {
@@ -98,6 +100,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Payoffs) {
         payoffs::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Graph) {
+        graph::measure(&argot, &settings)?;
     }
     Ok(())
 }

@@ -99,6 +99,18 @@ impl Found {
     }
 }
 
+/// Python, in an environment of its own that has a package from PyPI.
+pub fn python_with(requirement: &str) -> Result<Job> {
+    let folder = work_folder().join("peers").join(requirement.split('=').next().unwrap_or(requirement));
+    let python = Job::new(folder.join("bin/python"));
+    if !folder.exists() {
+        eprintln!("Installing {requirement} in {}", folder.display());
+        PYTHON.find()?.job().args(["-m", "venv"]).arg(&folder).run()?;
+    }
+    python.args(["-m", "pip", "install", "--quiet", requirement]).run()?;
+    Ok(python)
+}
+
 fn major_and_minor(version: &str) -> Option<(u32, u32)> {
     let mut numbers = version.split('.').map(|number| number.parse().ok());
     Some((numbers.next()??, numbers.next()??))

@@ -20,6 +20,7 @@ transcripts!(
     daily,
     drafts,
     folders,
+    graph,
     history,
     images,
     policy,

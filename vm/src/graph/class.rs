@@ -27,8 +27,7 @@ pub struct Class {
 pub struct Member {
     pub name: &'static Name,
     pub body: Option<&'static Method>,
-    /// Where an object keeps the node. A method has two slots, for no arguments and for the latest ones; one that `Set
-    /// Method` added has none.
+    /// Where an object keeps the node of the field, or of the call without arguments. `Set Method` adds no slot.
     pub slot: Option<u32>,
     pub(super) template: &'static Type,
 }
@@ -44,13 +43,10 @@ impl Class {
         let template = Type::create(runtime, name, members)?;
         let field = |(name, slot): (&&'static Name, u32)| Member::keep(runtime, template, name, None, Some(slot));
         let fields: Vec<_> = template.shape().fields.iter().zip(0..).map(field).collect();
-        let (first_method, slots) = (fields.len() as u32, (fields.len() + 2 * methods.len()) as u32);
+        let (first_method, slots) = (fields.len() as u32, (fields.len() + methods.len()) as u32);
         let class = Class { template, runtime: runtime.pinned(), fields, methods: RefCell::default(), slots };
         let made = Type::of_class(runtime, name, class);
-        methods
-            .into_iter()
-            .zip((first_method..).step_by(2))
-            .for_each(|(name, slot)| add_method(made, name, Some(slot)));
+        methods.into_iter().zip(first_method..).for_each(|(name, slot)| add_method(made, name, Some(slot)));
         Ok(made)
     }
 

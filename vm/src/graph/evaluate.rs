@@ -38,7 +38,7 @@ struct Frame {
     waiting: u32,
     /// How many calls on the machine's stack could be given up along with this one.
     nesting: u32,
-    /// Its reads bear this mark, so that few are listed twice.
+    /// Its reads bear this mark, so that few are listed twice. It changes when a scenario opens or closes.
     mark: u64,
     may_give_up: bool,
     opens_scenario: bool,
@@ -59,16 +59,14 @@ pub fn read(runtime: &Runtime, id: NodeId) -> Outcome {
 #[inline(never)]
 fn refresh(runtime: &Runtime, id: NodeId) -> Outcome {
     let graph = &runtime.graph;
-    let (base, nesting) = {
-        let state = &mut *graph.state.borrow_mut();
-        let entered = state.enter(runtime, id);
-        graph.settle(runtime, state);
-        entered?
-    };
+    let (base, nesting) = graph.state.borrow_mut().enter(runtime, id)?;
     let driven = drive(runtime, base, nesting);
     let state = &mut *graph.state.borrow_mut();
     if !state.evaluation.is_giving_up {
         state.evaluation.frames.drain(base..).for_each(|frame| state.nodes[frame.node].subject.is_active = false);
+    }
+    if driven.is_err() && !state.evaluation.is_giving_up {
+        state.evaluation.doubt();
     }
     let result = driven.and_then(|()| state.take(id));
     if base == 0 {
@@ -87,6 +85,7 @@ fn drive(runtime: &Runtime, base: usize, nesting: u32) -> Outcome<()> {
         (frame.mark, frame.nesting) = (mark, nesting);
         let node = frame.node;
         let (method, mut arguments) = state.call_of(node);
+        runtime.graph.publish(&state);
         drop(state);
         let result = runtime.within(Context::Method, || runtime.call(&method, &mut arguments, 0));
         state = runtime.graph.state.borrow_mut();
@@ -182,7 +181,7 @@ impl State {
         let subject = self.nodes[id].subject;
         let mut arguments = SmallVec::new();
         arguments.push(self.objects.handle(subject.object));
-        arguments.extend(self.objects.arguments[subject.arguments()].iter().cloned());
+        arguments.extend(self.calls.arguments[subject.arguments()].iter().cloned());
         (subject.member.and_then(|member| member.body).map_or(Value::NULL, |body| body.get()), arguments)
     }
 
@@ -246,11 +245,12 @@ impl State {
         let Some(opener) = nodes.innermost_opener().filter(|opener| opener.frames == frames.len()) else { return };
         if let Some(frame) = frames.last_mut() {
             let mut pending: Vec<NodeId> = reads.drain(opener.reads..).rev().collect();
+            let mark = nodes.tick();
             frame.mark = nodes.tick();
             while let Some(id) = pending.pop() {
                 let (status, is_affected) = (nodes.status(id), nodes[id].memo.level == nodes.depth());
                 let is_overridden = is_affected && status == Status::Given;
-                if !is_overridden && std::mem::replace(&mut nodes[id].mark, frame.mark) != frame.mark {
+                if !is_overridden && std::mem::replace(&mut nodes[id].mark, mark) != mark {
                     reads.push(id);
                     if is_affected && status == Status::Valid {
                         pending.extend(nodes.reads(id).rev());
@@ -265,6 +265,11 @@ impl State {
 impl Evaluation {
     pub fn is_idle(&self) -> bool {
         self.frames.is_empty()
+    }
+
+    /// The mark of the running method's reads.
+    pub fn mark(&self) -> Option<u64> {
+        self.frames.last().map(|frame| frame.mark)
     }
 
     pub fn bytes(&self) -> usize {

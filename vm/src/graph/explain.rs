@@ -58,7 +58,7 @@ impl Page<'_> {
         let note = match () {
             _ if is_given && memo.level > 0 => " (scenario)",
             _ if is_repeated => " (as above)",
-            _ if !is_given && memo.opens_scenario => " (read these under a scenario of its own)",
+            _ if !is_given && memo.opens_scenario => " (opens a scenario; its inputs are shown as they are outside it)",
             _ => "",
         };
         let outcome = match (self.state.shown_value(self.runtime, id), &memo.failure) {
@@ -100,7 +100,7 @@ impl State {
         let Some(member) = subject.member else { return "the stored objects".to_owned() };
         let mut brief = Brief { runtime, state: self, text: String::new() };
         if member.body.is_some() {
-            brief.list(["(", ")"], &self.objects.arguments[subject.arguments()], Brief::value);
+            brief.list(["(", ")"], &self.calls.arguments[subject.arguments()], Brief::value);
         }
         format!("{}{}", member.name.as_str(), brief.finish())
     }

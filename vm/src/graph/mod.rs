@@ -2,7 +2,7 @@
 //!
 //! | Part | Does |
 //! | --- | --- |
-//! | `class`, `object` | what scripts see, and which node stands for each field and call |
+//! | `class`, `object`, `calls` | what scripts see, and which node stands for each field and call |
 //! | `nodes` | the nodes and their edges; marks what a change may affect |
 //! | `evaluate` | brings a node up to date, on a stack of its own |
 //! | `scenario` | overrides, and the undoing of all that they affected |
@@ -12,6 +12,7 @@
 //! A change marks its readers as suspect, and theirs in turn. A read of a suspect node checks what it read last time, in
 //! order, and runs the method again only if one of those has really changed. So both cost what they affect.
 
+mod calls;
 mod class;
 mod evaluate;
 mod explain;
@@ -23,13 +24,15 @@ mod scenario;
 
 use std::cell::{Cell, RefCell};
 
+use self::calls::Calls;
+pub use self::calls::{CACHE_HASH_FACTOR, CACHE_HASH_MASK};
 pub use self::class::{Class, Member};
 use self::evaluate::Evaluation;
 pub use self::explain::explain;
 use self::nodes::Nodes;
 pub use self::nodes::layout;
 use self::object::Objects;
-pub use self::object::{Loader, MEMBERS_SLOT, Object, Source};
+pub use self::object::{Loader, MEMBERS_SLOT, NUMBER_SLOT, Object, Source};
 pub use self::picture::{GraphNode, Standing, picture};
 pub use self::scenario::{close_scenarios, open_scenario};
 use crate::runtime::{Context, Fault, Kind, Outcome, Runtime, Type};
@@ -47,9 +50,13 @@ pub struct Graph {
 /// What machine code needs to read a node that is up to date.
 #[derive(Default)]
 pub struct Shortcut {
-    pub nodes: Cell<usize>,
-    pub members: Cell<usize>,
-    pub arguments: Cell<usize>,
+    pub nodes: Cell<u64>,
+    pub members: Cell<u64>,
+    pub arguments: Cell<u64>,
+    pub cache: Cell<u64>,
+    pub cache_shift: Cell<u64>,
+    /// The mark of the nodes that the running method has read already.
+    pub mark: Cell<u64>,
     /// A node that was verified before this time cannot simply be read. While reads are recorded or refused, none can.
     pub not_before: Cell<u64>,
 }
@@ -58,6 +65,7 @@ pub struct Shortcut {
 struct State {
     nodes: Nodes,
     objects: Objects,
+    calls: Calls,
     evaluation: Evaluation,
     charged_bytes: usize,
 }
@@ -128,7 +136,7 @@ impl Graph {
 
     /// Brings the shortcut and the count of memory up to date. It follows all that grows a table or stops a read.
     fn settle(&self, runtime: &Runtime, state: &mut State) {
-        let bytes = state.nodes.bytes() + state.objects.bytes() + state.evaluation.bytes();
+        let bytes = state.nodes.bytes() + state.objects.bytes() + state.calls.bytes() + state.evaluation.bytes();
         if bytes > state.charged_bytes {
             runtime.charge(bytes - std::mem::replace(&mut state.charged_bytes, bytes));
         }
@@ -136,11 +144,19 @@ impl Graph {
     }
 
     fn publish(&self, state: &State) {
-        let is_plain = state.evaluation.is_idle() && self.constant_since.get().is_none();
-        self.shortcut.not_before.set(if is_plain { state.nodes.outdated_before() } else { nodes::NEVER });
-        self.shortcut.nodes.set(state.nodes.address());
-        self.shortcut.members.set(state.objects.members.as_ptr() as usize);
-        self.shortcut.arguments.set(state.objects.arguments.as_ptr() as usize);
+        let (shortcut, is_allowed) = (&self.shortcut, self.constant_since.get().is_none());
+        let mark = state.evaluation.mark();
+        shortcut.not_before.set(if is_allowed && mark.is_none() {
+            state.nodes.outdated_before()
+        } else {
+            nodes::NEVER
+        });
+        shortcut.mark.set(mark.filter(|_| is_allowed).unwrap_or(nodes::NEVER));
+        shortcut.nodes.set(state.nodes.address());
+        shortcut.members.set(state.objects.members.as_ptr() as u64);
+        shortcut.arguments.set(state.calls.arguments.as_ptr() as u64);
+        shortcut.cache.set(state.calls.cache.as_ptr() as u64);
+        shortcut.cache_shift.set(state.calls.cache_shift().into());
     }
 }
 

@@ -115,6 +115,9 @@ pub mod layout {
     pub const VERIFIED_AT: i32 = offset_of!(Node, memo.verified_at) as i32;
     pub const STATUS: i32 = offset_of!(Node, memo.status) as i32;
     pub const LAST_READABLE_STATUS: i64 = Status::Valid as i64;
+    pub const MARK: i32 = offset_of!(Node, mark) as i32;
+    pub const MEMBER: i32 = offset_of!(Node, subject.member) as i32;
+    pub const OBJECT: i32 = offset_of!(Node, subject.object) as i32;
     pub const FIRST_ARGUMENT: i32 = offset_of!(Node, subject.first_argument) as i32;
     pub const ARGUMENT_COUNT: i32 = offset_of!(Node, subject.argument_count) as i32;
     /// So many arguments can be loaded from the start of their table, whatever it holds.
@@ -143,8 +146,8 @@ impl Nodes {
         (1..self.list.len() as u32).map(NodeId)
     }
 
-    pub fn address(&self) -> usize {
-        self.list.as_ptr() as usize
+    pub fn address(&self) -> u64 {
+        self.list.as_ptr() as u64
     }
 
     pub fn bytes(&self) -> usize {

@@ -7,18 +7,19 @@ use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use argot_syntax::names::nearest;
-use hashbrown::HashTable;
 
+use super::calls::Call;
 use super::evaluate::read;
-use super::nodes::{NodeId, Subject, layout, next_index};
-use super::same::{all_same, hash_all, same};
+use super::nodes::{NodeId, Subject, next_index};
+use super::same::same;
 use super::{Class, Member, State};
 use crate::operations::fields::{self, Field};
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Type};
 use crate::value::Value;
 use crate::value::shape::Name;
 
-/// The slot of a handle that holds the place of the object's members.
+/// The slots of a handle.
+pub const NUMBER_SLOT: usize = 0;
 pub const MEMBERS_SLOT: usize = 1;
 
 #[derive(Clone, Copy)]
@@ -41,10 +42,6 @@ pub struct Objects {
     rows: Vec<Row>,
     /// The fields of an object that has yet to load have no nodes.
     pub members: Vec<NodeId>,
-    /// The arguments of all calls, one list after another.
-    pub arguments: Vec<Value>,
-    /// The calls that have no slot to themselves, with their hashes.
-    calls: HashTable<(u32, NodeId)>,
 }
 
 struct Row {
@@ -83,7 +80,7 @@ impl Object {
 
     /// Whether it has fields, and they are at hand.
     pub fn is_loaded(self) -> bool {
-        self.class.fields.first().is_some_and(|first| self.slot_node(first, 0) != NodeId::NONE)
+        self.class.fields.first().is_some_and(|first| self.slot_node(first) != NodeId::NONE)
     }
 
     pub fn of(self) -> &'static Type {
@@ -147,7 +144,7 @@ impl Object {
             && let Some(values) = self.load()?
         {
             for (field, value) in self.class.fields.iter().zip(values.as_record().map_or(&[][..], |it| it.slots())) {
-                assign(self.runtime(), self.slot_node(field, 0), value.clone());
+                assign(self.runtime(), self.slot_node(field), value.clone());
             }
         }
         Ok(())
@@ -209,14 +206,14 @@ impl Object {
     }
 
     #[inline]
-    fn slot_node(self, member: &Member, offset: u32) -> NodeId {
+    fn slot_node(self, member: &Member) -> NodeId {
         let members = &self.runtime().graph.state.borrow().objects.members;
-        member.slot.map_or(NodeId::NONE, |slot| members[(self.members + slot + offset) as usize])
+        member.slot.map_or(NodeId::NONE, |slot| members[(self.members + slot) as usize])
     }
 
     #[inline]
     fn field_node(self, field: &Member) -> Outcome<NodeId> {
-        match self.slot_node(field, 0) {
+        match self.slot_node(field) {
             NodeId::NONE => self.load_field_node(field),
             id => Ok(id),
         }
@@ -226,56 +223,25 @@ impl Object {
     fn load_field_node(self, field: &Member) -> Outcome<NodeId> {
         // Only a lack of memory leaves an object without a loader unfilled.
         self.fill(&self.load()?.ok_or_else(crate::value::heap::out_of_memory)?)?;
-        Ok(self.slot_node(field, 0))
+        Ok(self.slot_node(field))
     }
 
     #[inline]
     fn call_node(self, method: &'static Member, arguments: &[Value]) -> Outcome<NodeId> {
-        match self.slot_node(method, 0) {
-            id if id != NodeId::NONE && arguments.is_empty() => Ok(id),
-            _ => self.find_call_node(method, arguments),
-        }
-    }
-
-    fn find_call_node(self, method: &'static Member, arguments: &[Value]) -> Outcome<NodeId> {
-        let (runtime, offset) = (self.runtime(), u32::from(!arguments.is_empty()));
-        let latest = self.slot_node(method, offset);
+        let runtime = self.runtime();
         let state = &mut *runtime.graph.state.borrow_mut();
-        let State { nodes, objects, .. } = state;
-        let is_wanted = |id: NodeId| {
-            let subject = nodes[id].subject;
-            let is_method = subject.object == self.number && subject.member.is_some_and(|it| std::ptr::eq(it, method));
-            Ok(is_method && all_same(runtime, &objects.arguments[subject.arguments()], arguments)?)
-        };
-        if is_wanted(latest)? {
-            return Ok(latest);
-        }
-        let is_listed = method.slot.is_none() || !arguments.is_empty();
-        let hash = hash_all(runtime, u64::from(self.number) ^ method.name.hash, arguments)? as u32;
-        let mut alike = objects.calls.iter_hash(spread(hash)).filter(|(its_hash, _)| is_listed && *its_hash == hash);
-        let found: Option<Outcome<NodeId>> =
-            alike.find_map(|(_, id)| is_wanted(*id).map(|is_it| is_it.then_some(*id)).transpose());
-        let id = match found {
-            Some(found) => found?,
-            None => {
-                let first_argument = next_index(&mut objects.arguments, arguments.len())?;
-                let (member, argument_count) = (Some(method), arguments.len() as u32);
-                objects.arguments.extend_from_slice(arguments);
-                let added = nodes.add(Subject {
-                    member,
-                    object: self.number,
-                    first_argument,
-                    argument_count,
-                    is_active: false,
-                });
-                if let (Ok(id), true) = (&added, is_listed) {
-                    objects.calls.insert_unique(spread(hash), (hash, *id), |(hash, _)| spread(*hash));
-                }
-                runtime.graph.settle(runtime, state);
-                added?
+        let (call, slot) =
+            (Call { object: self.number, method, arguments }, method.slot.filter(|_| arguments.is_empty()));
+        let id = match slot.map(|slot| &mut state.objects.members[(self.members + slot) as usize]) {
+            Some(id) if *id != NodeId::NONE => return Ok(*id),
+            Some(id) => {
+                *id = state.nodes.add(Subject { member: Some(method), object: self.number, ..Subject::default() })?;
+                *id
             }
+            None if let Some(id) = state.calls.cached(runtime, &state.nodes, call)? => return Ok(id),
+            None => state.calls.find_or_add(runtime, &mut state.nodes, call)?,
         };
-        method.slot.inspect(|slot| state.objects.members[(self.members + slot + offset) as usize] = id);
+        runtime.graph.settle(runtime, state);
         Ok(id)
     }
 
@@ -292,11 +258,14 @@ impl Object {
 }
 
 impl Member {
-    /// Calls a remembered method. The first argument is the object.
+    /// Reads a field, or calls a remembered method. The first argument is the object.
     #[inline]
-    pub fn call(&'static self, runtime: &Runtime, arguments: &[Value]) -> Outcome {
+    pub fn read(&'static self, runtime: &Runtime, arguments: &[Value]) -> Outcome {
         let object = arguments[0].as_object().filter(|object| std::ptr::eq(object.class.template, self.template));
         let object = object.ok_or_else(|| Fault::wrong_type("a method needs an object of its Class", &arguments[0]))?;
+        if self.body.is_none() {
+            return object.read(self);
+        }
         runtime.graph.check_outside_constant("read an object")?;
         read(runtime, object.call_node(self, &arguments[1..])?)
     }
@@ -335,8 +304,7 @@ impl Objects {
     }
 
     pub fn bytes(&self) -> usize {
-        let tables = size_of_val(&*self.rows) + size_of_val(&*self.members) + size_of_val(&*self.arguments);
-        tables + self.calls.capacity() * size_of::<(u32, NodeId)>()
+        size_of_val(&*self.rows) + size_of_val(&*self.members)
     }
 }
 
@@ -344,7 +312,7 @@ impl State {
     fn start(&mut self) {
         if self.nodes.is_empty() {
             self.nodes.start();
-            self.objects.arguments.resize(layout::SURE_ARGUMENTS, Value::UNSET);
+            self.calls.start();
         }
     }
 }
@@ -376,9 +344,4 @@ pub(super) fn assign(runtime: &Runtime, id: NodeId, value: Value) {
 
 fn class_of(of: &'static Type) -> Outcome<&'static Class> {
     of.class().ok_or_else(|| Fault::wrong_type("an object needs a Class", &Value::of_type(of)))
-}
-
-/// The table takes its tag from the top bits, and its index from the bottom ones.
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }

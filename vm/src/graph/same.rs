@@ -17,7 +17,10 @@ pub fn same(runtime: &Runtime, a: &Value, b: &Value) -> Outcome<bool> {
 
 #[inline]
 pub fn all_same(runtime: &Runtime, a: &[Value], b: &[Value]) -> Outcome<bool> {
-    Ok(a.len() == b.len() && pairs_same(runtime, a.iter().zip(b), 0)?)
+    match (a, b) {
+        ([a], [b]) => same(runtime, a, b),
+        _ => Ok(a.len() == b.len() && pairs_same(runtime, a.iter().zip(b), 0)?),
+    }
 }
 
 /// Lists that are the same have the same hash.

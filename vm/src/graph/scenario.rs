@@ -21,6 +21,7 @@ pub fn open_scenario(runtime: &Runtime, overrides: &Value) -> Outcome<()> {
         return Err(Fault::new(Kind::Depth, format!("scenarios nest more than {MAX_SCENARIO_DEPTH} deep")));
     }
     state.open_scenario();
+    graph.publish(&state);
     drop(state);
     overrides.into_iter().for_each(|(node, value)| assign(runtime, node, value));
     Ok(())
@@ -29,6 +30,7 @@ pub fn open_scenario(runtime: &Runtime, overrides: &Value) -> Outcome<()> {
 pub fn close_scenarios(runtime: &Runtime, count: i64) {
     let mut state = runtime.graph.state.borrow_mut();
     (0..count.min(state.nodes.depth().into())).for_each(|_| state.close_scenario());
+    runtime.graph.publish(&state);
 }
 
 /// The node and the value of `[Object, Name, Arguments..., Value]`.

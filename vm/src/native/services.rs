@@ -110,8 +110,8 @@ general! {
     get_field(runtime, operands, name: &Name) {
         fields::read(&operands[0], Field::named(name))
     }
-    remembered(runtime, operands, method: &'static crate::graph::Member) {
-        method.call(runtime, operands)
+    read_member(runtime, operands, member: &'static crate::graph::Member) {
+        member.read(runtime, operands)
     }
     get_index(runtime, operands, _unused: usize) {
         items::get(runtime, &operands[0], &operands[1])

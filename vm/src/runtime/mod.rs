@@ -122,7 +122,7 @@ impl Runtime {
         function.check_call(arguments.len(), in_out)?;
         match function.body {
             Body::Builtin(builtin) => builtin.call(self, arguments),
-            Body::Remembered(method) => method.call(self, arguments),
+            Body::Remembered(method) => method.read(self, arguments),
             Body::Tree(script, tree) => tree::call(self, script, tree, function, callee, arguments),
             Body::Bytecode(_) => match native::call(self, function, arguments) {
                 Some(Ok(value)) => Ok(value),

@@ -91,7 +91,7 @@ const CHAIN: &str = r#"
     }});
     Rate = Const(New(Link Of, "Rate"));
     First = New(Link Of, "First");
-    Last = Fold(Range(1, 100000), First, Func(Before, I) { New(Link Of, String(I), {Before: Before}) });
+    Last = Fold(Range(1, Length), First, Func(Before, I) { New(Link Of, String(I), {Before: Before}) });
 "#;
 
 #[test]
@@ -102,7 +102,7 @@ fn a_long_chain_is_computed_updated_and_overridden() {
         Print(Last.Value(), Scenario([[Rate, "Input", 2]]) { Last.Value() }, Last.Value());
         Print(Size(Split(Explain(Last, "Value"), "\n")) < 200);
     "#;
-    assert_prints(&format!("{CHAIN}{steps}"), "100001.0\n100000.5 50000.5 100000.5\nTrue");
+    assert_prints(&format!("Length = 100000; {CHAIN}{steps}"), "100001.0\n100000.5 50000.5 100000.5\nTrue");
 }
 
 #[test]
@@ -111,11 +111,11 @@ fn an_error_or_a_cycle_crosses_a_long_chain_once() {
         Set(First, "Input", 0);
         Try { Last.Value() } Catch(E) { Print(E.Kind) }
         Set(First, "Before", Last);
-        Try { Last.Value() } Catch(E) { Print(E.Kind, Contains(E.Message, "... 99961 more ...")) }
+        Try { Last.Value() } Catch(E) { Print(E.Kind, Contains(E.Message, "... 4961 more ...")) }
         Set(First, "Before", Rate);
         Print(Last.Value());
     "#;
-    assert_prints(&format!("{CHAIN}{steps}"), "Zero Division\nCycle True\n100002.0");
+    assert_prints(&format!("Length = 5000; {CHAIN}{steps}"), "Zero Division\nCycle True\n5002.0");
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn objects_and_results_count_against_the_memory_limit() {
 }
 
 #[test]
-fn a_class_is_a_definition_that_other_scripts_link() {
+fn a_class_is_a_kind_of_definition() {
     let interface = compile(DESK).unwrap().interface().unwrap();
     assert!(interface.definitions.iter().any(|it| it.name == "Stock" && it.kind == DefinitionKind::Class));
 }

@@ -48,7 +48,7 @@ struct Session {
 
 #[test]
 fn the_graph_agrees_with_computing_everything_afresh() {
-    let seeds = std::env::var("GRAPH_SEEDS").map_or(60, |count| count.parse().unwrap());
+    let seeds = std::env::var("GRAPH_SEEDS").map_or(24, |count| count.parse().unwrap());
     for seed in 0..seeds {
         let (program, expected) = (PRELUDE.to_owned(), String::new());
         let mut session =

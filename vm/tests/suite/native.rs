@@ -19,7 +19,7 @@ fn logged(program: &str) -> (String, Statistics) {
 /// `UPDATE_SNAPSHOTS=1 cargo test` rewrites the graphs. Each script says what to look for in its own.
 #[test]
 fn the_graphs_are_as_recorded() {
-    for name in ["operators", "places", "search", "vector"] {
+    for name in ["operators", "places", "remembered", "search", "vector"] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/native").join(name);
         let (graphs, _) = logged(&fs::read_to_string(path.with_extension("argot")).unwrap());
         if env::var_os("UPDATE_SNAPSHOTS").is_some() {
