@@ -92,6 +92,17 @@ fn quotient(a: Decimal, b: Decimal) -> Option<Decimal> {
     has_room.then_some(result)
 }
 
+/// With the sign of `b`, as for other numbers.
+fn remainder(a: Decimal, b: Decimal) -> Option<Decimal> {
+    let mut rest = a.checked_rem(b)?;
+    rest.rescale(a.scale().max(b.scale()));
+    if rest.is_zero() || rest.is_sign_negative() == b.is_sign_negative() {
+        Some(rest)
+    } else {
+        aligned(rest, b, i128::checked_add)
+    }
+}
+
 fn power(base: Decimal, exponent: u64) -> Option<Decimal> {
     let half = if exponent < 2 { Decimal::ONE } else { power(base, exponent / 2)? };
     product(product(half, half)?, if exponent % 2 == 1 { base } else { Decimal::ONE })
@@ -103,7 +114,7 @@ fn calculate(operator: Operator, a: Decimal, b: Decimal) -> Option<Decimal> {
         Operator::Subtract => aligned(a, b, i128::checked_sub),
         Operator::Multiply => product(a, b),
         Operator::Divide => quotient(a, b),
-        Operator::Remainder => aligned(a, b, |a, b| Some(if b < 0 { -(-a).rem_euclid(b) } else { a.rem_euclid(b) })),
+        Operator::Remainder => remainder(a, b),
         _ => power(a, b.mantissa() as u64),
     }
 }
