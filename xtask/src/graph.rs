@@ -33,7 +33,7 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
     let folder = root().join("bench/graph");
     let argot = Job::new(argot).inside(&folder).arg("run");
     let mut targets = Targets::default();
-    println!("## The graph\n\nMedians of {} runs.\n", settings.runs);
+    println!("## The graph\n\nMedians of {} runs, but for loman, which runs once.\n", settings.runs);
     measure_reads(&argot, settings, &mut targets)?;
     let book = argot.args(["book.argot", "--"]);
     measure_scale(&book, settings)?;
@@ -78,7 +78,8 @@ fn measure_against_loman(book: &Job, loman: &Job, settings: &Settings, targets: 
     for stocks in SHARED_STOCKS {
         let sizes = [stocks, SHARED_STEPS].map(|size| size.to_string());
         let ours = lines(&book.args(&sizes).arg("1"), settings.runs)?.remove(0);
-        let theirs = lines(&loman.args(&sizes), settings.runs)?.remove(0);
+        // One run, as the larger takes loman about a minute.
+        let theirs = lines(&loman.args(&sizes), 1)?.remove(0);
         ensure!(ours.text == theirs.text, "Argot read {} in all, and loman {}", ours.text, theirs.text);
         for (what, (ours, theirs)) in ["An update", "A scenario"].iter().zip(ours.times.into_iter().zip(theirs.times)) {
             let name = format!("{what} of one stock, among {} computed nodes", affected_nodes(stocks, stocks));
