@@ -48,6 +48,9 @@ pub enum Command {
     Rollback(review::Rollback),
     /// Show who must approve changes to which paths
     Policy(review::Policy),
+    /// List, show, import and export the objects that scripts store
+    #[command(subcommand)]
+    Object(crate::object::arguments::Command),
     /// Read and check the record of who did what
     #[command(subcommand)]
     Audit(audit::Command),
@@ -102,7 +105,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Allow {
-    /// What code from a review or another's database may use: files, environment, tcp, http, or all
+    /// What code from a review or another's database may use: files, environment, tcp, http, objects, or all
     #[arg(long = "allow", value_name = "CAPABILITIES", value_delimiter = ',', value_parser = capabilities)]
     pub lists: Vec<Capabilities>,
 }

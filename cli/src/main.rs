@@ -11,6 +11,7 @@ mod daily;
 mod demo;
 mod failure;
 mod graph;
+mod object;
 mod review;
 mod run;
 mod serve;
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
         Command::Review(command) => review::review(command),
         Command::Rollback(arguments) => review::roll_back(arguments),
         Command::Policy(arguments) => review::policy(arguments),
+        Command::Object(command) => object::object(command),
         Command::Audit(command) => audit::audit(command),
         Command::Revision(arguments) => audit::revision(&arguments),
         Command::Cluster(command) => cluster::cluster(command),

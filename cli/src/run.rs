@@ -3,8 +3,12 @@
 use std::io::{self, ErrorKind, LineWriter};
 use std::mem::ManuallyDrop;
 use std::path::Path;
+use std::rc::Rc;
 
-use argot_client::{Access, Cache, Database, Engine, Error, Options, Program, Settings, Stage, Target, Vm, host};
+use argot_client::stored::Objects;
+use argot_client::{
+    Access, Cache, Database, Engine, Error, ObjectStore, Options, Program, Settings, Stage, Target, Vm, host,
+};
 
 use crate::arguments::{self, Allow, Source};
 use crate::failure::{Failure, Outcome};
@@ -79,7 +83,17 @@ fn start(program: &Program, origin: &arguments::Program, allow: &Allow, options:
     let allowed = if is_trusted { Access::ALL.to_vec() } else { allow.lists.concat() };
     let mut vm = program.vm(options)?;
     host::grant(&mut vm, &allowed);
+    if allowed.contains(&Access::Objects) {
+        let objects = ObjectStore::new(None, program).with_staleness(origin.max_staleness.unwrap_or_default());
+        vm.grant::<dyn Objects>(Rc::new(objects.on_diversion(warn_of_diversion)));
+    }
     Ok(vm)
+}
+
+fn warn_of_diversion(overlay: &str) {
+    note(format_args!(
+        "warning: this run writes the overlay {overlay} and not prod's data, as its token lacks the data role"
+    ));
 }
 
 /// Only the server knows whose the token is.

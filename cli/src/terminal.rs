@@ -68,7 +68,16 @@ pub fn print_json_line(value: &serde_json::Value) -> Outcome {
     write_json(&format!("{value}\n"))
 }
 
-fn write_json(json: &str) -> Outcome {
+/// Prints an array with one item, which is JSON already, to a line.
+pub fn print_json_rows(rows: impl Iterator<Item = String>) -> Outcome {
+    let rows = rows.collect::<Vec<_>>().join(",\n  ");
+    write_json(&if rows.is_empty() { "[]\n".into() } else { format!("[\n  {rows}\n]\n") })
+}
+
+pub fn write_json(json: &str) -> Outcome {
+    if escape_controls(json) == json {
+        return write(json);
+    }
     // JSON escapes only the ASCII control characters by itself.
     let mut text = String::new();
     for character in json.chars() {

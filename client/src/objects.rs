@@ -1,6 +1,7 @@
 //! The requests about stored objects, and the [`ObjectStore`] through which a VM makes them.
 
 use std::cell::{Cell, OnceCell};
+use std::time::Duration;
 
 use argot_proto::v1::commit_objects_request::{Read, Script, Write};
 use argot_proto::v1::find_snapshot_request::AsOf;
@@ -21,7 +22,8 @@ pub struct ObjectStore {
     script: Option<Script>,
     /// Whose data it is, as the server first answered.
     target: OnceCell<String>,
-    changed: Cell<u64>,
+    staleness: Duration,
+    on_diversion: Cell<Option<fn(&str)>>,
 }
 
 impl Client {
@@ -90,21 +92,30 @@ impl ObjectStore {
         let revision = program.revision().filter(|_| program.is_from_prod);
         let script = revision.map(|revision| Script { revision, path: program.entry().to_string() });
         let client = client.map(OnceCell::from).unwrap_or_default();
-        ObjectStore { client, script, target: OnceCell::new(), changed: Cell::new(0) }
+        ObjectStore {
+            client,
+            script,
+            target: OnceCell::new(),
+            staleness: Duration::ZERO,
+            on_diversion: Cell::new(None),
+        }
     }
 
-    /// The overlay that a program from prod has written for lack of the data role, if it has.
-    pub fn diverted_to(&self) -> Option<&str> {
-        self.target
-            .get()
-            .filter(|it| self.script.is_some() && self.changed.get() > 0 && *it != "prod")
-            .map(|it| &it[..])
+    /// See [`Client::with_staleness`]. It applies to a client that is made from the settings.
+    pub fn with_staleness(self, staleness: Duration) -> ObjectStore {
+        ObjectStore { staleness, ..self }
+    }
+
+    /// Has `warn` told, once, of the overlay that a program from prod writes for lack of the data role.
+    pub fn on_diversion(self, warn: fn(&str)) -> ObjectStore {
+        ObjectStore { on_diversion: Cell::new(Some(warn)), ..self }
     }
 
     fn client(&self) -> Result<&Client, Error> {
         match self.client.get() {
             Some(client) => Ok(client),
-            None => Client::from_environment().map(|client| self.client.get_or_init(|| client)),
+            None => Client::from_environment()
+                .map(|client| self.client.get_or_init(|| client.with_staleness(self.staleness))),
         }
     }
 
@@ -157,7 +168,9 @@ impl Objects for ObjectStore {
             (self.at(0)?.target, self.script.clone(), reads.collect(), writes.collect());
         let commit = CommitObjectsRequest { target, script, reads, writes, ..Default::default() };
         let committed = self.client()?.commit_objects(commit)?;
-        self.changed.update(|changed| changed + u64::from(committed.changed));
+        if let Some(target) = self.target.get().filter(|target| self.script.is_some() && *target != "prod") {
+            self.on_diversion.take().inspect(|warn| warn(target));
+        }
         Ok(committed.sequence)
     }
 }

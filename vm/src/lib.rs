@@ -14,6 +14,7 @@ mod interpreter;
 mod library;
 mod limits;
 mod native;
+mod objects;
 mod operations;
 mod parallel;
 mod runtime;

@@ -34,6 +34,12 @@ pub const MAX_ALIASES: usize = 100;
 pub const MAX_OBJECT_NAME_BYTES: usize = 256;
 pub const MAX_OBJECT_BYTES: usize = 16 << 20;
 pub const MAX_OBJECT_DEPTH: usize = 32;
+/// How many referred objects are fetched along with one that is read, and the size beyond which it is fewer next time.
+pub const FETCHED_AHEAD: std::ops::RangeInclusive<usize> = 8..=2048;
+pub const FETCHED_AHEAD_BYTES: usize = 4 << 20;
+/// How often a transaction is tried, unless the script says. The wait between two attempts doubles up to the second.
+pub const TRANSACTION_ATTEMPTS: usize = 100;
+pub const MAX_TRANSACTION_WAIT: Duration = Duration::from_millis(100);
 /// Of one commit of objects.
 pub const MAX_COMMIT_OBJECTS: usize = 250_000;
 pub const MAX_COMMIT_BYTES: usize = 128 << 20;

@@ -7,6 +7,7 @@ mod graph;
 mod hot_code;
 mod job;
 mod library;
+mod objects;
 mod parallel;
 mod payoffs;
 mod peers;
@@ -67,6 +68,7 @@ enum Part {
     Startup,
     Review,
     Throughput,
+    Objects,
     Library,
     Parallel,
     Payoffs,
@@ -91,6 +93,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Throughput) {
         throughput::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Objects) {
+        objects::measure(&argot, &settings)?;
     }
     if is_wanted(Part::Library) {
         library::measure(&argot, &settings)?;

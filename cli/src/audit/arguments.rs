@@ -59,7 +59,7 @@ pub struct Revision {
     pub format: Format,
 }
 
-fn unix_ms(text: &str) -> Result<i64, &'static str> {
+pub fn unix_ms(text: &str) -> Result<i64, &'static str> {
     let ago = || Some(SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?).unwrap_or(UNIX_EPOCH));
     let time = humantime::parse_rfc3339_weak(text).or_else(|_| humantime::parse_rfc3339(&format!("{text}T00:00:00Z")));
     let time =

@@ -6,6 +6,7 @@ mod crash;
 mod embedding;
 mod git;
 mod local;
+mod objects;
 mod outside;
 mod relay;
 mod sandbox;

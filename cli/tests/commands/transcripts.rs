@@ -23,6 +23,8 @@ transcripts!(
     graph,
     history,
     images,
+    object_files,
+    objects,
     policy,
     pull,
     rebase,

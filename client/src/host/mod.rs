@@ -26,6 +26,8 @@ pub enum Access {
     Environment,
     Tcp,
     Http,
+    /// It needs a server and a program, so [`grant`] leaves it to an [`ObjectStore`](crate::ObjectStore).
+    Objects,
 }
 
 /// Lets a VM's scripts do what this process may, in these ways. They still see no Argot token.
@@ -36,12 +38,13 @@ pub fn grant(vm: &mut Vm, allowed: &[Access]) {
             Access::Environment => vm.grant::<dyn Environment>(Rc::new(secrets::Variables)),
             Access::Tcp => vm.grant::<dyn Tcp>(Rc::new(tcp::Sockets)),
             Access::Http => vm.grant::<dyn Http>(Rc::new(http::Web::default())),
+            Access::Objects => {}
         }
     }
 }
 
 impl Access {
-    pub const ALL: &[Access] = &[Access::Files, Access::Environment, Access::Tcp, Access::Http];
+    pub const ALL: &[Access] = &[Access::Files, Access::Environment, Access::Tcp, Access::Http, Access::Objects];
 }
 
 impl Database {
@@ -63,6 +66,7 @@ impl fmt::Display for Access {
             Access::Environment => <dyn Environment>::NAME,
             Access::Tcp => <dyn Tcp>::NAME,
             Access::Http => <dyn Http>::NAME,
+            Access::Objects => <dyn argot_vm::stored::Objects>::NAME,
         })
     }
 }

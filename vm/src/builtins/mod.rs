@@ -15,6 +15,7 @@ pub mod json_csv;
 mod maths;
 mod network;
 pub mod numbers;
+mod objects;
 mod options;
 pub mod outside;
 mod padding;
@@ -51,4 +52,5 @@ const AREAS: &[table::Area] = &[
     json_csv::AREA,
     files::AREA,
     network::AREA,
+    objects::AREA,
 ];

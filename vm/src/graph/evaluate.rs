@@ -112,6 +112,9 @@ fn given_up() -> Fault {
 impl State {
     #[inline]
     fn take(&mut self, id: NodeId) -> Outcome {
+        if let Some(watch) = &mut self.watch {
+            watch.note_read(&self.nodes, id);
+        }
         let node = &mut self.nodes[id];
         if let Some(frame) = self.evaluation.frames.last()
             && std::mem::replace(&mut node.mark, frame.mark) != frame.mark
@@ -139,6 +142,10 @@ impl State {
         self.push_frame(id, waiting);
         self.evaluation.is_giving_up = nesting >= MAX_NESTED_METHODS;
         if self.evaluation.is_giving_up { Err(given_up()) } else { Ok((base, nesting)) }
+    }
+
+    pub(super) fn world(&self) -> u32 {
+        self.evaluation.frames.last().map_or(0, |frame| self.objects.world(self.nodes[frame.node].subject.object))
     }
 
     fn push_frame(&mut self, node: NodeId, waiting: u32) {

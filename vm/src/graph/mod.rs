@@ -7,6 +7,7 @@
 //! | `evaluate` | brings a node up to date, on a stack of its own |
 //! | `scenario` | overrides, and the undoing of all that they affected |
 //! | `same` | when two arguments or results are the same |
+//! | `watch` | what a transaction has read and set |
 //! | `explain`, `picture` | the graph as text and as data |
 //!
 //! A change marks its readers as suspect, and theirs in turn. A read of a suspect node checks what it read last time, in
@@ -21,6 +22,7 @@ mod object;
 mod picture;
 mod same;
 mod scenario;
+mod watch;
 
 use std::cell::{Cell, RefCell};
 
@@ -67,6 +69,7 @@ struct State {
     objects: Objects,
     calls: Calls,
     evaluation: Evaluation,
+    watch: Option<Box<watch::Watch>>,
     charged_bytes: usize,
 }
 
@@ -92,6 +95,11 @@ impl Graph {
     /// Whether a remembered method is running.
     pub fn is_recording(&self) -> bool {
         !self.state.borrow().evaluation.is_idle()
+    }
+
+    /// The moment of the stored data that the object of the running method is from. 0 is the present.
+    pub fn world(&self) -> u32 {
+        self.state.borrow().world()
     }
 
     /// How many times a remembered method has run to its end.
@@ -126,7 +134,7 @@ impl Graph {
 
     /// Refuses to touch an object while a `Const` is computed.
     #[inline]
-    fn check_outside_constant(&self, action: &str) -> Outcome<()> {
+    pub fn check_outside_constant(&self, action: &str) -> Outcome<()> {
         if self.constant_since.get().is_none() {
             return Ok(());
         }
@@ -144,7 +152,7 @@ impl Graph {
     }
 
     fn publish(&self, state: &State) {
-        let (shortcut, is_allowed) = (&self.shortcut, self.constant_since.get().is_none());
+        let (shortcut, is_allowed) = (&self.shortcut, self.constant_since.get().is_none() && state.watch.is_none());
         let mark = state.evaluation.mark();
         shortcut.not_before.set(if is_allowed && mark.is_none() {
             state.nodes.outdated_before()

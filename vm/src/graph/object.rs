@@ -11,7 +11,7 @@ use argot_syntax::names::nearest;
 use super::calls::Call;
 use super::evaluate::read;
 use super::nodes::{NodeId, Subject, next_index};
-use super::same::same;
+use super::same::{all_same, same};
 use super::{Class, Member, State};
 use crate::operations::fields::{self, Field};
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Type};
@@ -34,8 +34,8 @@ pub struct Object {
 pub type Loader = Rc<dyn Fn(&Runtime, Object) -> Outcome>;
 
 /// Something outside the graph that methods can depend on.
-#[derive(Clone, Copy)]
-pub struct Source(NodeId);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Source(pub(super) NodeId);
 
 #[derive(Default)]
 pub struct Objects {
@@ -48,6 +48,7 @@ struct Row {
     handle: Value,
     name: Value,
     loader: Option<Loader>,
+    world: u32,
 }
 
 impl Value {
@@ -65,13 +66,13 @@ impl Object {
     pub fn new(of: &'static Type, name: &str, given: Option<&Value>) -> Outcome<Object> {
         let Class { template, runtime, .. } = class_of(of)?;
         let values = template.construct(runtime, given.map_or(&[], std::slice::from_ref), 0)?;
-        let object = Object::add(of, name, None)?;
+        let object = Object::add(of, name, None, runtime.graph.world())?;
         object.fill(&values).map(|()| object)
     }
 
     /// An object whose fields are loaded when one is first read or set.
-    pub fn lazy(of: &'static Type, name: &str, loader: Loader) -> Outcome<Object> {
-        Object::add(of, name, Some(loader))
+    pub fn lazy(of: &'static Type, name: &str, loader: Loader, world: u32) -> Outcome<Object> {
+        Object::add(of, name, Some(loader), world)
     }
 
     pub fn numbered(runtime: &Runtime, number: u32) -> Object {
@@ -138,6 +139,22 @@ impl Object {
         Ok(())
     }
 
+    /// See [`Graph::world`](super::Graph::world).
+    pub fn world(self) -> u32 {
+        self.runtime().graph.state.borrow().objects.world(self.number)
+    }
+
+    pub fn set_loader(self, loader: Loader) {
+        self.runtime().graph.state.borrow_mut().objects.rows[self.number as usize].loader = Some(loader);
+    }
+
+    /// Whether its fields differ from what its loader gives.
+    pub fn has_unsaved_sets(self) -> bool {
+        let Some(Ok(Some(loaded))) = self.is_loaded().then(|| self.load()) else { return false };
+        let present = self.fields().unwrap_or_default().into_iter().map(|(_, value)| value).collect::<Vec<_>>();
+        !all_same(self.runtime(), &present, loaded.as_record().map_or(&[][..], |it| it.slots())).unwrap_or(false)
+    }
+
     /// Asks the loader again, if it has been asked, and sets the fields that differ.
     pub fn reload(self) -> Outcome<()> {
         if self.is_loaded()
@@ -165,14 +182,14 @@ impl Object {
         self.class.runtime
     }
 
-    fn add(of: &'static Type, name: &str, loader: Option<Loader>) -> Outcome<Object> {
+    fn add(of: &'static Type, name: &str, loader: Option<Loader>, world: u32) -> Outcome<Object> {
         let class = class_of(of)?;
         let state = &mut *class.runtime.graph.state.borrow_mut();
         state.start();
         let Objects { rows, members, .. } = &mut state.objects;
         let (number, first) = (next_index(rows, 1)?, next_index(members, class.slots as usize)?);
         let handle = Value::record(of.shape(), [number, first].map(|it| Value::int(it.into())))?;
-        rows.push(Row { handle, name: Value::string(name)?, loader });
+        rows.push(Row { handle, name: Value::string(name)?, loader, world });
         members.resize((first + class.slots) as usize, NodeId::NONE);
         class.runtime.graph.settle(class.runtime, state);
         Ok(Object { of, class, number, members: first })
@@ -303,6 +320,10 @@ impl Objects {
         &self.rows[number as usize].name
     }
 
+    pub fn world(&self, number: u32) -> u32 {
+        self.rows[number as usize].world
+    }
+
     pub fn bytes(&self) -> usize {
         size_of_val(&*self.rows) + size_of_val(&*self.members)
     }
@@ -337,6 +358,7 @@ pub(super) fn assign(runtime: &Runtime, id: NodeId, value: Value) {
     let node = &state.nodes[id];
     let is_field = node.subject.member.is_some_and(|member| member.body.is_none());
     if !(is_field && same(runtime, &node.memo.value, &value).unwrap_or(false)) {
+        state.watch.iter_mut().for_each(|watch| watch.note_set(&state.nodes, id));
         state.nodes.give(id, state.nodes.depth(), value);
         runtime.graph.settle(runtime, state);
     }

@@ -65,7 +65,7 @@ impl Mirror {
             return Ok(*copy);
         }
         let load = |runtime: &Runtime, copy| runtime.parallel.mirror.get().ok_or_else(give_up)?.fields(runtime, copy);
-        let copy = Object::lazy(of, name, Rc::new(load))?;
+        let copy = Object::lazy(of, name, Rc::new(load), 0)?;
         copies.insert(original, copy);
         originals.insert(copy.number(), original);
         Ok(copy)

@@ -34,6 +34,8 @@ pub enum Kind {
     Capability,
     File,
     Network,
+    Conflict,
+    Database,
     Interrupted,
     Time,
     Memory,
@@ -114,6 +116,19 @@ impl Fault {
     #[cold]
     pub fn data_too_deep() -> Fault {
         Fault::new(Kind::Depth, format!("the data nests more than {MAX_DATA_DEPTH} deep"))
+    }
+
+    /// For a kind of one word.
+    pub fn is(&self, kind: Kind) -> bool {
+        self.0.error.kind == format!("{kind:?}")
+    }
+
+    /// Starts the message by saying where in some data the fault lies.
+    pub fn in_place(mut self, place: impl FnOnce() -> String) -> Fault {
+        if !self.is_fatal() {
+            Rc::make_mut(&mut self.0.error).message.insert_str(0, &(place() + ": "));
+        }
+        self
     }
 
     pub fn is_fatal(&self) -> bool {

@@ -53,6 +53,7 @@ pub struct Runtime {
     /// What `Type Name` gives for each tag, from its first use.
     pub type_names: [OnceCell<Value>; Tag::COUNT],
     pub graph: Graph,
+    pub objects: crate::objects::Session,
     context: Cell<Context>,
     pub patterns: crate::library::pattern::Patterns,
     pub stack: interpreter::Stack,
@@ -92,6 +93,7 @@ impl Runtime {
                 .collect::<Outcome<_>>()?,
             type_names: Default::default(),
             graph: Graph::default(),
+            objects: Default::default(),
             context: Cell::default(),
             patterns: Default::default(),
             stack: interpreter::Stack::new()?,

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use argot_syntax::ast::{FuncId, LinkId};
+use argot_syntax::ast::{DefinitionKind, FuncId, LinkId};
 
 use super::{Body, Fault, Function, Kind, Outcome, Runtime, Signature, same_name};
 use crate::bytecode::{Code, Damage, Directory, Notes, verify};
@@ -49,6 +49,13 @@ impl Runtime {
         });
         self.loaded.borrow_mut().insert(&script.key, script);
         Ok(script)
+    }
+
+    /// In the order of their keys.
+    pub fn loaded_scripts(&self) -> Vec<&'static Script> {
+        let mut scripts: Vec<_> = self.loaded.borrow().values().copied().collect();
+        scripts.sort_unstable_by_key(|script| &script.key);
+        scripts
     }
 
     fn parse(&self, key: &str, path: &str) -> Outcome<Form> {
@@ -103,6 +110,27 @@ impl Script {
         self.function(
             id.ok_or_else(|| Fault::new(Kind::Name, format!("{} has no public definition `{name}`", self.path)))?,
         )
+    }
+
+    /// The names of its public `Type`s and `Class`es, in order.
+    pub fn type_definitions(&self) -> Outcome<Vec<&'static str>> {
+        let all: Vec<_> = match self.form.get() {
+            Form::Bytecode(..) => {
+                self.read(|_, directory| directory.definitions().map(|it| it.map(|it| (it.0, it.1))).collect())?
+            }
+            Form::Tree(tree) => {
+                tree.definitions.iter().map(|it| (tree.names.spelling(it.name.symbol), it.kind)).collect()
+            }
+        };
+        let is_type = |kind| matches!(kind, DefinitionKind::Type | DefinitionKind::Class);
+        let mut names: Vec<_> =
+            all.into_iter().filter(|it| is_type(it.1) && !it.0.starts_with('_')).map(|it| it.0).collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    pub fn linked(&self) -> Outcome<Vec<&'static Script>> {
+        (0..self.links.len()).map(|id| self.link(LinkId(id as _))).collect()
     }
 
     pub fn link(&self, id: LinkId) -> Outcome<&'static Script> {

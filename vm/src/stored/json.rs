@@ -52,6 +52,14 @@ impl Fields {
     }
 }
 
+/// The objects that fields refer to, found without reading the rest. In a String, the quotes would be escaped.
+pub fn references(json: &[u8]) -> impl Iterator<Item = (String, String)> {
+    const START: &[u8] = br#"{"$ref":"#;
+    memchr::memmem::find_iter(json, START).filter_map(|at| {
+        Deserialize::deserialize(&mut serde_json::Deserializer::from_slice(&json[at + START.len()..])).ok()
+    })
+}
+
 pub fn too_deep() -> String {
     format!("a stored field nests at most {MAX_OBJECT_DEPTH} deep; make objects of its parts")
 }

@@ -6,11 +6,13 @@ mod json;
 mod store;
 
 use argot_syntax::escape_controls;
+pub use argot_syntax::names::is_name as is_field_name;
 use argot_syntax::names::{fold, tidy};
 use jiff::ZonedDateTime;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
+pub(crate) use self::json::{references, too_deep, too_large};
 pub use self::store::{Filter, Found, Moment, Objects, Query, Read, StoreError, Version, Write};
 use crate::limits::MAX_OBJECT_NAME_BYTES;
 pub use crate::limits::{MAX_COMMIT_BYTES, MAX_COMMIT_OBJECTS, MAX_OBJECT_BYTES};

@@ -86,3 +86,7 @@ pub enum StoreError {
     #[error("{0}")]
     Failed(String),
 }
+
+impl crate::host::Capability for dyn Objects {
+    const NAME: &str = "objects";
+}

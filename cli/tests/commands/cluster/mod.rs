@@ -2,6 +2,7 @@
 
 mod faults;
 mod membership;
+mod objects;
 mod wire;
 
 use std::fs::{self, File};
