@@ -43,7 +43,13 @@ fn new(call: Call<'_>) -> Outcome<Date> {
         }
         [_, _] => {
             let (text, layout) = (call.str(0)?, call.str(1)?);
-            Date::strptime(layout, text).map_err(|why| unreadable(text, "a Date in that layout", why))
+            let refusal = |why: &dyn ToString| unreadable(text, "a Date in that layout", why.to_string());
+            let date = Date::strptime(layout, text).map_err(|why| refusal(&why))?;
+            // `%Y` would take the 24 of 29/02/24 for a year of the first century.
+            if date.year().abs() < 1000 && !text.contains(&format!("{:04}", date.year().abs())) {
+                return Err(refusal(&"`%Y` is a year of four digits; write `%y` for one of two"));
+            }
+            Ok(date)
         }
         _ => {
             let (year, month, day) = (call.int(0)?, call.int(1)?, call.int(2)?);
