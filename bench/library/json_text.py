@@ -19,6 +19,16 @@ def both_ways(name: str, data: list[Any], checksum: Callable[[Any], int]) -> Non
     print(f"read {name}\t{sum(map(checksum, read))}\t{end - written}")
 
 
+def one_at_a_time(trades: list[dict[str, Any]]) -> None:
+    start = time.perf_counter()
+    lines = list(map(ENCODER.encode, trades))
+    written = time.perf_counter()
+    read = list(map(json.loads, lines))
+    end = time.perf_counter()
+    print(f"write one record at a time\t{sum(map(len, lines))}\t{written - start}")
+    print(f"read one record at a time\t{sum(it['quantity'] for it in read)}\t{end - written}")
+
+
 def trade(i: int) -> dict[str, Any]:
     return {
         "id": f"T{i}",
@@ -32,7 +42,9 @@ def trade(i: int) -> dict[str, Any]:
 
 
 gc.disable()
-both_ways("records", [trade(i) for i in range(100_000)], lambda it: it["quantity"] + int(it["legs"][0]["rate"] * 1e6))
+TRADES = [trade(i) for i in range(100_000)]
+both_ways("records", TRADES, lambda it: it["quantity"] + int(it["legs"][0]["rate"] * 1e6))
+one_at_a_time(TRADES)
 both_ways("numbers", [[(i * 500 + j) / 7 + 1 for j in range(500)] for i in range(1000)], lambda row: int(row[499]))
 NOTE = 'the "Zürich" desk rolled this trade\nafter the close, at the mid price.'
 both_ways("text", [f"Note {i}: {NOTE}" for i in range(200_000)], len)

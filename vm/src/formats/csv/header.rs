@@ -8,8 +8,9 @@ use super::rows::{Row, Source};
 use super::{CellType, Column, Reading, formulas};
 use crate::limits::CSV_SAMPLE_ROWS;
 use crate::runtime::Outcome;
+use crate::value::heap;
 
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const OTHER_SEPARATORS: [u8; 3] = [b';', b'\t', b'|'];
 
 pub struct Header<'a> {
     pub place: Source<'a>,
@@ -36,8 +37,12 @@ pub fn source<'a>(text: &'a str, reading: &Reading) -> Source<'a> {
     let merit = |source: &Source<'_>| {
         (reading.columns.as_deref().map(|wanted| best_match(*source, wanted).map(|it| it.0)), regularity(*source))
     };
-    // Of equals `max_by_key` gives the last, which is then the comma.
-    separator.map(with).or_else(|| SEPARATORS.map(with).into_iter().rev().max_by_key(merit)).unwrap_or(with(b','))
+    let choose = || {
+        let rivals = OTHER_SEPARATORS.into_iter().filter(|byte| memchr::memchr(*byte, rest.as_bytes()).is_some());
+        // Of equals the earlier stays.
+        rivals.map(with).fold(with(b','), |best, rival| if merit(&rival) > merit(&best) { rival } else { best })
+    };
+    separator.map_or_else(choose, with)
 }
 
 /// Nothing if the text has no rows.
@@ -112,6 +117,7 @@ fn all_columns(row: Row<'_>) -> Outcome<Vec<(usize, Column)>> {
 fn pick_columns(row: Row<'_>, wanted: &[Column]) -> Outcome<Vec<(usize, Column)>> {
     let keys: Vec<_> = row.cells().map(loosely).collect();
     let pick = |column: &Column| {
+        heap::poll()?;
         let (name, key) = (&column.name, loosely(&column.name));
         let mut found: Vec<_> = (0..keys.len()).filter(|index| keys[*index] == key).collect();
         if found.len() > 1 && found.iter().any(|index| row.cell(*index).trim() == name) {
