@@ -74,11 +74,6 @@ struct State {
 }
 
 impl Graph {
-    /// Whether any object has been made.
-    pub fn is_used(&self) -> bool {
-        !self.state.borrow().nodes.is_empty()
-    }
-
     pub fn is_in_scenario(&self) -> bool {
         self.state.borrow().nodes.depth() > 0
     }
