@@ -52,7 +52,7 @@ pub fn write(rows: &[Fields]) -> Result<String, RunError> {
         _ => columns[at].iter().zip(guessed).all(|(value, row)| *value == Some(&stored(&row[at]))),
     };
     let header = |(at, name): (usize, &String)| match &guessed {
-        Some((_, guessed)) if comes_back(at, guessed) => name.clone(),
+        Some((_, guessed)) if comes_back(at, guessed) && stray(guessed, at).is_none() => name.clone(),
         _ => format!("{name} ({})", types[at]),
     };
     let headers: Vec<_> = names.iter().enumerate().map(header).collect();
@@ -70,6 +70,12 @@ pub fn read(text: &str, import: &Import) -> Result<Vec<Row>, String> {
     let is_field = |at: &usize| *at != name_at || import.name.is_some();
     let needs_guess = (0..columns.len()).filter(is_field).any(|at| columns[at].of.is_none());
     let guessed = if needs_guess { parse(&[("Guess", true.into())])?.1 } else { Vec::new() };
+    for (at, Column { field, .. }) in columns.iter().enumerate().filter(|(at, it)| *at != name_at && it.of.is_none()) {
+        if let Some((number, cell)) = stray(&guessed, at) {
+            let mend = format!("mend or empty it, or give --column \"{field}=String\"");
+            return Err(format!("row {number} has \"{cell:.60}\" among the numbers of the column {field}; {mend}"));
+        }
+    }
     let typed =
         columns.iter().filter_map(|it| Some((&it.header[..], it.of.as_deref().filter(|of| PARSED.contains(of))?)));
     let typed: Vec<_> = typed.map(|(header, of)| (header.into(), of.into())).collect();
@@ -95,6 +101,15 @@ pub fn read(text: &str, import: &Import) -> Result<Vec<Row>, String> {
         Ok(Row { name: if columns[name_at].of.is_some() { name } else { name.trim() }.into(), fields: Fields(fields) })
     };
     verbatim.iter().enumerate().map(row).collect()
+}
+
+/// A cell such as `n/a`, which would turn a column of numbers into Strings, and its row.
+fn stray(guessed: &[Vec<Data>], at: usize) -> Option<(usize, &str)> {
+    let filled = (1..).zip(guessed).map(|(number, row)| (number, text_of(&row[at]))).filter(|it| !it.1.is_empty());
+    let is_code = |cell: &str| matches!(cell.as_bytes(), [b'0', b'0'..=b'9', ..]);
+    let is_number = |cell: &str| cell.replace(',', "").parse().is_ok_and(f64::is_finite);
+    let numbers = filled.clone().filter(|(_, cell)| is_number(cell) && !is_code(cell)).count();
+    filled.clone().find(|(_, cell)| !is_number(cell)).filter(|_| 2 * numbers > filled.count())
 }
 
 fn columns(headers: Vec<String>, given: &[(String, String)]) -> Result<Vec<Column>, String> {

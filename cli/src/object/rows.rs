@@ -21,6 +21,7 @@ pub fn export(objects: &[StoredObject], format: FileFormat) -> Outcome {
     }
     match format {
         FileFormat::Json => print_json_rows(rows.into_iter().map(|row| Stored::Structure(row).to_string())),
+        FileFormat::Csv if rows.is_empty() => print_source("Name\n"),
         FileFormat::Csv => print_source(&csv::write(&rows)?),
     }
 }
@@ -32,6 +33,7 @@ pub fn import(import: &Import) -> Outcome<Vec<Write>> {
     }
     let text = read_text(&import.file, import.encoding.as_deref())?;
     let rows = match import.format.unwrap_or_else(|| format_of(import, &text)) {
+        _ if text.trim().is_empty() => Err("it is empty".into()),
         FileFormat::Csv => csv::read(&text, import),
         _ if import.columns.len() + import.options.len() > 0 => Err("--column and --option are for CSV".into()),
         FileFormat::Json => read_json(&text, import.name.as_deref()),
