@@ -18,6 +18,7 @@ transcripts!(
     checks,
     connecting,
     daily,
+    desk,
     drafts,
     folders,
     graph,
@@ -65,7 +66,7 @@ fn run(site: &Site, user: &str, command: &str) -> String {
     let script = format!("put() {{ mkdir -p \"$(dirname \"$1\")\" && printf -- \"$2\\n\" > \"$1\"; }}\n{command}");
     let mut shell = site.command("sh", user);
     shell.args(["-c", &script]).env("PATH", search).env("SERVER_ID", site.server_id().to_string());
-    let output = shell.output().unwrap();
+    let output = shell.env("EXAMPLES", concat!(env!("CARGO_MANIFEST_DIR"), "/../examples")).output().unwrap();
     let mut text = String::new();
     for (prefix, bytes) in [("", &output.stdout), ("! ", &output.stderr)] {
         for line in String::from_utf8_lossy(bytes).lines() {
