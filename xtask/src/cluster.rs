@@ -1,52 +1,58 @@
-//! A real server on loopback with a developer, a reviewer and a worker, all driven through the `argot` command.
+//! Real servers on loopback with a developer, a reviewer and a worker, all driven through the `argot` command.
 
-use std::fs::{self, File};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Child;
-use std::thread;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use tempfile::TempDir;
 
+use crate::daemon::{Daemon, free_address};
 use crate::job::Job;
 use crate::work_folder;
 
-const START_TIMEOUT: Duration = Duration::from_secs(30);
+pub const READY: &str = "Listening on";
 
 pub struct Cluster {
     pub developer: Job,
     pub worker: Job,
     pub reviewer: Job,
     pub reviewer_token: String,
+    pub admin_token: String,
+    /// Of the first node, which leads.
     pub url: String,
-    // Fields drop in order: the server stops before its folder goes.
-    _server: Server,
+    // Fields drop in order: the servers stop before their folders go.
+    pub nodes: Vec<Daemon>,
     scratch: TempDir,
 }
 
-struct Server(Child);
-
 impl Cluster {
+    /// A lone server.
     pub fn start(argot: &Path) -> Result<Cluster> {
         // Under target/ and not /tmp, which may be memory, where syncing would cost nothing.
         let scratch = TempDir::new_in(work_folder())?;
-        let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
-        let (data, log, work) = (scratch.path().join("data"), scratch.path().join("log"), scratch.path().join("work"));
+        let (address, data, work) = (free_address()?, scratch.path().join("data"), scratch.path().join("work"));
         fs::create_dir(&work)?;
         let argot = Job::new(argot).env("ARGOT_CACHE", scratch.path().join("cache")).inside(&work);
-        let mut serve = argot.args(["serve", "--listen", &address.to_string(), "--data"]).arg(&data).command();
-        let log_file = File::create(&log)?;
-        let mut server = Server(serve.stdout(log_file.try_clone()?).stderr(log_file).spawn()?);
-        server.wait_until_ready(address, &data, &log)?;
-        let url = format!("http://{address}");
+        let nodes = vec![serve(&argot.arg("serve"), &address, &data)?];
+        let (url, admin_token) =
+            (format!("http://{address}"), fs::read_to_string(data.join("admin.token"))?.trim().into());
         let argot = argot.env("ARGOT_SERVER", &url);
-        let admin = argot.env("ARGOT_TOKEN", fs::read_to_string(data.join("admin.token"))?.trim());
+        let admin = argot.env("ARGOT_TOKEN", &admin_token);
         let add = |name, role| admin.args(["user", "add", name, "--role", role]).text();
         let tokens = [add("alice", "developer")?, add("bob", "reviewer")?, add("grid", "worker")?];
         let [developer, reviewer, worker] = tokens.each_ref().map(|token| argot.env("ARGOT_TOKEN", token));
-        Ok(Cluster { developer, reviewer, worker, reviewer_token: tokens[1].clone(), url, _server: server, scratch })
+        Ok(Cluster { developer, reviewer, worker, reviewer_token: tokens[1].clone(), admin_token, url, nodes, scratch })
+    }
+
+    pub fn admin(&self) -> Job {
+        self.developer.env("ARGOT_TOKEN", &self.admin_token)
+    }
+
+    /// Adds a node, and gives its URL.
+    pub fn join(&mut self, address: &str, through: &str, flags: &[&str]) -> Result<String> {
+        let job = self.admin().args(["serve", "--join", through]).args(flags);
+        self.nodes.push(serve(&job, address, &self.path(&format!("data-{}", self.nodes.len())))?);
+        Ok(format!("http://{address}"))
     }
 
     /// The developer's working folder.
@@ -63,32 +69,23 @@ impl Cluster {
         self.developer.args(["push", "."])
     }
 
-    /// Takes what has been pushed through review into prod.
-    pub fn promote(&self) -> Result<()> {
+    /// Takes what has been pushed through review into prod, and gives the time of the promotion itself in ms.
+    pub fn promote(&self) -> Result<f64> {
         let review = self.developer.args(["review", "open", "-m", "Benchmark"]).text()?;
-        for (user, step) in [(&self.reviewer, "show"), (&self.reviewer, "approve"), (&self.developer, "promote")] {
-            user.args(["review", step, &review]).run()?;
-        }
-        Ok(())
+        self.reviewer.args(["review", "approve", &review]).run()?;
+        self.developer.args(["review", "promote", &review]).time_ms()
+    }
+
+    /// Waits for the server's git repository, which is made in the background.
+    pub fn wait_for_git(&self) -> Result<()> {
+        let url = self.url.replace("//", &format!("//bob:{}@", self.reviewer_token));
+        let ask = Job::new("git").args(["ls-remote", &format!("{url}/prod.git")]);
+        // The server itself waits for only some seconds.
+        (0..1000).find_map(|_| ask.run().ok()).map_or_else(|| ask.run(), Ok).map(drop)
     }
 }
 
-impl Server {
-    fn wait_until_ready(&mut self, address: SocketAddr, data: &Path, log: &Path) -> Result<()> {
-        let started = Instant::now();
-        while !data.join("admin.token").exists() || TcpStream::connect(address).is_err() {
-            let alive = self.0.try_wait()?.is_none() && started.elapsed() < START_TIMEOUT;
-            ensure!(alive, "the server did not start:\n{}", fs::read_to_string(log)?);
-            thread::sleep(Duration::from_millis(20));
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        // These fail only if the server has gone already.
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
+fn serve(job: &Job, address: &str, data: &Path) -> Result<Daemon> {
+    let mut node = Daemon::spawn(job.args(["--listen", address, "--data"]).arg(data), data.with_extension("log"))?;
+    node.wait_for(READY).map(|()| node)
 }

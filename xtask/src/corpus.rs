@@ -122,7 +122,7 @@ pub fn copy_files(source: &Path, destination: &Path) -> Result<u64> {
 }
 
 /// Paths that count from `folder`.
-fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in WalkDir::new(folder) {
         let entry = entry?;

@@ -4,6 +4,8 @@ mod chart;
 mod cluster;
 mod corpus;
 mod graph;
+mod daemon;
+mod etcd;
 mod hot_code;
 mod job;
 mod library;
@@ -13,7 +15,9 @@ mod payoffs;
 mod peers;
 mod report;
 mod review;
+mod scale;
 mod startup;
+mod store;
 mod throughput;
 
 use std::path::{self, Path, PathBuf};
@@ -29,7 +33,7 @@ enum Chore {
     /// Measure Argot and its peers in one run
     ///
     /// A peer is taken from its setting (ARGOT_BENCH_LUAJIT, ARGOT_BENCH_NODE, ARGOT_BENCH_LUA, ARGOT_BENCH_HERMES,
-    /// ARGOT_BENCH_PYTHON), else from PATH if it is recent enough, else installed under target/bench with micromamba
+    /// ARGOT_BENCH_PYTHON, ARGOT_BENCH_ETCD), else from PATH if it is recent enough, else installed under target/bench with micromamba
     /// or npm.
     Bench(Settings),
     /// Write the order of functions in the release binary anew. This needs valgrind
@@ -46,7 +50,7 @@ pub struct Settings {
     part: Option<Part>,
     /// Measure the throughput of only these programs
     names: Vec<String>,
-    /// Measure this binary, and build nothing
+    /// Measure this binary, and build nothing. The store needs `argot-load` beside it
     #[arg(long, value_name = "PATH")]
     argot: Option<PathBuf>,
     /// Timed runs of each program. Runs that take milliseconds get seven times as many
@@ -55,9 +59,9 @@ pub struct Settings {
     /// Leave out what needs the slow engines: the tree-walker, bytecode and Lua 5.4
     #[arg(long)]
     fast: bool,
-    /// The number of scripts in the code base that start-up is measured on
-    #[arg(long, default_value_t = 2000)]
-    scripts: u32,
+    /// The number of scripts in the code base that start-up or scale is measured on [default: 2000, or 500000]
+    #[arg(long)]
+    scripts: Option<u32>,
     /// Where to write the chart [default: target/bench/throughput.svg]
     #[arg(long, value_name = "PATH")]
     chart: Option<PathBuf>,
@@ -67,6 +71,9 @@ pub struct Settings {
 enum Part {
     Startup,
     Review,
+    Store,
+    /// Only when it is named, as it takes an hour and 25 GB of disk
+    Scale,
     Throughput,
     Objects,
     Library,
@@ -90,6 +97,12 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Review) {
         review::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Store) {
+        store::measure(&argot, &settings)?;
+    }
+    if settings.part == Some(Part::Scale) {
+        scale::measure(&argot, &settings)?;
     }
     if is_wanted(Part::Throughput) {
         throughput::measure(&argot, &settings)?;
@@ -132,8 +145,10 @@ fn work_folder() -> PathBuf {
 }
 
 fn build_argot() -> Result<PathBuf> {
-    let build =
-        Command::new(env!("CARGO")).args(["build", "--release", "--package", "argot"]).current_dir(root()).status();
+    let build = Command::new(env!("CARGO"))
+        .args(["build", "--release", "--package=argot", "--package=argot-load"])
+        .current_dir(root())
+        .status();
     ensure!(build.context("cannot run cargo")?.success(), "the release build failed");
     Ok(target_folder().join("release/argot"))
 }

@@ -35,6 +35,7 @@ pub const NODE: Peer = Peer::new("Node", "node", "--version", (26, 0), Source::C
 pub const LUA: Peer = Peer::new("Lua", "lua5.4", "-v", (5, 4), Source::Conda("lua=5.4", "lua"));
 pub const PYTHON: Peer = Peer::new("Python", "python3", "--version", (3, 11), Source::Conda("python", "python3"));
 pub const GNU_TIME: Peer = Peer::new("Time", "time", "--version", (0, 0), Source::Conda("time", "time"));
+pub const ETCD: Peer = Peer::new("etcd", "etcd", "--version", (3, 4), Source::Conda("etcd", "etcd"));
 pub const HERMES: Peer = Peer::new("Hermes", "hermes", "--version", (0, 12), HERMES_PACKAGE);
 
 const HERMES_PACKAGE: Source = Source::Npm("hermes-engine-cli", "hermes-engine-cli/linux64-bin/hermes");

@@ -25,12 +25,7 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
     cluster.push().run()?;
     cluster.promote()?;
     let (git, browser) = (start_git(&cluster)?, sign_in(&cluster)?);
-    // This waits for the server's own git repository, which is made in the background.
-    git.args([
-        "ls-remote",
-        &format!("{}/prod.git", cluster.url.replace("//", &format!("//bob:{}@", cluster.reviewer_token))),
-    ])
-    .run()?;
+    cluster.wait_for_git()?;
     Job::new("sync").arg("--file-system").arg(cluster.work()).run()?;
 
     let mut rows = Vec::new();

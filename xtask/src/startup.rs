@@ -31,7 +31,8 @@ struct Push {
 }
 
 pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
-    let corpus = Corpus::prepare(settings.scripts)?;
+    let scripts = settings.scripts.unwrap_or(2000);
+    let corpus = Corpus::prepare(scripts)?;
     eprintln!("Timing pushes");
     let Push { cluster, source_bytes, push_ms, luajit_ms } = measure_push(argot, &corpus, settings.runs)?;
     cluster.promote()?;
@@ -39,7 +40,7 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
     let [sparse, wide] = ENTRIES.map(|entry| measure_starts(&cluster, &corpus, entry, settings));
     let starts = [sparse?, wide?];
 
-    println!("## Start-up\n\n{} scripts, against {}. Whole-process medians.\n", settings.scripts, corpus.peer_titles());
+    println!("## Start-up\n\n{scripts} scripts, against {}. Whole-process medians.\n", corpus.peer_titles());
     print_starts(&starts);
     let megabytes = |bytes: u64| figure(bytes as f64 / 1e6);
     println!(
@@ -99,7 +100,9 @@ fn measure_starts(cluster: &Cluster, corpus: &Corpus, entry: &str, settings: &Se
     let (times_ms, peaks_mib) = (race(&jobs, settings.short_runs())?, peaks_mib(&jobs, &GNU_TIME.find()?.job())?);
     let (mut after_promotion_ms, mut empty_cache_ms) = (Vec::new(), Vec::new());
     for turn in 0..settings.runs * 2 + 1 {
-        promote_one_script(cluster, &format!("{entry} {turn}"))?;
+        edit_one_script(cluster, &format!("{entry} {turn}"))?;
+        cluster.push().run()?;
+        cluster.promote()?;
         after_promotion_ms.push(worker.time_ms()?);
     }
     for turn in 0..settings.runs {
@@ -114,13 +117,11 @@ fn measure_starts(cluster: &Cluster, corpus: &Corpus, entry: &str, settings: &Se
 }
 
 /// Adds a definition to the library that the entries link, so that both must run its new bytecode.
-fn promote_one_script(cluster: &Cluster, label: &str) -> Result<()> {
+pub fn edit_one_script(cluster: &Cluster, label: &str) -> Result<()> {
     let entry = fs::read_to_string(cluster.work().join("wide.argot"))?;
     let library = entry.split('"').nth(1).context("the entry links nothing")?;
     let mut file = fs::File::options().append(true).open(cluster.work().join(format!("{library}.argot")))?;
-    writeln!(file, "Edit {label} = Func(X) {{ X + 1 }};")?;
-    cluster.push().run()?;
-    cluster.promote()
+    Ok(writeln!(file, "Edit {label} = Func(X) {{ X + 1 }};")?)
 }
 
 fn print_starts(starts: &[Starts; 2]) {
