@@ -1,9 +1,12 @@
 //! `cluster` and `watch`: the servers that hold prod, and its revisions as they come.
 
+use std::time::Duration;
+
 use argot_client::Error;
 use argot_client::messages::watch_response::Kind;
-use argot_client::messages::{Cursor, Node, WatchResponse};
+use argot_client::messages::{CollectResponse, Cursor, Node, WatchResponse};
 use clap::{Args, Subcommand};
+use indicatif::HumanBytes;
 use serde_json::json;
 
 use crate::arguments::Format;
@@ -18,6 +21,12 @@ pub enum Command {
     Remove {
         /// Its id or its address
         node: String,
+    },
+    /// Free the disk that old drafts take now, as an admin. The cluster does so daily by itself
+    Collect {
+        /// Keep the drafts that were replaced or dropped within this time, as in 12h [default: 14d]
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        keep: Option<Duration>,
     },
 }
 
@@ -38,6 +47,11 @@ pub fn cluster(command: Command) -> Outcome {
     let role = |node: &Node| node.role().as_str_name().trim_start_matches("ROLE_").to_lowercase();
     match command {
         Command::Remove { node } => print(format_args!("Removed node {}", client.remove_node(&node)?.id)),
+        Command::Collect { keep } => {
+            let CollectResponse { drafts, bytes_before, bytes_after } = client.collect_garbage(keep)?;
+            let [before, after] = [bytes_before, bytes_after].map(HumanBytes);
+            print(format_args!("Old drafts forgotten: {drafts}. This node's packs took {before}, and now take {after}"))
+        }
         Command::Status(Format { json: true }) => {
             let describe = |node: &Node| {
                 let [revision, lag] = [node.revision, node.lag].map(|figure| node.answers.then_some(figure));

@@ -1,5 +1,7 @@
 //! The requests that involve no folder and no cache: users, and reading a database.
 
+use std::time::Duration;
+
 use argot_proto::v1::read_request::Content;
 use argot_proto::v1::{self, Role, Script, User, WhoAmIResponse};
 use argot_vm::ScriptPath;
@@ -37,6 +39,12 @@ impl Client {
     pub fn remove_node(&self, node: &str) -> Result<v1::Node, Error> {
         let request = v1::RemoveNodeRequest { node: node.into() };
         self.write(async |session| Ok(session.cluster().remove_node(request.clone()).await?.into_inner()))
+    }
+
+    /// Has the cluster collect its garbage now. Drafts that were replaced within `keep`, or 14 days, stay.
+    pub fn collect_garbage(&self, keep: Option<Duration>) -> Result<v1::CollectResponse, Error> {
+        let request = v1::CollectRequest { keep_seconds: keep.map(|keep| keep.as_secs()) };
+        self.write(async |session| Ok(session.cluster().collect(request).await?.into_inner()))
     }
 
     /// The scripts at or under `paths`, or all of them, without their sources. With `changes_only`, just those that the

@@ -72,6 +72,10 @@ impl Folder {
         self.path.join("packs")
     }
 
+    pub fn base(&self) -> PathBuf {
+        self.packs().join("base")
+    }
+
     pub fn git(&self) -> PathBuf {
         self.path.join("prod.git")
     }

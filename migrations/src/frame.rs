@@ -4,6 +4,8 @@
 //! XXH3 (8 bytes), and the low half of the XXH3 of those 12 bytes, seeded with the frame's offset in its file. So a size
 //! can be trusted before its payload is read, and a frame is valid only in the place where it was written.
 
+use std::io::{self, Read};
+
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub const HEADER_BYTES: usize = 16;
@@ -27,6 +29,14 @@ pub fn payload(bytes: &[u8], offset: u64) -> Option<&[u8]> {
     }
     let payload = rest.get(..u32::from_le_bytes(*size) as usize)?;
     (xxh3_64(payload) == u64::from_le_bytes(*checksum)).then_some(payload)
+}
+
+/// The payload of the next frame of a file, which lies at `offset`, if the frame is whole.
+pub fn read(file: &mut impl Read, offset: u64) -> io::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    file.take(HEADER_BYTES as u64).read_to_end(&mut bytes)?;
+    file.take(bytes.first_chunk().map_or(0, |size| u32::from_le_bytes(*size).into())).read_to_end(&mut bytes)?;
+    Ok(payload(&bytes, offset).map(<[u8]>::to_vec))
 }
 
 /// The offset and payload of each whole frame of a file, passing over whatever lies between them.

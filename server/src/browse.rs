@@ -70,6 +70,13 @@ pub fn entry(index: &Index, view: &View, key: &str) -> Result<Option<Entry>> {
     Ok(prod_version(index, key, view.revision)?.map(of_version))
 }
 
+/// The same, unless the key may be that of a folder too.
+pub fn lone_script(index: &Index, view: &View, key: &str) -> Result<Option<Entry>> {
+    let in_layer = view.changes().map(|table| index.first(&below(table, Some(key)))).transpose()?.flatten();
+    let may_be_folder = in_layer.is_some() || index.first(&below(keys::prod(), Some(key)))?.is_some();
+    if may_be_folder { Ok(None) } else { entry(index, view, key) }
+}
+
 /// What a view holds wherever it may differ from a revision of prod, deletions included, by key.
 pub fn entries_since(index: &Index, view: &View, since: Revision) -> Result<BTreeMap<String, Entry>> {
     let mut entries = view.list(index, None, true)?;

@@ -76,3 +76,21 @@ impl Weighter<Hash, Arc<Closure>> for ClosureBytes {
         closure.memory_bytes.min(CLOSURE_CACHE_BYTES / 2)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::future::try_join_all;
+
+    use super::*;
+    use crate::format_tests::{FILES, open_released};
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn workers_that_start_together_share_one_computation() {
+        let (cluster, _data) = open_released(&FILES).await;
+        let closures = Arc::new(Closures::new(Arc::new(Units::new(cluster.store.clone()))));
+        let entry = crate::names::path("main").unwrap();
+        let all = try_join_all((0..1000).map(|_| closures.current(&Target::Prod, &entry))).await.unwrap();
+        assert!(all.iter().all(|resolved| Arc::ptr_eq(&resolved.closure, &all[0].closure)));
+        cluster.stop().await.unwrap();
+    }
+}

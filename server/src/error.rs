@@ -54,6 +54,14 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Bug(error.to_string()))?
 }
 
+/// The same, unless the work takes less than handing it to another thread and back would cost a busy server.
+pub async fn blocking_unless<T: Send + 'static>(
+    is_brief: bool,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if is_brief { work() } else { blocking(work).await }
+}
+
 impl From<DecodeError> for Error {
     fn from(error: DecodeError) -> Error {
         Error::Damaged(error.to_string())
@@ -123,6 +131,7 @@ impl Error {
             Error::Overtaken
             | Error::Unchecked(_)
             | Error::Refused(Refusal::StaleCheck | Refusal::DataConflict(..)) => Code::Aborted,
+            Error::Refused(Refusal::Collected) => Code::Unavailable,
             Error::Refused(_) | Error::Broken(_) | Error::FailedTests(_) => Code::FailedPrecondition,
             Error::Damaged(_) => Code::DataLoss,
             Error::Io(_) | Error::Bug(_) => Code::Internal,

@@ -15,21 +15,27 @@ use crate::raft::Cluster;
 use crate::store::Store;
 use crate::view::{View, head};
 
+pub const FILES: [&str; 3] = ["FORMAT", "commands.log", "packs/00000001.pack"];
+
 #[tokio::test]
 async fn format_1_opens_from_its_packs_and_from_its_log_alone() {
-    let released = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
-    for files in [&["FORMAT", "commands.log", "packs/00000001.pack"][..], &["FORMAT", "commands.log"]] {
-        let data = tempfile::tempdir().unwrap();
-        fs::create_dir(data.path().join("packs")).unwrap();
-        for file in files {
-            fs::copy(released.join(file), data.path().join(file)).unwrap();
-        }
-        let cluster = Cluster::start(Folder::open(data.path()).unwrap(), "127.0.0.1:0".into()).await.unwrap();
+    for files in [&FILES[..], &FILES[..2]] {
+        let (cluster, _data) = open_released(files).await;
         assert_eq!(describe(&cluster.store), include_str!("../tests/format-1/state.txt"), "from {files:?}");
         // Auditors keep commit ids, so they are a part of the format.
         assert_eq!(newest_commit(&cluster.store).await, "d9dd84d50378387fbd2fd58335db6ad27976f40e");
         cluster.stop().await.unwrap();
     }
+}
+
+pub async fn open_released(files: &[&str]) -> (Arc<Cluster>, tempfile::TempDir) {
+    let released = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+    let data = tempfile::tempdir().unwrap();
+    fs::create_dir(data.path().join("packs")).unwrap();
+    for file in files {
+        fs::copy(released.join(file), data.path().join(file)).unwrap();
+    }
+    (Cluster::start(Folder::open(data.path()).unwrap(), "127.0.0.1:0".into()).await.unwrap(), data)
 }
 
 async fn newest_commit(store: &Arc<Store>) -> String {

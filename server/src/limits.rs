@@ -72,6 +72,9 @@ pub const SEARCH_STEP_BYTES: usize = 2 << 20;
 /// How often a read or a check starts again because a write overtook it.
 pub const MAX_ATTEMPTS: usize = 16;
 
+/// A push or a read of one script of up to this size is done on the thread that serves its connection.
+pub const BRIEF_BYTES: usize = 32 << 10;
+
 /// A push is held in memory up to this size, so that a bad one leaves no trace. Beyond it, it is staged as it arrives.
 pub const HELD_PUSH_BYTES: usize = 64 << 20;
 
@@ -124,8 +127,27 @@ pub const MIN_REQUEST_ID_BYTES: usize = 16;
 pub const MAX_WATCH_LAG: u64 = 1000;
 pub const MAX_WATCHED_PATHS: usize = 100;
 
-/// A rebuild of the index reads a whole pack at a time.
+/// Compaction, and a rebuild of the index, read a whole pack at a time.
 pub const PACK_BYTES: u64 = 256 << 20;
+
+/// A draft that has been replaced or dropped can be fetched for this long, as the base of a folder's edits.
+pub const RETIRED_DRAFTS_KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+/// How often garbage is collected, how often the leader looks whether that is due, and how often a node looks for its word.
+pub const COLLECT_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
+pub const COLLECT_CHECK_INTERVAL: Duration = Duration::from_secs(60 * 60);
+pub const COLLECT_POLL_INTERVAL: Duration = Duration::from_secs(1);
+pub const COLLECT_RETRY_INTERVAL: Duration = Duration::from_secs(10 * 60);
+
+/// What other writes may have to wait for: the drafts of one command, and the objects of one step of a sweep.
+pub const FORGOTTEN_AT_ONCE: usize = 1000;
+pub const SWEPT_AT_ONCE: usize = 1000;
+
+pub const BASE_PAGE_ROWS: usize = 4096;
+
+/// A pack is compacted if less of it is in use, or if it is smaller.
+pub const MIN_LIVE_PERCENT: u64 = 75;
+pub const SMALL_PACK_BYTES: u64 = PACK_BYTES / 8;
 
 /// One message of a stream: large enough to amortise its costs, small enough that the client works while we read.
 pub const PAGE_BYTES: usize = 256 << 10;
@@ -134,7 +156,10 @@ pub const HTTP2_WINDOW_BYTES: u32 = 8 << 20;
 pub const INDEX_CACHE_BYTES: u64 = 64 << 20;
 pub const CLOSURE_CACHE_BYTES: u64 = 256 << 20;
 pub const UNIT_CACHE_BYTES: u64 = 128 << 20;
+pub const WAITING_UNITS_BYTES: u64 = 8 << 20;
 pub const INTERFACE_CACHE_BYTES: u64 = 64 << 20;
+/// Of the interfaces that one check of links holds.
+pub const LINK_CHECK_BYTES: u64 = 256 << 20;
 pub const DEPENDENTS_CACHE_BYTES: u64 = 128 << 20;
 pub const TEST_RESULT_CACHE_BYTES: u64 = 64 << 20;
 

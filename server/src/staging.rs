@@ -8,12 +8,15 @@ use futures_util::future::try_join_all;
 
 use crate::error::Result;
 use crate::limits::ENTRY_BYTES;
+use crate::machine::last_collection_of;
 use crate::raft::Cluster;
 
 /// Objects on their way into the log.
 #[derive(Default)]
 pub struct Staging {
     objects: Vec<Object>,
+    /// Once any have been staged: the last collection before that.
+    staged_after: Option<Option<u64>>,
 }
 
 impl Staging {
@@ -36,26 +39,33 @@ impl Staging {
 
     /// Stores the objects so far.
     pub async fn flush(&mut self, cluster: &Cluster, actor: &UserName) -> Result<()> {
-        stage(cluster, actor, self.take_entries()).await
+        let entries = self.take_entries();
+        self.stage(cluster, actor, entries).await
     }
 
     /// Stores the objects and takes the action: in one entry, if they are few.
     pub async fn publish(mut self, cluster: &Cluster, actor: &UserName, action: Action) -> Result<Outcome> {
         let mut entries = self.take_entries();
         let last = entries.pop().unwrap_or_default();
-        stage(cluster, actor, entries).await?;
+        self.stage(cluster, actor, entries).await?;
+        let action = match self.staged_after {
+            Some(last_collection) => Action::Publish { last_collection, action: Box::new(action) },
+            None => action,
+        };
         cluster.propose(actor, last, action).await
+    }
+
+    /// All at once, so that they share syncs.
+    async fn stage(&mut self, cluster: &Cluster, actor: &UserName, entries: Vec<Vec<Object>>) -> Result<()> {
+        if self.staged_after.is_none() && !entries.is_empty() {
+            self.staged_after = Some(last_collection_of(&cluster.store.index)?);
+        }
+        try_join_all(entries.into_iter().map(|objects| cluster.propose(actor, objects, Action::Stage))).await.map(drop)
     }
 
     fn take_entries(&mut self) -> Vec<Vec<Object>> {
         split(std::mem::take(&mut self.objects), |object| size_of::<Object>() + object.zstd.len())
     }
-}
-
-/// All at once, so that they share syncs.
-async fn stage(cluster: &Cluster, actor: &UserName, entries: Vec<Vec<Object>>) -> Result<()> {
-    try_join_all(entries.into_iter().map(|objects| cluster.propose(actor, objects, Action::Stage))).await?;
-    Ok(())
 }
 
 fn split<T>(items: Vec<T>, size_bytes: impl Fn(&T) -> usize) -> Vec<Vec<T>> {

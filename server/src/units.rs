@@ -1,5 +1,7 @@
 //! Compiled scripts. A unit is keyed by its source and the compiler, never enters the log, and is made again whenever
 //! it is missing: after a crash, after damage, and after the compiler changes.
+//!
+//! Most small pushes are replaced before they are run or reviewed, so their units wait in memory until they are needed.
 
 use std::sync::Arc;
 
@@ -12,12 +14,13 @@ use quick_cache::Weighter;
 
 use crate::cache::{self, Cache};
 use crate::error::{Error, Result};
-use crate::limits::{INTERFACE_CACHE_BYTES, MAX_PROBLEMS_PER_SCRIPT, UNIT_CACHE_BYTES};
+use crate::limits::{INTERFACE_CACHE_BYTES, MAX_PROBLEMS_PER_SCRIPT, UNIT_CACHE_BYTES, WAITING_UNITS_BYTES};
 use crate::store::{Store, decompress};
 use crate::view::Script;
 
 pub struct Units {
     pub store: Arc<Store>,
+    waiting: Cache<Hash, Unit, MemoryBytes>,
     compiled: Cache<Hash, Arc<Compiled>, MemoryBytes>,
     interfaces: Cache<Hash, Arc<Interface>, MemoryBytes>,
 }
@@ -32,12 +35,17 @@ pub struct Compiled {
 
 impl Units {
     pub fn new(store: Arc<Store>) -> Units {
+        let waiting = cache::bounded(WAITING_UNITS_BYTES, MemoryBytes);
         let compiled = cache::bounded(UNIT_CACHE_BYTES, MemoryBytes);
-        Units { store, compiled, interfaces: cache::bounded(INTERFACE_CACHE_BYTES, MemoryBytes) }
+        Units { store, waiting, compiled, interfaces: cache::bounded(INTERFACE_CACHE_BYTES, MemoryBytes) }
     }
 
     pub fn is_stored(&self, source: Hash) -> Result<bool> {
         Ok(self.store.index.get(&keys::unit(COMPILER_FINGERPRINT, source))?.is_some())
+    }
+
+    pub fn set_aside(&self, source: Hash, unit: Unit) {
+        self.waiting.insert(source, unit);
     }
 
     /// A unit that cannot be written fails nothing, as it can be made again. So a full disk does not stop workers.
@@ -57,8 +65,12 @@ impl Units {
             self.compiled.insert(script.source, unit.clone());
             return Ok(unit);
         }
-        let unit = compile(&script.path.spelled, &self.store.source(script.source)?)?
-            .map_err(|problems| broken("this release's compiler refuses a stored script; push a mend", &problems))?;
+        let refused =
+            |problems: Vec<_>| broken("this release's compiler refuses a stored script; push a mend", &problems);
+        let unit = Compiled::of(&match self.waiting.remove(&script.source) {
+            Some((_, unit)) => unit,
+            None => compile(&script.path.spelled, &self.store.source(script.source)?).map_err(refused)?,
+        })?;
         self.keep(script.source, unit.clone());
         Ok(unit)
     }
@@ -79,6 +91,19 @@ impl Units {
 }
 
 impl Compiled {
+    pub fn of(unit: &Unit) -> Result<Arc<Compiled>> {
+        let links = unit.interface().map_err(unreadable)?.links;
+        let [code, lines] = [&unit.code, &unit.lines].map(|part| Blob::compress(part).into_zstd());
+        let summary = StoredUnit {
+            hash: Hash(argot_proto::unit_hash(&unit.code, &unit.lines)),
+            links: links.iter().map(|link| link.path.key().to_owned()).collect(),
+            code_bytes: unit.code.len() as u32,
+            lines_bytes: unit.lines.len() as u32,
+            code_zstd_bytes: code.len() as u32,
+        };
+        Compiled::read([&codec::encode(&summary)[..], &code, &lines].concat().into())
+    }
+
     pub fn size_bytes(&self) -> usize {
         self.stored.len()
     }
@@ -94,21 +119,8 @@ impl Compiled {
 }
 
 /// A source's unit, or what is wrong with the source.
-pub fn compile(path: &str, source: &str) -> Result<Result<Arc<Compiled>, Vec<Problem>>> {
-    let unit = match argot_vm::compile(source) {
-        Ok(unit) => unit,
-        Err(diagnostics) => return Ok(Err(problems(path, Some(source), &diagnostics))),
-    };
-    let links = unit.interface().map_err(unreadable)?.links;
-    let [code, lines] = [&unit.code, &unit.lines].map(|part| Blob::compress(part).into_zstd());
-    let summary = StoredUnit {
-        hash: Hash(argot_proto::unit_hash(&unit.code, &unit.lines)),
-        links: links.iter().map(|link| link.path.key().to_owned()).collect(),
-        code_bytes: unit.code.len() as u32,
-        lines_bytes: unit.lines.len() as u32,
-        code_zstd_bytes: code.len() as u32,
-    };
-    Compiled::read([&codec::encode(&summary)[..], &code, &lines].concat().into()).map(Ok)
+pub fn compile(path: &str, source: &str) -> Result<Unit, Vec<Problem>> {
+    argot_vm::compile(source).map_err(|diagnostics| problems(path, Some(source), &diagnostics))
 }
 
 pub fn problems(path: &str, source: Option<&str>, diagnostics: &[Diagnostic]) -> Vec<Problem> {
@@ -138,6 +150,12 @@ fn unreadable(damage: Damage) -> Error {
 #[derive(Clone)]
 struct MemoryBytes;
 
+impl Weighter<Hash, Unit> for MemoryBytes {
+    fn weight(&self, _: &Hash, unit: &Unit) -> u64 {
+        (2 * size_of::<Unit>() + unit.code.len() + unit.lines.len()) as u64
+    }
+}
+
 impl Weighter<Hash, Arc<Compiled>> for MemoryBytes {
     fn weight(&self, _: &Hash, unit: &Arc<Compiled>) -> u64 {
         let links = unit.summary.links.iter().map(|link| cache::string_bytes(link));
@@ -147,12 +165,16 @@ impl Weighter<Hash, Arc<Compiled>> for MemoryBytes {
 
 impl Weighter<Hash, Arc<Interface>> for MemoryBytes {
     fn weight(&self, _: &Hash, interface: &Arc<Interface>) -> u64 {
-        let definitions = interface.definitions.iter().map(|definition| &definition.name[..]);
-        let uses = interface.links.iter().flat_map(|link| &link.uses).map(|used| &used.name[..]);
-        let paths = interface.links.iter().map(|link| link.path.as_str());
-        // Each name is held twice: as spelled, and folded.
-        let names = definitions.chain(uses).chain(paths).map(|name| 2 * cache::string_bytes(name));
-        let calls = interface.links.iter().flat_map(|link| &link.uses).map(|used| size_of_val(&used.calls[..]) as u64);
-        size_of::<Interface>() as u64 + names.chain(calls).sum::<u64>()
+        interface_bytes(interface)
     }
+}
+
+pub fn interface_bytes(interface: &Interface) -> u64 {
+    let definitions = interface.definitions.iter().map(|definition| &definition.name[..]);
+    let uses = interface.links.iter().flat_map(|link| &link.uses).map(|used| &used.name[..]);
+    let paths = interface.links.iter().map(|link| link.path.as_str());
+    // Each name is held twice: as spelled, and folded.
+    let names = definitions.chain(uses).chain(paths).map(|name| 2 * cache::string_bytes(name));
+    let calls = interface.links.iter().flat_map(|link| &link.uses).map(|used| size_of_val(&used.calls[..]) as u64);
+    size_of::<Interface>() as u64 + names.chain(calls).sum::<u64>()
 }

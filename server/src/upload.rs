@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
+use std::time::Duration;
 
 use argot_migrations::current::{Action, Change, Content, Database, Edit, Hash, Object, Outcome};
 use argot_proto::POLICY_PATH;
@@ -12,8 +13,8 @@ use argot_vm::{MAX_SOURCE_BYTES, standard};
 use prost::Message;
 use rayon::prelude::*;
 
-use crate::error::{Error, Result, blocking};
-use crate::limits::{HELD_PUSH_BYTES, MAX_CHANGES, MAX_PROBLEMS, MAX_PUSH_BYTES, MAX_SEEN_DRAFTS};
+use crate::error::{Error, Result, blocking_unless};
+use crate::limits::{BRIEF_BYTES, HELD_PUSH_BYTES, MAX_CHANGES, MAX_PROBLEMS, MAX_PUSH_BYTES, MAX_SEEN_DRAFTS};
 use crate::machine::Refusal;
 use crate::names;
 use crate::policy::Policy;
@@ -62,9 +63,14 @@ impl Upload {
                 Err(problem) => self.problems.push(problem),
             }
         }
-        let units = self.units.clone();
-        let prepare_all = move || edits.into_par_iter().map(|edit| prepare(&units, edit)).collect::<Result<Vec<_>>>();
-        for prepared in blocking(prepare_all).await? {
+        if edits.iter().any(|(edit, _)| edit.change.path.key == POLICY_PATH) {
+            // It is checked against the users.
+            cluster.catch_up(Duration::ZERO).await?;
+        }
+        let (units, is_small) = (self.units.clone(), self.files == 1 && self.size_bytes <= BRIEF_BYTES as u64);
+        let prepare_all = move || edits.into_par_iter().map(|edit| prepare(&units, edit, is_small)).collect();
+        let prepared: Vec<_> = blocking_unless(is_small, prepare_all).await?;
+        for prepared in prepared {
             match prepared {
                 Ok(prepared) if self.problems.is_empty() => self.hold(prepared),
                 Ok(_) => {}
@@ -165,21 +171,25 @@ impl Upload {
 
     fn store_units(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let (units, compiled) = (self.units.clone(), std::mem::take(&mut self.compiled));
-        blocking(move || {
+        blocking_unless(compiled.is_empty(), move || {
             compiled.into_iter().for_each(|(source, unit)| units.keep(source, unit));
             Ok(())
         })
     }
 }
 
-/// An edit, with its source, and its unit unless the store has that.
+/// An edit, with its source, and its unit if that is to be stored.
 struct Prepared {
     edit: Edit,
     object: Option<Object>,
     unit: Option<Arc<Compiled>>,
 }
 
-fn prepare(units: &Units, (mut edit, blob): (Edit, Option<Blob>)) -> Result<Result<Prepared, Vec<Problem>>> {
+fn prepare(
+    units: &Units,
+    (mut edit, blob): (Edit, Option<Blob>),
+    is_small: bool,
+) -> Result<Result<Prepared, Vec<Problem>>> {
     let Some(blob) = blob else { return Ok(Ok(Prepared { edit, object: None, unit: None })) };
     let path = &edit.change.path.spelled;
     let bytes = match blob.decode(MAX_SOURCE_BYTES) {
@@ -199,8 +209,12 @@ fn prepare(units: &Units, (mut edit, blob): (Edit, Option<Blob>)) -> Result<Resu
     }
     let unit = match edit.change.path.key == POLICY_PATH || units.is_stored(hash)? {
         true => None,
-        false => match compile(path, text)? {
-            Ok(unit) => Some(unit),
+        false => match compile(path, text) {
+            Ok(unit) if is_small => {
+                units.set_aside(hash, unit);
+                None
+            }
+            Ok(unit) => Some(Compiled::of(&unit)?),
             Err(problems) => return Ok(Err(problems)),
         },
     };

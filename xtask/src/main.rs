@@ -3,9 +3,9 @@
 mod chart;
 mod cluster;
 mod corpus;
-mod graph;
 mod daemon;
 mod etcd;
+mod graph;
 mod hot_code;
 mod job;
 mod library;

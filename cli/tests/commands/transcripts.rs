@@ -16,6 +16,7 @@ transcripts!(
     bad_push,
     capabilities,
     checks,
+    collect,
     connecting,
     daily,
     desk,

@@ -3,6 +3,7 @@
 use argot_proto::v1::Change;
 use argot_vm::ScriptPath;
 
+use super::remote::Remote;
 use super::status::Comparison;
 use super::{Folder, is_selected};
 use crate::Error;
@@ -30,19 +31,24 @@ impl Folder<'_> {
         self.save_findings(comparison.revision);
         self.check_known(paths, &comparison)?;
         let Comparison { remotes, unpushed, .. } = &comparison;
-        let mut sides = Vec::new();
-        for (key, remote) in remotes.iter().filter(|(key, _)| is_selected(key, paths)) {
-            let (file, draft_base) = (unpushed.get(key), remote.draft_base.filter(|_| since == Since::Prod));
+        let selected = || remotes.iter().filter(|(key, _)| is_selected(key, paths));
+        let start = |key, remote: &Remote| {
             // A file that is unedited and yet unpushed came from another database.
-            let start = file.and_then(|file| file.start.filter(|start| *start != file.content));
-            let old = start.filter(|start| *start != remote.hash).or(draft_base).unwrap_or(remote.hash);
+            unpushed.get(key).and_then(|file| file.start.filter(|start| ![file.content, remote.hash].contains(start)))
+        };
+        let starts = selected().filter_map(|(key, remote)| Some((&remote.script, start(key, remote)?)));
+        let (bases, mut sides) = (self.bases(&Vec::from_iter(starts))?, Vec::new());
+        for (key, remote) in selected() {
+            let (file, draft_base) = (unpushed.get(key), remote.draft_base.filter(|_| since == Since::Prod));
+            let start = start(key, remote).filter(|start| !start.exists() || bases.get(*start).is_some());
+            let old = start.or(draft_base).unwrap_or(remote.hash);
             let new = file.map_or(remote.hash, |file| file.content);
             sides.extend((old != new).then_some((&remote.script, old, new, file.is_some())));
         }
         let stored = sides
             .iter()
             .flat_map(|&(script, old, new, is_file)| [Some((script, old)), (!is_file).then_some((script, new))]);
-        let sources = self.sources(stored.flatten())?;
+        let sources = self.sources(stored.flatten().filter(|(_, hash)| bases.get(*hash).is_none()))?.and(bases);
         let mut differences = Vec::new();
         for (script, old, new, is_file) in sides {
             let change = Change { path: script.to_string(), base: old.field(), hash: new.field() };

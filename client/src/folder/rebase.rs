@@ -72,7 +72,9 @@ impl Folder<'_> {
         tasks.retain(|task| {
             is_whole || task.remote.draft_base.is_some() || task.base.start().is_some() || task.has_file()
         });
-        let sources = self.sources(tasks.iter().flat_map(|task| task.versions(is_whole)))?;
+        let merged = || tasks.iter().filter(|task| task.may_merge(is_whole));
+        let bases = self.bases(&Vec::from_iter(merged().filter_map(Task::edited_version)))?;
+        let sources = self.sources(merged().flat_map(Task::versions))?.and(bases);
         self.merge_drafts(&mut tasks, &sources);
         self.push_drafts(&mut tasks, &mut outcome)?;
         for task in &tasks {
@@ -249,13 +251,18 @@ impl Task {
         if let Some(Merged::Clean(text)) = &self.draft { Some(text.as_deref()) } else { None }
     }
 
-    /// The stored texts that its merges may read.
-    fn versions(&self, is_whole: bool) -> impl Iterator<Item = (&ScriptPath, SourceHash)> {
-        let Task { remote, base, .. } = self;
-        let is_current = base.hash == remote.hash || !(self.has_file() || is_whole);
-        let is_edited = self.slot.as_ref().is_some_and(|slot| slot.content != base.hash);
-        let needed = [remote.hash, remote.in_prod, remote.draft_base.unwrap_or_default()];
-        let needed = needed.into_iter().chain(is_edited.then_some(base.hash));
-        needed.filter(move |_| remote.is_stale() || !is_current).map(|hash| (&remote.script, hash))
+    fn may_merge(&self, is_whole: bool) -> bool {
+        self.remote.is_stale() || (self.base.hash != self.remote.hash && (self.has_file() || is_whole))
+    }
+
+    /// The stored texts that its merges need.
+    fn versions(&self) -> [(&ScriptPath, SourceHash); 3] {
+        let remote = &self.remote;
+        [remote.hash, remote.in_prod, remote.draft_base.unwrap_or_default()].map(|hash| (&remote.script, hash))
+    }
+
+    /// What its file's edits began from. Without that text, whatever differs is a conflict.
+    fn edited_version(&self) -> Option<(&ScriptPath, SourceHash)> {
+        self.slot.as_ref().filter(|slot| slot.content != self.base.hash).map(|_| (&self.remote.script, self.base.hash))
     }
 }

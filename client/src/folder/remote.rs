@@ -71,6 +71,11 @@ impl Sources {
     pub fn get(&self, hash: SourceHash) -> Option<&str> {
         self.0.get(&hash).map(String::as_str)
     }
+
+    pub fn and(mut self, others: Sources) -> Sources {
+        self.0.extend(others.0);
+        self
+    }
 }
 
 impl OtherDrafts {
@@ -171,6 +176,18 @@ impl Folder<'_> {
             Ok(())
         })?;
         Ok(sources)
+    }
+
+    /// Those that the server still has of some versions that edits began from. It forgets old drafts.
+    pub(super) fn bases(&self, versions: &[(&ScriptPath, SourceHash)]) -> Result<Sources, Error> {
+        match self.sources(versions.iter().copied()) {
+            Err(Error::Refused { code: Code::NotFound, .. }) if versions.len() == 1 => Ok(Sources::default()),
+            Err(Error::Refused { code: Code::NotFound, .. }) => {
+                let (first, second) = versions.split_at(versions.len() / 2);
+                Ok(self.bases(first)?.and(self.bases(second)?))
+            }
+            sources => sources,
+        }
     }
 }
 

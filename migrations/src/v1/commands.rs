@@ -177,6 +177,19 @@ pub enum Action {
         reads: List<super::ObjectRead>,
         writes: List<super::ObjectWrite>,
     },
+    /// Forgets some of the drafts that were retired up to then.
+    Forget {
+        before_unix_ms: i64,
+    },
+    /// Has each node collect its garbage. Some node may lack the entries from this one on.
+    Collect {
+        lacked_from: u64,
+    },
+    /// An action that names staged objects, and the entry of the last `Collect` before the first was staged.
+    Publish {
+        last_collection: Option<u64>,
+        action: Box<Action>,
+    },
 }
 
 /// One file of a push.
@@ -204,6 +217,13 @@ pub struct LinkChange {
     pub from_key: String,
     pub to_key: String,
     pub linked: bool,
+}
+
+impl Action {
+    /// What it does, whether or not it names staged objects.
+    pub fn itself(&self) -> &Action {
+        if let Action::Publish { action, .. } = self { action.itself() } else { self }
+    }
 }
 
 impl From<Change> for Edit {

@@ -7,6 +7,7 @@
 use std::marker::PhantomData;
 
 use super::*;
+use crate::codec::{self, DecodeError};
 
 /// The key of a `V`, or the prefix of several.
 pub struct Key<V> {
@@ -137,6 +138,19 @@ pub fn origin(key: &str, content: Option<Hash>, database: &Database) -> Key<Orig
     origins(key, content).database(database)
 }
 
+/// Oldest first.
+pub fn all_retired() -> Key<Retired> {
+    table(b'G')
+}
+
+pub fn retired(Retired { at_unix_ms, database, key, content }: &Retired) -> Key<Retired> {
+    all_retired().raw(&at_unix_ms.to_be_bytes()).raw(origin(key, *content, database).as_bytes())
+}
+
+pub fn last_collection() -> Key<Collection> {
+    table(b'K')
+}
+
 /// Who wrote this content, and the drafts that it was made from, until it is promoted.
 pub fn writers(key: &str, content: Hash) -> Key<Vec<UserName>> {
     table(b'e').name(key).raw(&content.0)
@@ -236,9 +250,49 @@ pub fn object(hash: Hash) -> Key<Location> {
     objects().raw(&hash.0)
 }
 
+pub fn units() -> Key<Location> {
+    table(b'x')
+}
+
+pub fn units_of(compiler_fingerprint: &str) -> Key<Location> {
+    units().name(compiler_fingerprint)
+}
+
 /// The [`StoredUnit`] that one compiler made of a source.
 pub fn unit(compiler_fingerprint: &str, source: Hash) -> Key<Location> {
-    table(b'x').name(compiler_fingerprint).raw(&source.0)
+    units_of(compiler_fingerprint).raw(&source.0)
+}
+
+/// The inverse of [`object`] and of [`unit`].
+pub fn hash_at_end(key: &[u8]) -> Option<Hash> {
+    key.last_chunk().copied().map(Hash)
+}
+
+/// Whether commands write this row, so that all nodes have it alike. The others a node works out for itself.
+pub fn is_state(key: &[u8]) -> bool {
+    !matches!(key.first(), Some(b'o' | b'x' | &ROWS))
+}
+
+/// Whether the row is a table to itself, or that of a token, a user or a database.
+pub fn is_hot(key: &[u8]) -> bool {
+    matches!(key, [_] | [b't' | b'u' | b'D', ..])
+}
+
+/// An object that no row of the state names is garbage.
+pub fn object_named_by(Row { key, value }: &Row) -> Result<Option<Hash>, DecodeError> {
+    Ok(match (key.first(), value) {
+        (Some(b'd' | b'f'), Some(value)) => codec::decode::<Change>(value)?.hash(),
+        (Some(b'p'), Some(value)) => codec::decode::<Version>(value)?.hash(),
+        (Some(b'b'), _) => key.splitn(2, |byte| *byte == 0).nth(1).and_then(<[u8]>::first_chunk).copied().map(Hash),
+        _ => None,
+    })
+}
+
+impl Key<Location> {
+    /// The key that a frame of the packs names.
+    pub fn of_frame(bytes: &[u8]) -> Key<Location> {
+        Key { bytes: bytes.into(), value: PhantomData }
+    }
 }
 
 pub fn data_commits() -> Key<DataCommit> {

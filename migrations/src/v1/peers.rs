@@ -12,8 +12,8 @@ pub enum Call {
     Append { vote: Vote, previous: Option<LogPosition>, committed: Option<LogPosition>, entries: Vec<LogRecord> },
     /// Gives a [`Voted`].
     Vote { vote: Vote, last: Option<LogPosition>, is_trial: bool },
-    /// Gives a [`Written`], or nothing if the node does not lead.
-    Write(Arc<Command>, Option<Ticket>),
+    /// Gives for each a [`Written`], or nothing if the node does not lead.
+    Write(Vec<(Arc<Command>, Option<Ticket>)>),
     /// Gives the entry that a read must wait for, or nothing if the node does not lead.
     Read,
     /// Gives a [`Report`].
@@ -71,9 +71,13 @@ pub enum SnapshotPage {
     End { vote: Vote, last: LogPosition, members: (LogPosition, Members) },
 }
 
-/// A frame of the packs. An entry's objects come before it.
+/// A frame of the packs, or of their base. Objects come before whatever names them.
 #[derive(Encode, Decode)]
 pub enum Part {
     Object(Hash, Vec<u8>),
     Entry(u64, Vec<u8>),
+    /// The first entry that the base does not reflect. Its pages and its end follow.
+    Base(u64),
+    BasePage(Vec<u8>),
+    BaseEnd,
 }

@@ -59,6 +59,24 @@ pub struct Origin {
     pub base: Option<Hash>,
 }
 
+/// A draft, or a deletion, that its database no longer holds.
+#[derive(Debug, Encode, Decode)]
+pub struct Retired {
+    pub at_unix_ms: i64,
+    pub database: Database,
+    pub key: String,
+    pub content: Option<Hash>,
+}
+
+/// A command to collect garbage.
+#[derive(Debug, Encode, Decode)]
+pub struct Collection {
+    pub entry: u64,
+    pub at_unix_ms: i64,
+    /// What the entries from this one on wrote and carried stays.
+    pub kept_from: u64,
+}
+
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Review {
     pub id: ReviewId,
@@ -262,6 +280,7 @@ pub enum Outcome {
     Comment(Comment),
     Node(u64),
     Committed { sequence: super::Sequence, changed: u32 },
+    Forgotten(u32),
 }
 
 /// What a push did. Scripts are named as they are spelled.
@@ -276,14 +295,14 @@ pub struct Pushed {
 }
 
 /// A write to the index. No value removes the key.
-#[derive(Debug, Encode, Decode)]
+#[derive(Debug, PartialEq, Encode, Decode)]
 pub struct Row {
     pub key: Vec<u8>,
     pub value: Option<Vec<u8>>,
 }
 
 /// Where a frame lies in the packs.
-#[derive(Debug, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode)]
 pub struct Location {
     pub pack: u32,
     pub offset: u64,

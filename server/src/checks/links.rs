@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use argot_migrations::current::{Change, LinkChange, keys};
 use argot_proto::POLICY_PATH;
@@ -14,8 +15,8 @@ use parking_lot::RwLock;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::limits::MAX_PROBLEMS;
-use crate::units::{Units, problems};
+use crate::limits::{LINK_CHECK_BYTES, MAX_PROBLEMS};
+use crate::units::{Units, interface_bytes, problems};
 use crate::view::{Script, View};
 
 /// What promoting a review over one revision would do to links.
@@ -55,11 +56,12 @@ pub fn check_scripts(units: &Units, view: &View, keys: &[String]) -> Result<Vec<
     Linker::new(units, view).check(keys, Rigour::Definitions, |_, _| true)
 }
 
-/// Reads each script of a view once, however many link it. The server's cache may be too small to promise that.
+/// Reads each script of a view once, however many link it, as far as its memory goes. The server's cache is smaller.
 struct Linker<'a> {
     units: &'a Units,
     view: &'a View,
     found: RwLock<HashMap<String, Option<Arc<Interface>>>>,
+    found_bytes: AtomicU64,
 }
 
 struct Effect {
@@ -71,7 +73,7 @@ struct Effect {
 
 impl<'a> Linker<'a> {
     fn new(units: &'a Units, view: &'a View) -> Linker<'a> {
-        Linker { units, view, found: RwLock::default() }
+        Linker { units, view, found: RwLock::default(), found_bytes: AtomicU64::default() }
     }
 
     fn find(&self, key: &str) -> Result<Option<Arc<Interface>>> {
@@ -80,14 +82,21 @@ impl<'a> Linker<'a> {
         }
         let script = self.view.find(&self.units.store.index, key)?;
         let found = script.map(|script| self.units.interface(&script)).transpose()?;
-        self.found.write().insert(key.to_owned(), found.clone());
+        self.remember(key, &found);
         Ok(found)
+    }
+
+    fn remember(&self, key: &str, found: &Option<Arc<Interface>>) {
+        if self.found_bytes.fetch_add(found.as_deref().map_or(0, interface_bytes), Ordering::Relaxed) < LINK_CHECK_BYTES
+        {
+            self.found.write().insert(key.to_owned(), found.clone());
+        }
     }
 
     fn effect(&self, change: &Change) -> Result<Effect> {
         let interface = |source| self.units.interface(&Script { path: change.path.clone(), source });
         let new = change.hash().map(interface).transpose()?;
-        self.found.write().insert(change.path.key.clone(), new.clone());
+        self.remember(&change.path.key, &new);
         let (old, old_is_unknown) = match change.base.map(interface).transpose() {
             // The old script may be one that this compiler refuses, and this change its mend.
             Err(Error::Broken(_)) => (None, true),

@@ -6,6 +6,7 @@
 mod approvals;
 mod contributors;
 mod data;
+mod garbage;
 mod nodes;
 mod promotion;
 mod push;
@@ -19,6 +20,7 @@ mod tests;
 pub use approvals::{approvals, rejections, requirements};
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::*;
+pub use garbage::last_collection_of;
 pub use nodes::FOUNDER;
 pub use promotion::{Promotable, Warrant, check_promotable, conflicts, policy_faults};
 pub use receipts::apply_once;
@@ -44,7 +46,7 @@ pub fn unexpected(outcome: Outcome) -> Error {
 /// Adds the command's writes to `batch`. A refusal adds nothing but its audit entry; an error must stop the server.
 pub fn apply(store: &Store, command: &Command, batch: &mut Batch) -> Result<Result<Outcome, Refusal>> {
     let mut step = Step { store, index: &store.index, command, batch };
-    let outcome = step.authorise().and_then(|()| step.act());
+    let outcome = step.authorise().and_then(|()| step.check_staged()).and_then(|()| step.act());
     let is_too_large = step.batch.size_bytes() > MAX_WRITE_BYTES;
     match if is_too_large { Err(Refusal::TooLarge.into()) } else { outcome } {
         Err(Error::Refused(refusal)) => {
@@ -66,10 +68,10 @@ struct Step<'a> {
 
 impl Step<'_> {
     fn authorise(&self) -> Result<()> {
-        let access = match self.command.action {
+        let access = match *self.command.action.itself() {
             Action::Found { .. } if self.index.get(&keys::cluster())?.is_none() => return Ok(()),
             Action::Found { .. } => return Err(Refusal::UserExists(self.command.actor.clone()).into()),
-            Action::MoveNode { .. } => return Ok(()),
+            Action::MoveNode { .. } | Action::Forget { .. } | Action::Collect { .. } => return Ok(()),
             Action::AddUser { .. } | Action::DisableUser { .. } => Access::ManageUsers,
             Action::AddNode { .. } | Action::RemoveNode { .. } => Access::ManageUsers,
             Action::ShowReview { .. }
@@ -86,7 +88,7 @@ impl Step<'_> {
 
     fn act(&mut self) -> Result<Outcome> {
         let command = self.command;
-        match &command.action {
+        match command.action.itself() {
             Action::Found { cluster, token } => {
                 self.batch.together.put(&keys::cluster(), cluster);
                 self.add_user(&command.actor, Role::Admin, *token)?;
@@ -98,7 +100,9 @@ impl Step<'_> {
             }
             Action::RemoveNode { id } => self.remove_node(*id)?,
             Action::MoveNode { id, address } => self.move_node(*id, address)?,
-            Action::Stage => {}
+            Action::Forget { before_unix_ms } => return self.forget(*before_unix_ms).map(Outcome::Forgotten),
+            Action::Collect { lacked_from } => self.collect(*lacked_from)?,
+            Action::Stage | Action::Publish { .. } => {}
             Action::Push { database, edits } => return self.push(&self.own_database(database), edits),
             Action::PushEdits { database, edits } => return self.push(&self.own_database(database), edits),
             Action::CommitData { to_prod, script, reads, writes } => {
@@ -200,7 +204,7 @@ impl Step<'_> {
 
     fn audit_refusal(&mut self, refusal: &Refusal) -> Result<()> {
         let Some(cause) = refusal.cause() else { return Ok(()) };
-        let event = match self.command.action {
+        let event = match *self.command.action.itself() {
             Action::ApproveReview { review, .. } => Event::ApprovalRefused { review, cause },
             Action::Promote { review, .. } => Event::PromotionRefused { review, cause },
             Action::LiftRejection { review, .. } => Event::DismissalRefused { review, cause },

@@ -45,7 +45,10 @@ impl Step<'_> {
         if !drafts.is_empty() && !discard_changes {
             return Err(Refusal::HoldsChanges(database).into());
         }
-        drafts.keys().for_each(|key| self.batch.together.remove(&keys::overlay(&database).name(key)));
+        for (key, draft) in &drafts {
+            self.batch.together.remove(&keys::overlay(&database).name(key));
+            self.retire(&database, key, draft.content.map(|content| content.hash));
+        }
         let drops = (generation(self.index, &database)? + 1, DatabaseVersion(version.0 + 1));
         self.batch.together.put(&keys::drops(&database), &drops);
         self.touch(&database)?;
@@ -68,6 +71,9 @@ impl Step<'_> {
         let new = is_change.then_some(Change { path, base, content: edit.content });
         if new != old {
             pushed.changed += 1;
+            if let Some(old) = old.as_ref().filter(|old| new.as_ref().is_none_or(|new| new.content != old.content)) {
+                self.retire(database, &old.path.key, old.hash());
+            }
             match &new {
                 Some(change) => {
                     self.record_writers(change, [edit.base, old.as_ref().and_then(Change::hash)])?;

@@ -89,6 +89,8 @@ pub enum Refusal {
     NoSuchNode(String),
     #[error("without node {0}, no majority of the voters would answer; add a voter, or remove a dead one first")]
     NeededNode(u64),
+    #[error("garbage was collected while this was being stored; send it again")]
+    Collected,
     #[error("a later attempt at this request has been answered")]
     Superseded,
     #[error("the review or prod changed while it was checked; try again")]

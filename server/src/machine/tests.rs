@@ -162,3 +162,17 @@ fn rejections_dismissals_and_refused_rollbacks_are_on_record() {
     ];
     assert_eq!(newest.collect::<Vec<_>>(), expected);
 }
+
+#[test]
+fn what_was_staged_before_a_collection_cannot_be_published_after_it() {
+    let machine = Machine::new();
+    let publish = |last_collection| {
+        let action =
+            Action::PushEdits { database: String::new(), edits: List { staged: Vec::new(), rest: Vec::new() } };
+        machine.run("alice", Action::Publish { last_collection, action: Box::new(action) })
+    };
+    publish(None).unwrap();
+    machine.run("node 1", Action::Collect { lacked_from: 0 }).unwrap();
+    assert!(matches!(publish(None), Err(Refusal::Collected)));
+    publish(last_collection_of(&machine.store.index).unwrap()).unwrap();
+}

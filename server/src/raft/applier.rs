@@ -77,7 +77,7 @@ impl Applier {
 
     fn snapshot(&self, meta: SnapshotMetaOf<Types>) -> SnapshotOf<Types, History> {
         let (store, end) = (self.store.clone(), meta.last_log_id.next_index());
-        Snapshot { meta, snapshot: Box::new(move |first| Box::new(store.history(first..end))) }
+        Snapshot { meta, snapshot: Box::new(move |first| store.history(first..end)) }
     }
 }
 
@@ -115,6 +115,7 @@ impl RaftStateMachine<Types> for Applier {
     {
         let (this, entries) = (self.clone(), entries.try_collect::<Vec<_>>().await?);
         let applied = blocking(move || {
+            let _turn = this.store.turn();
             for (entry, responder) in entries {
                 let outcome = this.apply_entry(&entry)?;
                 if let Some(responder) = responder {
@@ -135,11 +136,10 @@ impl RaftStateMachine<Types> for Applier {
     async fn install_snapshot(&mut self, meta: &SnapshotMetaOf<Types>, history: History) -> io::Result<()> {
         let (this, meta) = (self.clone(), meta.clone());
         let installed = blocking(move || {
-            history(this.store.next_entry()?).try_for_each(|part| this.store.take(part?))?;
+            this.store.install(history(this.store.next_entry()?)?)?;
             if this.store.next_entry()? != meta.last_log_id.next_index() {
                 return Err(Error::Damaged("a snapshot does not end where it says".into()));
             }
-            this.store.sync()?;
             this.progress.advance(meta.last_log_id.next_index(), Some(&this.store))?;
             *this.synced.lock() = Some(meta);
             Ok(())

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use argot_migrations::current::peers::{Answer, Call, Written};
+use argot_migrations::current::peers::Call;
 use argot_migrations::current::{Action, Command, Object, Outcome, UserName};
 use openraft::ReadPolicy;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{ClientWriteError, RaftError};
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
-use tonic::{Code, Status};
+use tonic::Code;
 
 use super::network::Peer;
 use super::{Cluster, Proposal, stopped, tickets};
@@ -39,7 +39,7 @@ impl Cluster {
             let (leader, peer) = self.whom_to_ask(turn)?;
             let write = async {
                 match peer {
-                    Some(peer) => forward(peer, &proposal).await,
+                    Some(peer) => peer.forward(proposal.clone()).await,
                     None => Ok(self
                         .write(proposal.clone())
                         .await?
@@ -63,7 +63,8 @@ impl Cluster {
     /// Returns once the store holds all that was acknowledged, anywhere, up to `staleness` before this call.
     pub async fn catch_up(&self, staleness: Duration) -> Result<()> {
         let arrived = Instant::now();
-        if self.is_whole_cluster() || self.freshness.current_at.lock().is_some_and(|at| arrived - at < staleness) {
+        let is_recent = self.freshness.current_at.lock().is_some_and(|at| arrived - at < staleness);
+        if self.is_whole_cluster() || (is_recent && !self.store.is_adopting_base()?) {
             return Ok(());
         }
         let (asked, entry) = self.ask_since(arrived).await?;
@@ -189,17 +190,6 @@ impl Cluster {
     }
 }
 
-async fn forward(peer: Peer, proposal: &Proposal) -> Result<Option<(u64, Result<Outcome>)>> {
-    let written: Option<Written> = (peer.call(&Call::Write(proposal.command.clone(), proposal.ticket)).await)
-        .map_err(|status| unsettled(status.message()))?;
-    Ok(written.map(|Written { entry, answer }| match answer {
-        Answer::Applied(outcome) => (entry, Ok(outcome)),
-        Answer::StaleCheck => (entry, Err(Refusal::StaleCheck.into())),
-        Answer::UnseenDrafts(database, paths) => (entry, Err(Refusal::UnseenDrafts(database, paths).into())),
-        Answer::Refused { grpc_code, message } => (entry, Err(Error::Relayed(Status::new(grpc_code.into(), message)))),
-    }))
-}
-
 async fn sleep_unless_first(turn: usize) {
     if turn > 0 {
         sleep(LEADER_RETRY_INTERVAL).await;
@@ -212,6 +202,6 @@ fn cut_off() -> Error {
     )
 }
 
-fn unsettled(cause: &str) -> Error {
+pub(super) fn unsettled(cause: &str) -> Error {
     Error::Unavailable(format!("this write may or may not have been made, as {cause}"))
 }

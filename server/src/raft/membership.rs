@@ -97,9 +97,22 @@ impl Cluster {
         let (id, address) = (self.identity.node, self.address.clone());
         let known = self.store.index.get(&keys::node(id))?;
         if known.map_or_else(|| self.is_alone(), |node| node.address != address) {
-            self.propose(&UserName(format!("node {id}")), Vec::new(), Action::MoveNode { id, address }).await?;
+            self.propose(&self.own_name(), Vec::new(), Action::MoveNode { id, address }).await?;
         }
         Ok(())
+    }
+
+    /// The actor of the commands that no user asked for.
+    pub(super) fn own_name(&self) -> UserName {
+        UserName(format!("node {}", self.identity.node))
+    }
+
+    /// The first entry that another node may lack.
+    pub(super) async fn lacked_from(&self) -> Result<u64> {
+        let nodes = self.wanted_nodes()?;
+        let others = nodes.iter().filter(|node| node.id != self.identity.node);
+        let reports = join_all(others.map(|node| self.report_of(node))).await;
+        Ok(reports.iter().map(|report| report.map_or(0, |report| report.next_entry)).min().unwrap_or(u64::MAX))
     }
 
     pub(super) async fn keep_membership(self: Arc<Self>) {

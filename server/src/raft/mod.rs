@@ -4,6 +4,8 @@
 //! A lone server is a cluster of one voter, so an entry is committed once it is synced there.
 
 mod applier;
+mod forward;
+mod garbage;
 mod identity;
 mod leader;
 mod log;
@@ -29,7 +31,7 @@ use leader::Freshness;
 use log::Log;
 use network::{Network, Peer};
 use openraft::async_runtime::WatchReceiver;
-use openraft::{BasicNode, Config, Raft, RaftMetrics, SnapshotPolicy};
+use openraft::{BasicNode, Config, LogIdOptionExt, Raft, RaftMetrics, SnapshotPolicy};
 use parking_lot::Mutex;
 pub use tickets::{RequestId, request_secret};
 use tokio::sync::watch;
@@ -90,6 +92,7 @@ impl Cluster {
         chores.spawn(self.clone().cut_log());
         chores.spawn(self.clone().keep_in_touch());
         chores.spawn(self.clone().keep_membership());
+        chores.spawn(self.clone().collect_daily());
     }
 
     pub fn pulse(&self) -> watch::Receiver<Pulse> {
@@ -112,9 +115,12 @@ impl Cluster {
         read(&self.raft.metrics().borrow_watched())
     }
 
-    /// openraft's own policy counts entries, which says little about their size.
+    /// openraft's own policy counts entries, which says little about their size. And a snapshot must reach past the base.
     async fn cut_log(self: Arc<Self>) {
-        while self.log.size_bytes() <= LOG_BYTES || self.raft.trigger().snapshot().await.is_ok() {
+        let is_due = || {
+            self.log.size_bytes() > LOG_BYTES || self.metrics(|now| now.snapshot.next_index()) < self.store.base_entry()
+        };
+        while !is_due() || self.raft.trigger().snapshot().await.is_ok() {
             if let Err(fatal) = self.metrics(|now| now.running_state.clone()) {
                 return tracing::error!("{}", stopped(fatal));
             }

@@ -1,6 +1,8 @@
 //! Calls to other nodes. openraft makes a client for each of its tasks, so heartbeats, entries and snapshots each have a
 //! connection of their own.
 
+use std::sync::Arc;
+
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::peers::{Appended, Call, Report, SnapshotPage, Voted};
 use argot_migrations::current::{Hash, Identity};
@@ -14,6 +16,7 @@ use openraft::{AnyError, BasicNode, RaftNetworkFactory, RaftNetworkV2};
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Request, Response, Status};
 
+use super::forward::Outbox;
 use super::records::{self, log_id, position};
 use super::snapshot::{self, History};
 use super::{Cluster, Types};
@@ -30,6 +33,7 @@ pub(super) struct Peer {
     address: String,
     /// Nothing if the address is none.
     client: Option<PeersClient<Channel>>,
+    pub outbox: Arc<Outbox>,
 }
 
 /// A silent peer fails all of its calls together, however long any one of them may rightly take.
@@ -63,7 +67,7 @@ impl Cluster {
 impl Peer {
     fn new(from: Identity, id: u64, address: &str) -> Peer {
         let client = endpoint(address).ok().map(|endpoint| PeersClient::new(endpoint.connect_lazy()));
-        Peer { from, id, address: address.to_owned(), client }
+        Peer { from, id, address: address.to_owned(), client, outbox: Arc::default() }
     }
 
     pub async fn call<T: Record>(&self, call: &Call) -> Result<T, Status> {
@@ -173,7 +177,7 @@ impl RaftNetworkV2<Types> for Peer {
         let send = async {
             let Report { next_entry, .. } = self.call(&Call::Report).await?;
             let end: SnapshotPage = snapshot::end(&vote, &snapshot.meta)?;
-            self.install(snapshot::pages((snapshot.snapshot)(next_entry), end)).await
+            self.install(snapshot::pages((snapshot.snapshot)(next_entry)?, end)).await
         };
         tokio::select! {
             vote = send => Ok(SnapshotResponse::new(vote.map_err(unreachable)?)),

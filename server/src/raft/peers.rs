@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use argot_migrations::codec;
 use argot_migrations::current::keys;
-use argot_migrations::current::peers::{Answer, Appended, Call, Report, Voted, Written};
+use argot_migrations::current::peers::{Appended, Call, Report, Voted, Written};
 use argot_proto::peers::Record;
 use argot_proto::peers::peers_server::{Peers, PeersServer};
+use futures_util::future::try_join_all;
 use openraft::ServerState;
 use openraft::raft::{AppendEntriesRequest, AppendError, VoteRequest};
 use tonic::service::Interceptor;
@@ -15,10 +16,9 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::network::wrap;
 use super::records::{self, log_id, position};
-use super::{Cluster, Proposal, snapshot, stopped};
+use super::{Cluster, Proposal, forward, snapshot, stopped};
 use crate::error::{Error, Result};
 use crate::limits::MAX_PEER_MESSAGE_BYTES;
-use crate::machine::Refusal;
 
 impl Cluster {
     /// The secret is checked before a message is read. So is the callee, as another node may have taken its address.
@@ -61,18 +61,7 @@ impl Cluster {
     }
 
     async fn write_for_peer(&self, proposal: Proposal) -> Result<Option<Written>> {
-        Ok(self.write(proposal).await?.map(|(entry, result)| {
-            let answer = match result {
-                Ok(outcome) => Answer::Applied(outcome),
-                Err(Refusal::StaleCheck) => Answer::StaleCheck,
-                Err(Refusal::UnseenDrafts(database, paths)) => Answer::UnseenDrafts(database, paths),
-                Err(refusal) => {
-                    let status = Status::from(Error::from(refusal));
-                    Answer::Refused { grpc_code: status.code().into(), message: status.message().into() }
-                }
-            };
-            Written { entry, answer }
-        }))
+        Ok(self.write(proposal).await?.map(|(entry, result)| Written { entry, answer: forward::answer(result) }))
     }
 }
 
@@ -98,9 +87,10 @@ impl Peers for Cluster {
                 let (vote, last) = (records::wire_vote(&voted.vote), voted.last_log_id.as_ref().map(position));
                 wrap(&Voted { vote, granted: voted.vote_granted, last })
             }
-            Call::Write(command, ticket) => {
+            Call::Write(writes) => {
                 self.check_member(caller)?;
-                wrap(&self.write_for_peer(Proposal { command, ticket }).await?)
+                let write = |(command, ticket)| self.write_for_peer(Proposal { command, ticket });
+                wrap(&try_join_all(writes.into_iter().map(write)).await?)
             }
             Call::Read => {
                 self.check_member(caller)?;

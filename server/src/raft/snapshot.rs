@@ -16,10 +16,10 @@ use super::network::wrap;
 use super::{Types, records};
 use crate::error::{Error, Result, blocking};
 use crate::limits::ENTRY_BYTES;
+use crate::store::Parts;
 
 /// Gives at least the parts that a store lacks whose next entry is this one.
-pub(super) type History = Box<dyn FnOnce(u64) -> Parts + Send>;
-pub(super) type Parts = Box<dyn Iterator<Item = Result<Part>> + Send>;
+pub(super) type History = Box<dyn FnOnce(u64) -> Result<Parts> + Send>;
 
 pub(super) fn end(vote: &VoteOf<Types>, meta: &SnapshotMetaOf<Types>) -> Result<SnapshotPage> {
     let positions = meta.last_log_id.zip(*meta.last_membership.log_id());
@@ -52,7 +52,7 @@ pub(super) async fn receive(
             let meta = SnapshotMeta { last_log_id: Some(records::log_id(last)), last_membership };
             let parts =
                 sizes.into_iter().flat_map(move |size| read_page(&mut file, size).unwrap_or_else(|it| vec![Err(it)]));
-            return Ok((records::vote(vote), Snapshot { meta, snapshot: Box::new(|_| Box::new(parts)) }));
+            return Ok((records::vote(vote), Snapshot { meta, snapshot: Box::new(|_| Ok(Box::new(parts))) }));
         }
         sizes.push(encoded.len());
         file = blocking(move || Ok(file.write_all(&encoded).map(|()| file)?)).await?;
@@ -65,8 +65,7 @@ fn fill(parts: &mut Parts) -> Result<Vec<Part>> {
     while size_bytes < ENTRY_BYTES
         && let Some(part) = parts.next().transpose()?
     {
-        let (Part::Object(_, bytes) | Part::Entry(_, bytes)) = &part;
-        size_bytes += size_of::<Part>() + bytes.len();
+        size_bytes += size_of::<Part>() + codec::size_bytes(&part);
         page.push(part);
     }
     Ok(page)

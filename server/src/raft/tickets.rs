@@ -36,10 +36,11 @@ pub fn request_secret() -> Option<[u8; 32]> {
 /// A request takes at most one step of each kind.
 pub(super) fn ticket(action: &Action) -> Option<Ticket> {
     let request = REQUEST.try_with(|request| *request).ok()?;
+    let action = action.itself();
     let step: &[u8] = match action {
         // A folder is read again at each attempt, and an edit made in between must not pass for stored.
         Action::PushEdits { .. } => &codec::encode(action),
-        Action::Stage | Action::ShowReview { .. } => return None,
+        Action::Stage | Action::ShowReview { .. } | Action::Forget { .. } | Action::Collect { .. } => return None,
         Action::Promote { .. } | Action::RefusePromotion { .. } => b"promote",
         Action::CloseReview { .. } => b"close",
         _ => b"write",

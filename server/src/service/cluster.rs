@@ -14,8 +14,10 @@ use bytes::Bytes;
 use tonic::{Request, Response, Status};
 
 use super::{Reply, Service, admit};
-use crate::access::Access;
-use crate::limits::MIN_REQUEST_ID_BYTES;
+use crate::access::{Access, authenticate};
+use crate::chore::Stop;
+use crate::error::blocking;
+use crate::limits::{MIN_REQUEST_ID_BYTES, RETIRED_DRAFTS_KEPT};
 use crate::raft::{Cluster, RequestId};
 
 #[tonic::async_trait]
@@ -35,10 +37,21 @@ impl ClusterCalls for Service {
         let (caller, request) = admit(request, Access::ManageUsers)?;
         Ok(Response::new(self.cluster.remove_node(&caller.name, &request.node).await?))
     }
+
+    async fn collect(&self, request: Request<v1::CollectRequest>) -> Reply<v1::CollectResponse> {
+        let (caller, request) = admit(request, Access::ManageUsers)?;
+        let (store, keep) = (self.store.clone(), request.keep_seconds.map_or(RETIRED_DRAFTS_KEPT, Duration::from_secs));
+        let (bytes_before, drafts) = (store.packs_bytes()?, self.cluster.collect(&caller.name, keep).await?);
+        let bytes_after = blocking(move || store.collect(&Stop::default()).and_then(|()| store.packs_bytes())).await?;
+        Ok(Response::new(v1::CollectResponse { drafts, bytes_before, bytes_after }))
+    }
 }
 
 /// The calls that must be answered without a majority.
 const LOCAL_CALLS: [&str; 3] = ["/argot.peers.", "/grpc.reflection.", "/argot.v1.Cluster/ListNodes"];
+
+/// The writes that may begin on a state that is out of date. The state machine judges them, and their callers, again.
+const HOPEFUL_CALLS: [&str; 2] = ["/argot.v1.Scripts/Push", "/argot.v1.Reviews/PromoteReview"];
 
 /// Holds a request until this node is up to date, also on its caller's token, and then runs it under its id.
 pub async fn in_order(
@@ -57,7 +70,9 @@ pub async fn in_order(
         .filter(|id| id.len() >= MIN_REQUEST_ID_BYTES)
         .zip(header(headers, "authorization"));
     let id = id.map(|(id, token)| RequestId::new([id.as_bytes(), token.as_bytes(), path.as_bytes()], attempt));
-    match (cluster.catch_up(staleness).await, id) {
+    let token = headers.get("authorization").and_then(|value| value.to_str().ok());
+    let is_hopeful = HOPEFUL_CALLS.contains(&path) && authenticate(&cluster.store.index, token).is_ok();
+    match (if is_hopeful { Ok(()) } else { cluster.catch_up(staleness).await }, id) {
         (Ok(()), Some(id)) => id.scope(next.run(request)).await,
         (Ok(()), None) => next.run(request).await,
         (Err(error), _) if is_grpc(request.headers()) => Status::from(error).into_http(),

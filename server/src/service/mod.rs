@@ -80,8 +80,9 @@ impl Service {
     }
 
     /// The background work, which goes on until these are dropped.
-    pub fn start_chores(&self) -> Result<[Chore; 2]> {
-        Ok([self.mirror.clone().follow(self.store.clone())?, self.loads.clone().keep_saved()?])
+    pub fn start_chores(&self) -> Result<[Chore; 3]> {
+        let store = || self.store.clone();
+        Ok([self.mirror.clone().follow(store())?, self.loads.clone().keep_saved()?, store().keep_collecting()?])
     }
 
     /// The services, with health and reflection, which need no token.

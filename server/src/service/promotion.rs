@@ -1,5 +1,7 @@
 //! Takes a review through its checks to the command that promotes it, and again if prod moves under them.
 
+use std::time::Duration;
+
 use argot_migrations::current::{Action, Cause, Outcome, Review, ReviewId, User};
 
 use super::Service;
@@ -13,10 +15,11 @@ use crate::view::View;
 
 impl Service {
     pub(super) async fn promote(&self, caller: &User, id: ReviewId) -> Result<Review> {
-        let mut _turn = None;
-        for _ in 0..MAX_ATTEMPTS {
+        let (mut _turn, began_at) = (None, self.store.next_entry()?);
+        for attempt in 0..MAX_ATTEMPTS {
             let (review, scope, passed) = match self.pass_gate(caller, id).await {
                 Ok(passed) => passed,
+                Err(_) if attempt == 0 && self.catches_up_from(began_at).await? => continue,
                 Err(error) => return self.put_on_record(caller, id, error).await,
             };
             let (mut staging, after) = (Staging::default(), View::of_review(&review, passed.revision));
@@ -34,6 +37,12 @@ impl Service {
             }
         }
         Err(Error::Overtaken)
+    }
+
+    /// Whether this node was behind, as it may be when a promotion begins.
+    async fn catches_up_from(&self, entry: u64) -> Result<bool> {
+        self.cluster.catch_up(Duration::ZERO).await?;
+        Ok(self.store.next_entry()? > entry)
     }
 
     /// The state machine judges again; this spares the checks of a review that it would refuse.

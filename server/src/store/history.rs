@@ -1,10 +1,10 @@
-//! What each log entry wrote, as the packs keep it. It rebuilds the index, and it is what a snapshot consists of.
+//! What each log entry wrote, as the packs keep it. With the base, it rebuilds the index and makes up a snapshot.
 //!
-//! These frames never change, so to read a run of them needs no frozen view of the index; and a node that has some of
-//! them is sent only the rest.
+//! These frames never change, and a node that has some of them is sent only the rest.
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use argot_migrations::codec;
 use argot_migrations::current::peers::Part;
@@ -12,10 +12,13 @@ use argot_migrations::current::{Hash, Location, Row, keys};
 use argot_proto::v1::Blob;
 use bytes::Bytes;
 
+use super::base::{Base, NewBase};
 use super::packs::Packs;
 use super::{Store, decompress};
 use crate::error::{Error, Result};
 use crate::limits::MAX_CHANGES;
+
+pub type Parts = Box<dyn Iterator<Item = Result<Part>> + Send>;
 
 /// The rows of one entry, in order, and the objects that it carried.
 pub(super) struct Written {
@@ -25,7 +28,7 @@ pub(super) struct Written {
 
 impl Written {
     pub fn read(packs: &Packs, entry: u64, location: &Location) -> Result<Written> {
-        Written::decode(read_frame(packs, entry, location)?)
+        Written::decode(packs.read(location, keys::rows(entry).as_bytes())?.ok_or_else(|| missing_rows(entry))?)
     }
 
     pub fn encode(&self) -> Bytes {
@@ -42,50 +45,116 @@ impl Written {
 }
 
 impl Store {
-    /// All that a store needs which has the entries before these.
-    pub fn history(self: Arc<Self>, entries: Range<u64>) -> impl Iterator<Item = Result<Part>> + Send {
-        // An empty store gets every object in any case, so it need not go by the entries' lists.
-        let is_whole = entries.start == 0;
-        let (table, store) = (keys::objects(), self.clone());
-        let objects = self.index.scan_keys(&table, &table).take_while(move |_| is_whole).filter_map(move |row| {
-            row.and_then(|(key, _)| store.object_part(Hash(*key.last_chunk().expect("a hash ends the key"))))
-                .transpose()
-        });
-        let frames = self.index.scan_keys(&keys::all_rows(), &keys::rows(entries.start));
-        let frames = frames.map(|row| row.map(|(key, location)| (keys::entry_of_rows(&key).unwrap_or(0), location)));
-        let frames = frames.take_while(move |row| row.as_ref().map_or(true, |(entry, _)| *entry < entries.end));
-        objects.chain(frames.flat_map(move |row| {
-            row.and_then(|(entry, at)| self.entry_parts(entry, &at, !is_whole)).unwrap_or_else(|error| vec![Err(error)])
-        }))
+    /// All that a store needs which has the entries before these. None of it is collected while the parts are held.
+    pub fn history(self: Arc<Self>, entries: Range<u64>) -> Result<Parts> {
+        let reading = self.history_readers.clone().try_read_owned().ok().filter(|_| self.base_entry() <= entries.end);
+        let reading = reading.ok_or_else(|| Error::Unavailable("this node is collecting its garbage".into()))?;
+        let parts = match entries.start > 0 && self.index.get(&keys::rows(entries.start))?.is_some() {
+            _ if entries.is_empty() => Box::new(std::iter::empty()),
+            true => self.entry_parts(entries, true),
+            false => self.all_parts(entries.end)?,
+        };
+        Ok(Box::new(parts.inspect(move |_| _ = &reading)))
     }
 
-    /// Takes a part of another store's history. It passes over what it has.
-    pub fn take(&self, part: Part) -> Result<()> {
-        match part {
-            Part::Object(hash, _) if self.has_object(hash)? => Ok(()),
-            Part::Object(hash, zstd) => self.write(&keys::object(hash), &zstd),
-            Part::Entry(entry, _) if entry < self.next_entry()? => Ok(()),
-            Part::Entry(entry, frame) => {
-                let mut rows = Written::decode(Bytes::copy_from_slice(&frame))?.rows;
-                self.write(&keys::rows(entry), &frame)?;
-                // The rows that must appear together are the last, and about one for each change.
-                let together = rows.split_off(rows.len().saturating_sub(2 * MAX_CHANGES));
-                self.index.load(rows)?;
-                self.index.commit(together)
+    /// Takes the parts of another store's history. It passes over what it has.
+    pub fn install(&self, parts: Parts) -> Result<()> {
+        let (_reading, _turn, mut base) = (self.history_readers.blocking_read(), self.turn(), None);
+        for part in parts {
+            match part? {
+                Part::Object(hash, _) if self.has_object(hash)? => {}
+                Part::Object(hash, zstd) => self.write(&keys::object(hash), &zstd)?,
+                Part::Base(entry) if entry <= self.next_entry()? => {}
+                Part::Base(entry) => base = Some(NewBase::create(self.folder.base().with_extension("sent"), entry)?),
+                Part::BasePage(page) => base.iter_mut().try_for_each(|base| base.add_page(&page))?,
+                Part::BaseEnd => base.take().map_or(Ok(()), |base| self.adopt(base))?,
+                Part::Entry(entry, _) if entry < self.next_entry()? => {}
+                Part::Entry(entry, frame) => self.redo(entry, frame.into())?,
             }
         }
+        self.sync()
     }
 
     /// The first entry that has not been applied.
     pub fn next_entry(&self) -> Result<u64> {
-        Ok(self.index.get(&keys::applied())?.map_or(0, |applied| applied.index + 1))
+        self.index.next_entry()
     }
 
-    fn entry_parts(&self, entry: u64, location: &Location, with_objects: bool) -> Result<Vec<Result<Part>>> {
-        let frame = read_frame(&self.packs, entry, location)?;
-        let objects = if with_objects { Written::decode(frame.clone())?.objects } else { Vec::new() };
-        let objects = objects.into_iter().filter_map(|hash| self.object_part(hash).transpose());
-        Ok(objects.chain([Ok(Part::Entry(entry, frame.into()))]).collect())
+    /// The first entry that the base does not reflect.
+    pub fn base_entry(&self) -> u64 {
+        self.base_entry.load(Ordering::SeqCst)
+    }
+
+    /// Whether its rows are those of no one state, as a base from another node is taking their place.
+    pub fn is_adopting_base(&self) -> Result<bool> {
+        Ok(self.base_entry() > self.next_entry()?)
+    }
+
+    /// The objects that the base names must be durable before it is.
+    pub(super) fn replace_base(&self, base: NewBase) -> Result<()> {
+        let entry = base.entry;
+        self.sync()?;
+        base.replace(&self.folder.base())?;
+        self.base_entry.store(entry, Ordering::SeqCst);
+        Ok(())
+    }
+
+    /// Those that the index has.
+    pub(super) fn entries_from(&self, first: u64) -> impl Iterator<Item = Result<u64>> + use<> {
+        let frames = self.index.scan_keys(&keys::all_rows(), &keys::rows(first));
+        frames.map(|row| Ok(keys::entry_of_rows(&row?.0).unwrap_or(0)))
+    }
+
+    pub(super) fn drop_entries_before(&self, kept: u64) -> Result<()> {
+        let mut dropped = self.entries_from(0).take_while(|entry| !matches!(entry, Ok(entry) if *entry >= kept));
+        dropped.try_for_each(|entry| self.index.load([Row { key: keys::rows(entry?).as_bytes().into(), value: None }]))
+    }
+
+    pub(super) fn written(&self, entry: u64) -> Result<Written> {
+        Written::decode(self.frame(entry)?)
+    }
+
+    /// If a crash cuts this short, the next start finds the base ahead of the index, and rebuilds that.
+    fn adopt(&self, base: NewBase) -> Result<()> {
+        self.replace_base(base)?;
+        self.drop_entries_before(self.base_entry())?;
+        Base::open(&self.folder.base())?.map_or(Ok(()), |base| base.load(&self.index))
+    }
+
+    fn redo(&self, entry: u64, frame: Bytes) -> Result<()> {
+        self.write(&keys::rows(entry), &frame)?;
+        let mut rows = Written::decode(frame)?.rows;
+        // The rows that must appear together are the last, and about one for each change.
+        let together = rows.split_off(rows.len().saturating_sub(2 * MAX_CHANGES));
+        self.index.load(rows)?;
+        self.index.commit(together)
+    }
+
+    fn all_parts(self: Arc<Self>, end: u64) -> Result<Parts> {
+        let (store, base) = (self.clone(), Base::open(&self.folder.base())?);
+        let objects = self.index.keys(&keys::objects()).filter_map(move |key| {
+            key.and_then(|key| keys::hash_at_end(&key).map_or(Ok(None), |hash| store.object_part(hash))).transpose()
+        });
+        let first = base.as_ref().map_or(0, |base| base.entry);
+        let base = base.into_iter().flat_map(move |base| {
+            let pages = base.pages().map(|page| page.map(Part::BasePage));
+            [Ok(Part::Base(first))].into_iter().chain(pages).chain([Ok(Part::BaseEnd)])
+        });
+        Ok(Box::new(objects.chain(base).chain(self.entry_parts(first..end, false))))
+    }
+
+    fn entry_parts(self: Arc<Self>, entries: Range<u64>, with_objects: bool) -> Parts {
+        let parts = move |entry| -> Result<Vec<_>> {
+            let frame = self.frame(entry)?;
+            let objects = if with_objects { Written::decode(frame.clone())?.objects } else { Vec::new() };
+            let objects = objects.into_iter().filter_map(|hash| self.object_part(hash).transpose());
+            Ok(objects.chain([Ok(Part::Entry(entry, frame.into()))]).collect())
+        };
+        Box::new(entries.flat_map(move |entry| parts(entry).unwrap_or_else(|error| vec![Err(error)])))
+    }
+
+    fn frame(&self, entry: u64) -> Result<Bytes> {
+        self.read(&keys::rows(entry))?.ok_or_else(|| missing_rows(entry))
     }
 
     /// One damaged source must not keep a node from all the others.
@@ -96,10 +165,6 @@ impl Store {
         }
         Ok(object.map(|zstd| Part::Object(hash, zstd.into())))
     }
-}
-
-fn read_frame(packs: &Packs, entry: u64, location: &Location) -> Result<Bytes> {
-    packs.read(location, keys::rows(entry).as_bytes())?.ok_or_else(|| missing_rows(entry))
 }
 
 pub(super) fn missing_rows(entry: u64) -> Error {

@@ -1,14 +1,19 @@
 //! Typed access to sled. No other module calls it.
 //!
-//! A commit is atomic, to readers and across a crash. A scan is no snapshot: it is consistent only over rows that never
-//! change, or if a version read before and after it is the same.
+//! A commit is atomic to readers, as no read begins while one is under way. It is not atomic across a crash, after which
+//! the packs complete it: sled's own batches each flush its log. A scan is no snapshot. It is consistent only over rows
+//! that never change, or if a version read before and after it is the same.
 
+use std::collections::HashMap;
+use std::ops::Bound;
 use std::path::PathBuf;
 
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::Row;
-use argot_migrations::current::keys::Key;
+use argot_migrations::current::keys::{self, Key};
+use parking_lot::{Mutex, RwLock};
 
+use super::frozen::Earlier;
 use super::seal::sync_tree;
 use crate::error::{Error, Result};
 use crate::limits::INDEX_CACHE_BYTES;
@@ -16,6 +21,11 @@ use crate::limits::INDEX_CACHE_BYTES;
 pub struct Index {
     tree: sled::Db,
     path: PathBuf,
+    committing: RwLock<()>,
+    /// What has been read of the few rows that nearly every request needs.
+    hot: RwLock<HashMap<Vec<u8>, sled::IVec>>,
+    /// Something while a frozen view is read.
+    pub(super) earlier: Mutex<Option<Earlier>>,
 }
 
 /// The writes of one command.
@@ -23,7 +33,7 @@ pub struct Index {
 pub struct Batch {
     /// Written first, one at a time: rows that can mislead no reader before the others are there.
     pub ahead: Rows,
-    /// Written all at once. That stalls every reader, and takes some KiB of memory for each row.
+    /// Written all at once. That stalls every reader.
     pub together: Rows,
 }
 
@@ -32,11 +42,15 @@ pub struct Rows(pub(super) Vec<Row>);
 
 impl Index {
     pub fn open(path: PathBuf) -> Result<Index> {
-        Ok(Index { tree: sled::Config::new().path(&path).cache_capacity(INDEX_CACHE_BYTES).open()?, path })
+        let tree = sled::Config::new().path(&path).cache_capacity(INDEX_CACHE_BYTES).open()?;
+        let (committing, hot, earlier) = Default::default();
+        Ok(Index { tree, path, committing, hot, earlier })
     }
 
     pub fn get<V: Record>(&self, key: &Key<V>) -> Result<Option<V>> {
-        Ok(self.tree.get(key.as_bytes())?.map(|bytes| codec::decode(&bytes)).transpose()?)
+        let (tree, key) = (self.settled(), key.as_bytes());
+        let stored = if keys::is_hot(key) { self.get_hot(key)? } else { tree.get(key)? };
+        Ok(stored.map(|bytes| codec::decode(&bytes)).transpose()?)
     }
 
     /// A row that another row refers to.
@@ -64,25 +78,24 @@ impl Index {
         start: &Key<V>,
     ) -> impl Iterator<Item = Result<(sled::IVec, V)>> + Send + use<V> {
         let prefix = prefix.as_bytes().to_vec();
-        self.tree
+        self.settled()
             .range(start.as_bytes()..)
             .take_while(move |row| row.as_ref().map_or(true, |(key, _)| key.starts_with(&prefix)))
             .map(decode_row)
     }
 
     pub(super) fn last<V: Record>(&self, prefix: &Key<V>) -> Result<Option<(sled::IVec, V)>> {
-        self.tree.scan_prefix(prefix.as_bytes()).next_back().map(decode_row).transpose()
+        self.settled().scan_prefix(prefix.as_bytes()).next_back().map(decode_row).transpose()
     }
 
     /// The keys under `prefix`, for a table whose rows do not repeat them.
-    pub fn keys<V>(&self, prefix: &Key<V>) -> impl Iterator<Item = Result<Vec<u8>>> + use<V> {
-        self.tree.scan_prefix(prefix.as_bytes()).keys().map(|key| Ok(key?.to_vec()))
+    pub fn keys<V>(&self, prefix: &Key<V>) -> impl Iterator<Item = Result<Vec<u8>>> + Send + use<V> {
+        self.settled().scan_prefix(prefix.as_bytes()).keys().map(|key| Ok(key?.to_vec()))
     }
 
     /// The keys and bytes under `prefix`.
     pub fn stored<V>(&self, prefix: &Key<V>) -> impl DoubleEndedIterator<Item = Result<Row>> + Send + use<V> {
-        let rows = self.tree.scan_prefix(prefix.as_bytes());
-        rows.map(|row| Ok(row.map(|(key, value)| Row { key: key.to_vec(), value: Some(value.to_vec()) })?))
+        self.settled().scan_prefix(prefix.as_bytes()).map(stored_row)
     }
 
     pub fn first<V: Record>(&self, prefix: &Key<V>) -> Result<Option<V>> {
@@ -94,28 +107,56 @@ impl Index {
         table.within(key).into_iter().flat_map(|prefix| self.scan(&prefix))
     }
 
+    pub(super) fn next_entry(&self) -> Result<u64> {
+        Ok(self.get(&keys::applied())?.map_or(0, |applied| applied.index + 1))
+    }
+
+    pub(super) fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(self.tree.get(key)?.map(|value| value.to_vec()))
+    }
+
+    /// The rows of the state after one key, and up to another.
+    pub(super) fn state_after(&self, after: &[u8], end: Option<&[u8]>) -> impl Iterator<Item = Result<Row>> + use<> {
+        let rows = self.tree.range::<&[u8], _>((Bound::Excluded(after), end.map_or(Bound::Unbounded, Bound::Included)));
+        rows.filter(|row| row.as_ref().map_or(true, |(key, _)| keys::is_state(key))).map(stored_row)
+    }
+
+    /// Removes those of such rows that are not among some, which are in order.
+    pub(super) fn remove_others(&self, after: &[u8], end: Option<&[u8]>, kept: &[Row]) -> Result<()> {
+        self.state_after(after, end).try_for_each(|row| {
+            let Row { key, .. } = row?;
+            self.load(kept.binary_search_by(|row| row.key.cmp(&key)).is_err().then_some(Row { key, value: None }))
+        })
+    }
+
+    /// Does nothing if the row has changed meanwhile.
+    pub(super) fn replace<V: Record>(&self, key: &Key<V>, old: &V, new: &V) -> Result<()> {
+        Ok(self.tree.compare_and_swap(key.as_bytes(), Some(codec::encode(old)), Some(codec::encode(new))).map(drop)?)
+    }
+
     pub(super) fn put<V: Record>(&self, key: &Key<V>, value: &V) -> Result<()> {
         self.tree.insert(key.as_bytes(), codec::encode(value))?;
         Ok(())
     }
 
     pub(super) fn commit(&self, rows: Vec<Row>) -> Result<()> {
-        let mut writes = sled::Batch::default();
-        for Row { key, value } in rows {
-            match value {
-                Some(value) => writes.insert(key, value),
-                None => writes.remove(key),
-            }
-        }
-        Ok(self.tree.apply_batch(writes)?)
+        let _alone = self.committing.write();
+        self.load(rows)
     }
 
-    /// Writes rows one at a time, which is faster but not atomic.
+    /// Writes rows one at a time, in order.
     pub(super) fn load(&self, rows: impl IntoIterator<Item = Row>) -> Result<()> {
         for Row { key, value } in rows {
+            self.note_earlier(&key)?;
+            let value = value.map(sled::IVec::from);
+            match value.clone() {
+                Some(value) => self.tree.insert(&key, value)?,
+                None => self.tree.remove(&key)?,
+            };
             match value {
-                Some(value) => self.tree.insert(key, value)?,
-                None => self.tree.remove(key)?,
+                _ if !keys::is_hot(&key) => None,
+                Some(value) => self.hot.write().insert(key, value),
+                None => self.hot.write().remove(&key),
             };
         }
         Ok(())
@@ -126,6 +167,25 @@ impl Index {
         self.tree.flush()?;
         Ok(sync_tree(&self.path)?)
     }
+
+    /// sled is read under the lock, so that what is remembered is no older than what a writer leaves there.
+    fn get_hot(&self, key: &[u8]) -> Result<Option<sled::IVec>> {
+        if let Some(value) = self.hot.read().get(key) {
+            return Ok(Some(value.clone()));
+        }
+        let mut hot = self.hot.write();
+        Ok(self.tree.get(key)?.inspect(|value| drop(hot.insert(key.into(), value.clone()))))
+    }
+
+    /// A reader who has seen one row of a commit waits here for the others.
+    fn settled(&self) -> &sled::Db {
+        drop(self.committing.read());
+        &self.tree
+    }
+}
+
+fn stored_row(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<Row> {
+    Ok(row.map(|(key, value)| Row { key: key.to_vec(), value: Some(value.to_vec()) })?)
 }
 
 fn decode_row<V: Record>(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<(sled::IVec, V)> {

@@ -1,23 +1,32 @@
-//! The state on disk: packs that hold every object and every row ever written, and an index of the present rows.
+//! The state on disk: packs that hold the objects, a base and the rows written since, and an index of the present rows.
 //!
 //! Neither is synced when written. The log is, and whatever a crash takes from here is replayed from it; so the log may
 //! be cut only up to a [`Store::sync`].
 
+mod base;
+mod collect;
+mod frozen;
 mod history;
 mod index;
 mod packs;
 mod recovery;
 mod seal;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
 use argot_migrations::current::keys::{self, Key};
 use argot_migrations::current::{Hash, Location, LogPosition, Object, Row};
 use argot_migrations::{Folder, codec};
 use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::Blob;
+use base::Base;
 use bytes::Bytes;
+pub use history::Parts;
 use history::Written;
 pub use index::{Batch, Index, Rows};
 use packs::Packs;
+use parking_lot::{Mutex, MutexGuard};
 use seal::Seal;
 
 use crate::error::{Error, Result};
@@ -25,6 +34,11 @@ use crate::error::{Error, Result};
 pub struct Store {
     pub index: Index,
     packs: Packs,
+    base_entry: AtomicU64,
+    writing: Mutex<()>,
+    collecting: Mutex<()>,
+    /// Shared by snapshots in transit, and taken alone to discard history. It comes before `writing`.
+    history_readers: Arc<tokio::sync::RwLock<()>>,
     _seal: Seal,
     /// Last, so that its lock outlives the files.
     pub folder: Folder,
@@ -34,8 +48,15 @@ impl Store {
     /// The log holds the entries from `first_in_log` on, so the store must hold those before.
     pub fn open(folder: Folder, first_in_log: u64) -> Result<Store> {
         let packs = Packs::open(folder.packs())?;
-        let (index, seal) = recovery::open_index(&folder, &packs, first_in_log)?;
-        Ok(Store { index, packs, _seal: seal, folder })
+        let base_entry = Base::open(&folder.base())?.map_or(0, |base| base.entry);
+        let (index, _seal) = recovery::open_index(&folder, &packs, base_entry, first_in_log)?;
+        let (writing, collecting, history_readers) = Default::default();
+        Ok(Store { index, packs, base_entry: base_entry.into(), writing, collecting, history_readers, _seal, folder })
+    }
+
+    /// Held from before an entry's objects are stored until it is committed, so the collector sees only whole entries.
+    pub fn turn(&self) -> MutexGuard<'_, ()> {
+        self.writing.lock()
     }
 
     /// Makes the writes of one log entry. If a crash leaves only some of them, the next start makes the rest.
@@ -77,8 +98,15 @@ impl Store {
 
     /// The bytes under a key, unless they are missing or fail their checksum.
     pub fn read(&self, key: &Key<Location>) -> Result<Option<Bytes>> {
-        let Some(location) = self.index.get(key)? else { return Ok(None) };
-        Ok(self.packs.read(&location, key.as_bytes())?)
+        let mut tried = None;
+        // Compaction may move them between the two reads.
+        while let Some(location) = self.index.get(key)?.filter(|location| tried != Some(*location)) {
+            match self.packs.read(&location, key.as_bytes())? {
+                None => tried = Some(location),
+                found => return Ok(found),
+            }
+        }
+        Ok(None)
     }
 
     pub fn write(&self, key: &Key<Location>, bytes: &[u8]) -> Result<()> {

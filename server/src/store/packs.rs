@@ -16,6 +16,7 @@ use argot_migrations::{frame, sync_folder};
 use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
 
+use crate::error::Result;
 use crate::limits::PACK_BYTES;
 
 pub struct Packs {
@@ -52,9 +53,7 @@ impl Packs {
         let mut buffer = Vec::with_capacity(frame::HEADER_BYTES + payload.len());
         let mut tail = self.tail.lock();
         if tail.size_bytes >= PACK_BYTES {
-            self.sync_file(&tail.file)?;
-            *tail = Tail::open(&self.folder, tail.pack + 1)?;
-            self.files.write().insert(tail.pack, tail.file.clone());
+            self.begin_next(&mut tail)?;
         }
         let offset = tail.size_bytes;
         frame::append(&mut buffer, offset, &payload);
@@ -75,21 +74,42 @@ impl Packs {
         Ok(found.map(|(_, bytes)| buffer.slice_ref(bytes)))
     }
 
-    /// Visits the key of every whole frame, oldest first.
-    pub fn scan(&self, mut visit: impl FnMut(&[u8], Location)) -> io::Result<()> {
-        for &pack in self.files.read().keys() {
-            for (offset, payload) in frame::all(&fs::read(pack_path(&self.folder, pack))?) {
-                let frame_bytes = (frame::HEADER_BYTES + payload.len()) as u32;
-                split_key(payload).inspect(|(key, _)| visit(key, Location { pack, offset, frame_bytes }));
-            }
+    /// Visits the key, place and bytes of every whole frame, oldest first.
+    pub fn scan_pack(&self, pack: u32, mut visit: impl FnMut(&[u8], Location, &[u8]) -> Result<()>) -> Result<()> {
+        for (offset, payload) in frame::all(&fs::read(pack_path(&self.folder, pack))?) {
+            let location = Location { pack, offset, frame_bytes: (frame::HEADER_BYTES + payload.len()) as u32 };
+            split_key(payload).map_or(Ok(()), |(key, bytes)| visit(key, location, bytes))?;
         }
         Ok(())
+    }
+
+    /// In bytes, by pack.
+    pub fn sizes(&self) -> io::Result<BTreeMap<u32, u64>> {
+        self.files.read().iter().map(|(pack, file)| Ok((*pack, file.metadata()?.len()))).collect()
+    }
+
+    /// Begins a pack, and gives its number.
+    pub fn close_tail(&self) -> io::Result<u32> {
+        let mut tail = self.tail.lock();
+        self.begin_next(&mut tail).map(|()| tail.pack)
+    }
+
+    pub fn remove(&self, pack: u32) -> io::Result<()> {
+        self.files.write().remove(&pack);
+        fs::remove_file(pack_path(&self.folder, pack))
     }
 
     /// Earlier packs were synced when they filled.
     pub fn sync(&self) -> io::Result<()> {
         let file = self.tail.lock().file.clone();
         self.sync_file(&file)
+    }
+
+    fn begin_next(&self, tail: &mut Tail) -> io::Result<()> {
+        self.sync_file(&tail.file)?;
+        *tail = Tail::open(&self.folder, tail.pack + 1)?;
+        self.files.write().insert(tail.pack, tail.file.clone());
+        Ok(())
     }
 
     fn sync_file(&self, file: &File) -> io::Result<()> {

@@ -83,6 +83,7 @@ const CALLS: &[(&str, &str)] = &[
     ("ObjectHistory dev/bob", "dra"),
     ("CommitObjects dev", "drwa"),
     ("CommitObjects prod", ""),
+    ("Collect", "a"),
 ];
 
 async fn call(client: &Client, name: &str) -> Result<()> {
@@ -140,6 +141,7 @@ async fn call(client: &Client, name: &str) -> Result<()> {
         ("ListClasses", target) => client.objects().list_classes(at(target, 0)).await.map(drop),
         ("ObjectHistory", target) => client.history(&at(target, 0), "T").await.map(drop),
         ("CommitObjects", target) => client.commit(target, Vec::new(), Vec::new()).await.map(drop),
+        ("Collect", _) => client.cluster().collect(CollectRequest::default()).await.map(drop),
         _ => panic!("no call {name}"),
     }
 }

@@ -1,5 +1,5 @@
-//! Developers, workers and a watcher record what they see while nodes are killed, paused and cut off, and a checker then
-//! reads that history. `ARGOT_FAULTS` says how many faults, and `ARGOT_SEED` which.
+//! Developers, workers and a watcher record what they see while nodes are killed, lose power, are paused and are cut
+//! off, and a checker then reads that history. `ARGOT_FAULTS` says how many faults, and `ARGOT_SEED` which.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -56,6 +56,13 @@ fn no_fault_loses_reorders_or_tears_a_promotion() {
         });
         let work = |client| threads.spawn(move || iter::from_fn(|| go_on().then(|| load(client))).flatten().collect());
         let clients: Vec<_> = developers.into_iter().chain(workers.iter().map(work)).collect();
+        threads.spawn(move || {
+            let admin = site.client("admin");
+            while go_on() {
+                drop(admin.collect_garbage(Some(Duration::ZERO)));
+                sleep(Duration::from_secs(2));
+            }
+        });
         let injected = catch_unwind(AssertUnwindSafe(|| inject(&mut cluster, faults, seed)));
         stop.store(true, Ordering::Relaxed);
         injected.unwrap();
@@ -72,7 +79,8 @@ fn no_fault_loses_reorders_or_tears_a_promotion() {
     (1..4).for_each(|node| assert_eq!(cluster.state(node), cluster.state(0), "seed {seed}"));
 }
 
-/// Half of the faults strike the leader. A kill takes some other nodes with it, at times a majority.
+/// Half of the faults strike the leader. A kill takes some other nodes with it, at times a majority, and
+/// half of those lose power. Garbage is collected throughout.
 fn inject(cluster: &mut Cluster, faults: u64, seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     for fault in 0..faults {
@@ -82,6 +90,7 @@ fn inject(cluster: &mut Cluster, faults: u64, seed: u64) {
             0 => {
                 let killed: Vec<_> = (0..4).filter(|other| random.u8(..5) == 0 || *other == node).collect();
                 killed.iter().for_each(|node| cluster.kill(*node));
+                killed.iter().filter(|_| random.bool()).for_each(|node| cluster.discard_unsynced(*node));
                 sleep(lasts);
                 killed.iter().for_each(|node| cluster.start(*node, &[]));
             }

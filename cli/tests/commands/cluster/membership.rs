@@ -15,11 +15,6 @@ impl Cluster {
         status.lines().map(role).collect::<Vec<_>>().join(", ")
     }
 
-    #[track_caller]
-    fn assert_runs(&self, node: usize, output: &str) {
-        assert_eq!(succeeded(&mut self.at(node, "grid", &["run", "prod:main"])), output);
-    }
-
     fn log_holds(&self, node: usize, text: &str) -> bool {
         let log = fs::read(self.site.path(Cluster::folder(node)).join("commands.log")).unwrap();
         log.windows(text.len()).any(|window| window == text.as_bytes())
@@ -57,6 +52,34 @@ fn a_lone_server_grows_into_a_cluster_with_its_data() {
     for node in 0..4 {
         cluster.assert_runs(node, "3");
         assert_eq!(cluster.state(node), cluster.state(0));
+    }
+}
+
+#[test]
+fn a_node_that_was_away_while_garbage_was_collected_catches_up() {
+    let mut cluster = Cluster::of_three(4);
+    cluster.release(1);
+    // The others keep what it lacks through one collection. After that it gets their base.
+    for collections in [1, 2] {
+        cluster.site.write("drafts/gone.argot", format!("{collections};"));
+        cluster.site.ok("alice", &["push", "drafts"]);
+        cluster.assert_runs(2, &collections.to_string());
+        cluster.kill(2);
+        cluster.site.ok("alice", &["revert", "gone"]);
+        cluster.release(collections + 1);
+        for node in (0..collections).flat_map(|_| [0, 1]).take(2 * collections as usize - 1) {
+            succeeded(&mut cluster.at(node, "admin", &["cluster", "collect", "--keep", "0s"]));
+        }
+        cluster.start(2, &[]);
+        assert_eq!(cluster.state(2), cluster.state(0));
+    }
+    cluster.join(3, &["--replica"]);
+    for node in [2, 3] {
+        cluster.kill(node);
+        cluster.discard_unsynced(node);
+        cluster.start(node, &[]);
+        assert_eq!(cluster.state(node), cluster.state(0));
+        assert_eq!(succeeded(&mut cluster.at(node, "grid", &["run", "prod@1:main"])), "1");
     }
 }
 

@@ -3,6 +3,7 @@
 mod faults;
 mod membership;
 mod objects;
+mod power;
 mod wire;
 
 use std::fs::{self, File};
@@ -14,7 +15,7 @@ use argot_client::messages::node::Role;
 use argot_client::{Client, Settings};
 use wire::Wires;
 
-use crate::site::{Site, succeeded};
+use crate::site::{ARGOT, Site, succeeded};
 
 /// Nodes are numbered from 0 here. The site's commands go to all of them.
 struct Cluster {
@@ -55,7 +56,12 @@ impl Cluster {
     }
 
     fn serve(&self, node: usize, user: &str, flags: &[&str]) -> Command {
-        let mut serve = self.site.argot(user, &["serve", "--listen", "127.0.0.1:0", "--data", &Cluster::folder(node)]);
+        fs::create_dir_all(self.copies(node)).unwrap();
+        let mut serve = self.site.command("sh", user);
+        serve.env("LD_PRELOAD", &*power::RECORDER).env("ARGOT_SYNCED", self.copies(node));
+        // Without its signal, a limit on the size of files fails writes as a full disk does.
+        serve.args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\"", ARGOT]);
+        serve.args(["serve", "--listen", "127.0.0.1:0", "--data", &Cluster::folder(node)]);
         serve.args(["--advertise", &self.wires.address(node).to_string()]).args(flags);
         serve
     }
@@ -111,6 +117,11 @@ impl Cluster {
     fn release(&self, value: u32) {
         self.site.write("work/main.argot", format!("Print({value});"));
         self.site.promote();
+    }
+
+    #[track_caller]
+    fn assert_runs(&self, node: usize, output: &str) {
+        assert_eq!(succeeded(&mut self.at(node, "grid", &["run", "prod:main"])), output);
     }
 
     /// All that a node holds, as far as commands show it.
