@@ -270,7 +270,7 @@ pub fn hash_at_end(key: &[u8]) -> Option<Hash> {
 
 /// Whether commands write this row, so that all nodes have it alike. The others a node works out for itself.
 pub fn is_state(key: &[u8]) -> bool {
-    !matches!(key.first(), Some(b'o' | b'x' | &ROWS))
+    !matches!(key.first(), Some(b'o' | b'x' | b'i' | b'j' | &ROWS))
 }
 
 /// Whether the row is a table to itself, or that of a token, a user or a database.
@@ -283,6 +283,7 @@ pub fn object_named_by(Row { key, value }: &Row) -> Result<Option<Hash>, DecodeE
     Ok(match (key.first(), value) {
         (Some(b'd' | b'f'), Some(value)) => codec::decode::<Change>(value)?.hash(),
         (Some(b'p'), Some(value)) => codec::decode::<Version>(value)?.hash(),
+        (Some(b'O'), Some(value)) => codec::decode::<ObjectVersion>(value)?.packed(),
         (Some(b'b'), _) => key.splitn(2, |byte| *byte == 0).nth(1).and_then(<[u8]>::first_chunk).copied().map(Hash),
         _ => None,
     })
