@@ -17,7 +17,8 @@ pub const READY: &str = "Listening on ";
 pub fn serve(arguments: &Serve) -> Outcome {
     // openraft logs each failed call to a node that is down, many times a second. What stops it is logged as ours.
     let levels = Targets::new().with_default(LevelFilter::WARN).with_target("openraft", LevelFilter::OFF);
-    tracing_subscriber::fmt().with_writer(std::io::stderr).finish().with(levels).init();
+    // To report that a line could not be written, as on a full disk, it would write another and panic.
+    tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false).finish().with(levels).init();
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::to("start the server's threads"))?;
     runtime.block_on(async {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::to("watch for signals"))?;

@@ -99,7 +99,7 @@ impl Store {
     }
 
     fn add_arrivals(&self, live: &mut Live) -> Result<()> {
-        for entry in self.entries_from(live.next_entry) {
+        for entry in self.entries_within(live.next_entry..u64::MAX) {
             let entry = entry?;
             live.objects.extend(self.written(entry)?.objects);
             live.next_entry = entry + 1;

@@ -100,14 +100,15 @@ impl Store {
     }
 
     /// Those that the index has.
-    pub(super) fn entries_from(&self, first: u64) -> impl Iterator<Item = Result<u64>> + use<> {
-        let frames = self.index.scan_keys(&keys::all_rows(), &keys::rows(first));
-        frames.map(|row| Ok(keys::entry_of_rows(&row?.0).unwrap_or(0)))
+    pub(super) fn entries_within(&self, entries: Range<u64>) -> impl Iterator<Item = Result<u64>> + Send + use<> {
+        let frames = self.index.scan_keys(&keys::all_rows(), &keys::rows(entries.start));
+        let found = frames.map(|row| Ok(keys::entry_of_rows(&row?.0).unwrap_or(0)));
+        found.take_while(move |entry| !matches!(entry, Ok(entry) if *entry >= entries.end))
     }
 
     pub(super) fn drop_entries_before(&self, kept: u64) -> Result<()> {
-        let mut dropped = self.entries_from(0).take_while(|entry| !matches!(entry, Ok(entry) if *entry >= kept));
-        dropped.try_for_each(|entry| self.index.load([Row { key: keys::rows(entry?).as_bytes().into(), value: None }]))
+        let remove = |entry| self.index.load([Row { key: keys::rows(entry).as_bytes().into(), value: None }]);
+        self.entries_within(0..kept).try_for_each(|entry| remove(entry?))
     }
 
     pub(super) fn written(&self, entry: u64) -> Result<Written> {
@@ -136,6 +137,9 @@ impl Store {
             key.and_then(|key| keys::hash_at_end(&key).map_or(Ok(None), |hash| store.object_part(hash))).transpose()
         });
         let first = base.as_ref().map_or(0, |base| base.entry);
+        if first != self.base_entry() {
+            return Err(Error::Damaged("packs/base has been removed or replaced".into()));
+        }
         let base = base.into_iter().flat_map(move |base| {
             let pages = base.pages().map(|page| page.map(Part::BasePage));
             [Ok(Part::Base(first))].into_iter().chain(pages).chain([Ok(Part::BaseEnd)])
@@ -144,7 +148,9 @@ impl Store {
     }
 
     fn entry_parts(self: Arc<Self>, entries: Range<u64>, with_objects: bool) -> Parts {
-        let parts = move |entry| -> Result<Vec<_>> {
+        let entries = self.entries_within(entries);
+        let parts = move |entry: Result<u64>| -> Result<Vec<_>> {
+            let entry = entry?;
             let frame = self.frame(entry)?;
             let objects = if with_objects { Written::decode(frame.clone())?.objects } else { Vec::new() };
             let objects = objects.into_iter().filter_map(|hash| self.object_part(hash).transpose());

@@ -35,6 +35,9 @@ fn resume(index: Index, packs: &Packs, base_entry: u64, first_in_log: u64) -> Re
     if applied < base_entry || begun.as_ref().map_or(base_entry, |(entry, _)| entry + 1) < first_in_log.max(applied) {
         return Err(Error::Damaged("it ends before the log begins".into()));
     }
+    if applied > base_entry && index.get(&keys::rows(base_entry))?.is_none() {
+        return Err(missing_rows(base_entry));
+    }
     if let Some((entry, location)) = begun {
         // Read in any case: an index that is ahead of the packs would leave them a gap that no rebuild could cross.
         let rows = Written::read(packs, entry, &location)?.rows;

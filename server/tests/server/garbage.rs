@@ -79,12 +79,16 @@ async fn garbage_that_is_pushed_again_during_a_collection_stays() {
 }
 
 #[tokio::test]
-async fn a_damaged_base_is_not_rebuilt_from() {
+async fn a_folder_whose_base_is_damaged_or_gone_is_refused_untouched() {
     let mut world = World::new().await;
     collect_garbage(&world.admin, None).await;
     world.stop().await;
     let (base, seal) = (world.data().join("packs/base"), world.data().join("index/SEAL"));
     let whole = fs::read(&base).unwrap();
+    fs::remove_file(&base).unwrap();
+    let error = world.start().await.unwrap_err().to_string();
+    assert!(error.contains("the packs have lost what write 0 stored"), "{error}");
+
     fs::write(&base, &whole[..whole.len() - 1]).unwrap();
     fs::remove_file(seal).unwrap();
     let damaged = files_under(&world.data());

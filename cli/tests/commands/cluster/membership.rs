@@ -67,8 +67,8 @@ fn a_node_that_was_away_while_garbage_was_collected_catches_up() {
         cluster.kill(2);
         cluster.site.ok("alice", &["revert", "gone"]);
         cluster.release(collections + 1);
-        for node in (0..collections).flat_map(|_| [0, 1]).take(2 * collections as usize - 1) {
-            succeeded(&mut cluster.at(node, "admin", &["cluster", "collect", "--keep", "0s"]));
+        for _ in 0..collections {
+            succeeded(&mut cluster.at(cluster.leader().unwrap(), "admin", &["cluster", "collect", "--keep", "0s"]));
         }
         cluster.start(2, &[]);
         assert_eq!(cluster.state(2), cluster.state(0));
