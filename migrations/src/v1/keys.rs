@@ -147,6 +147,11 @@ pub fn retired(Retired { at_unix_ms, database, key, content }: &Retired) -> Key<
     all_retired().raw(&at_unix_ms.to_be_bytes()).raw(origin(key, *content, database).as_bytes())
 }
 
+/// When this content was last retired at this path, in any database. The latest time of all means that a review froze it.
+pub fn last_retired(key: &str, content: Option<Hash>) -> Key<i64> {
+    table(b'F').raw(origins(key, content).as_bytes())
+}
+
 pub fn last_collection() -> Key<Collection> {
     table(b'K')
 }

@@ -64,6 +64,10 @@ impl FieldIndex<'_> {
         if reach >= sequence {
             return Ok(());
         }
+        if self.store.is_adopting_base()? {
+            // The commit may be there before what it wrote, and the index would then lack that for good.
+            return Err(crate::error::Error::Unavailable("this node is still catching up with its cluster".into()));
+        }
         let mut done = BTreeSet::new();
         for names in super::changes_in(&self.store.index, self.layer, self.class, reach, sequence) {
             let mut rows = Rows::default();

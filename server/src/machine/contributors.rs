@@ -38,6 +38,7 @@ impl Step<'_> {
         let mut contributors = BTreeSet::new();
         for change in changes {
             contributors.extend(self.writers(&change.path, change.hash())?);
+            self.never_forget(change);
         }
         contributors.iter().for_each(|name| self.batch.together.put(&keys::contributors(review).name(&name.0), name));
         Ok(())

@@ -1,7 +1,7 @@
 //! What turns drafts into garbage, and starts its collection.
 //!
 //! A draft that is replaced or dropped is retired. Its origin stays, and with it its source, until `Forget` removes that:
-//! a folder may have edits that began from it.
+//! a folder may have edits that began from it. What a review froze is not forgotten, as it can still be pulled and promoted.
 
 use argot_migrations::current::*;
 
@@ -10,11 +10,21 @@ use crate::error::Result;
 use crate::limits::FORGOTTEN_AT_ONCE;
 use crate::store::Index;
 
+const NEVER: i64 = i64::MAX;
+
 impl Step<'_> {
-    pub(super) fn retire(&mut self, database: &Database, key: &str, content: Option<Hash>) {
-        let (at_unix_ms, database, key) = (self.command.at_unix_ms, database.clone(), key.to_owned());
-        let draft = Retired { at_unix_ms, database, key, content };
-        self.batch.ahead.put(&keys::retired(&draft), &draft);
+    pub(super) fn retire(&mut self, database: &Database, key: &str, content: Option<Hash>) -> Result<()> {
+        let (at_unix_ms, last) = (self.command.at_unix_ms, keys::last_retired(key, content));
+        if self.index.get(&last)? < Some(at_unix_ms) {
+            self.batch.ahead.put(&last, &at_unix_ms);
+        }
+        self.queue(&Retired { at_unix_ms, database: database.clone(), key: key.to_owned(), content });
+        Ok(())
+    }
+
+    /// Until it is promoted.
+    pub(super) fn never_forget(&mut self, frozen: &Change) {
+        self.batch.ahead.put(&keys::last_retired(&frozen.path.key, frozen.hash()), &NEVER);
     }
 
     /// Gives how many it has dealt with.
@@ -27,17 +37,30 @@ impl Step<'_> {
             }
             count += 1;
             self.batch.ahead.remove(&keys::retired(&draft));
-            let Retired { database, key, content, .. } = draft;
-            if self.index.get(&keys::overlay(&database).name(&key))?.is_some_and(|again| again.hash() == content) {
-                continue;
-            }
-            self.batch.ahead.remove(&keys::origin(&key, content, &database));
-            let origins = self.index.scan(&keys::origins(&key, content)).take(2).collect::<Result<Vec<_>>>()?;
-            if let Some(content) = content.filter(|_| origins.iter().all(|origin| origin.database == database)) {
-                self.batch.ahead.remove(&keys::writers(&key, content));
+            match self.index.get(&keys::last_retired(&draft.key, draft.content))? {
+                Some(NEVER) => {}
+                Some(at_unix_ms) if at_unix_ms > before_unix_ms => self.queue(&Retired { at_unix_ms, ..draft }),
+                _ => self.forget_draft(draft)?,
             }
         }
         Ok(count)
+    }
+
+    fn queue(&mut self, draft: &Retired) {
+        self.batch.ahead.put(&keys::retired(draft), draft);
+    }
+
+    fn forget_draft(&mut self, Retired { database, key, content, .. }: Retired) -> Result<()> {
+        if self.index.get(&keys::overlay(&database).name(&key))?.is_some_and(|again| again.hash() == content) {
+            return Ok(());
+        }
+        self.batch.ahead.remove(&keys::origin(&key, content, &database));
+        self.batch.ahead.remove(&keys::last_retired(&key, content));
+        let origins = self.index.scan(&keys::origins(&key, content)).take(2).collect::<Result<Vec<_>>>()?;
+        if let Some(content) = content.filter(|_| origins.iter().all(|origin| origin.database == database)) {
+            self.batch.ahead.remove(&keys::writers(&key, content));
+        }
+        Ok(())
     }
 
     /// A node that stays away holds garbage back until the next collection, and no longer.

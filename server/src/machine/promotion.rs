@@ -103,6 +103,7 @@ impl Step<'_> {
         for change in changes {
             self.settle_entries(&review.database, &change, &mut touched)?;
             self.forget_writers(&review.database.owner, &change);
+            self.batch.ahead.remove(&keys::last_retired(&change.path.key, change.hash()));
             let key = keys::version(&change.path.key, revision);
             self.batch.ahead.put(&key, &Version { path: change.path, revision, content: change.content });
         }

@@ -47,7 +47,7 @@ impl Step<'_> {
         }
         for (key, draft) in &drafts {
             self.batch.together.remove(&keys::overlay(&database).name(key));
-            self.retire(&database, key, draft.content.map(|content| content.hash));
+            self.retire(&database, key, draft.content.map(|content| content.hash))?;
         }
         let drops = (generation(self.index, &database)? + 1, DatabaseVersion(version.0 + 1));
         self.batch.together.put(&keys::drops(&database), &drops);
@@ -62,7 +62,9 @@ impl Step<'_> {
         let base = if from_nothing { None } else { self.base_in_prod(database, edit, old.as_ref(), in_prod)? };
         // A script keeps its spelling, whatever letter case a folder gives it.
         let path = prod.map_or_else(|| edit.path.clone(), |version| version.path);
-        let is_change = edit.hash() != in_prod && edit.hash() != base;
+        // A draft that has been forgotten is its own base, but it is no unedited copy of prod.
+        let is_old = || base.map_or(Ok(true), |base| has_stood_in_prod(self.index, &path.key, base));
+        let is_change = edit.hash() != in_prod && !(edit.hash() == base && is_old()?);
         if is_change && base != in_prod {
             pushed.conflicts.push(path.spelled.clone());
         } else if is_change && edit.base.is_none() && in_prod.is_some() && edit.content.is_some() {
@@ -72,7 +74,7 @@ impl Step<'_> {
         if new != old {
             pushed.changed += 1;
             if let Some(old) = old.as_ref().filter(|old| new.as_ref().is_none_or(|new| new.content != old.content)) {
-                self.retire(database, &old.path.key, old.hash());
+                self.retire(database, &old.path.key, old.hash())?;
             }
             match &new {
                 Some(change) => {

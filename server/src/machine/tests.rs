@@ -6,6 +6,7 @@ use super::*;
 
 struct Machine {
     store: Store,
+    now_unix_ms: i64,
     _folder: tempfile::TempDir,
 }
 
@@ -13,7 +14,11 @@ impl Machine {
     /// With the developer Alice and the reviewer Rae.
     fn new() -> Machine {
         let folder = tempfile::tempdir().unwrap();
-        let machine = Machine { store: Store::open(Folder::open(folder.path()).unwrap(), 0).unwrap(), _folder: folder };
+        let machine = Machine {
+            store: Store::open(Folder::open(folder.path()).unwrap(), 0).unwrap(),
+            now_unix_ms: 7,
+            _folder: folder,
+        };
         machine.run("admin", Action::Found { cluster: ClusterId([0; 16]), token: Hash::of(b"admin") }).unwrap();
         for (name, role) in [("alice", Role::Developer), ("rae", Role::Reviewer)] {
             let token = Hash::of(name.as_bytes());
@@ -23,7 +28,8 @@ impl Machine {
     }
 
     fn run(&self, actor: &str, action: Action) -> Result<Outcome, Refusal> {
-        let command = Command { actor: UserName(actor.into()), at_unix_ms: 7, objects: Vec::new(), action };
+        let command =
+            Command { actor: UserName(actor.into()), at_unix_ms: self.now_unix_ms, objects: Vec::new(), action };
         let mut batch = Batch::default();
         let outcome = apply(&self.store, &command, &mut batch).unwrap();
         self.store.commit(LogPosition { term: 1, node: 1, index: 0 }, batch, &[]).unwrap();
@@ -175,4 +181,18 @@ fn what_was_staged_before_a_collection_cannot_be_published_after_it() {
     machine.run("node 1", Action::Collect { lacked_from: 0 }).unwrap();
     assert!(matches!(publish(None), Err(Refusal::Collected)));
     publish(last_collection_of(&machine.store.index).unwrap()).unwrap();
+}
+
+#[test]
+fn a_draft_is_kept_from_the_last_time_that_it_was_replaced() {
+    let mut machine = Machine::new();
+    for (now_unix_ms, source) in [(10, "1;"), (20, "2;"), (30, "1;"), (40, "3;")] {
+        machine.now_unix_ms = now_unix_ms;
+        machine.push("lib", source);
+    }
+    for (before_unix_ms, is_kept) in [(39, true), (40, false)] {
+        machine.run("node 1", Action::Forget { before_unix_ms }).unwrap();
+        let origin = machine.store.index.first(&keys::origins("lib", Some(Hash::of(b"1;")))).unwrap();
+        assert_eq!(origin.is_some(), is_kept);
+    }
 }

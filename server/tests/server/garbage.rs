@@ -96,3 +96,31 @@ async fn a_folder_whose_base_is_damaged_or_gone_is_refused_untouched() {
     assert!(error.contains("packs/base fails its checksum"), "{error}");
     assert!(files_under(&world.data()) == damaged);
 }
+
+#[tokio::test]
+async fn a_forgotten_draft_that_is_pushed_from_a_folder_is_stored_as_a_conflict() {
+    let world = World::new().await;
+    world.release(vec![file("lib", "1;")]).await;
+    for source in ["2;", "3;"] {
+        world.bob.push(vec![file("lib", source)]).await;
+    }
+    collect_garbage(&world.admin, Some(0)).await;
+    assert_eq!(world.alice.push(vec![edit("lib", "2;", "2;")]).await.conflicts, ["lib"]);
+    assert_eq!(world.alice.contents("dev").await, ["lib: 2;"]);
+}
+
+#[tokio::test]
+async fn what_a_review_froze_keeps_its_writers_and_its_origin() {
+    let world = World::new().await;
+    world.rex.push(vec![file("lent", "1;")]).await;
+    world.rex.close(world.rex.open(&[]).await.unwrap().number).await.unwrap();
+    world.rex.push(vec![deletion("lent")]).await;
+    let open = world.approved(&world.bob, vec![file("lib", "1;")]).await;
+    world.bob.push(vec![edit("lib", "1;", "2;")]).await;
+    collect_garbage(&world.admin, Some(0)).await;
+
+    world.alice.push(vec![edit("lent", "1;", "1;")]).await;
+    assert_eq!(world.alice.open(&[]).await.unwrap().contributors, ["alice", "rex"]);
+    world.bob.promote(open).await.unwrap();
+    assert_eq!(world.bob.read("dev", &["lib"], true).await.unwrap()[0].base, hash("1;"));
+}
