@@ -135,7 +135,10 @@ pub async fn run_all(
 async fn release<S: Store>(clients: &[S], scripts: &Scripts) -> Result<Vec<Script>> {
     let (mut client, scripts) = (clients[0].clone(), scripts.fresh::<S>(READ_SCRIPTS));
     let prepared = client.prepare(&scripts).await?;
-    client.release(prepared).await.map(|()| scripts)
+    client.release(prepared).await?;
+    // What a store does about them in the background is no part of a read.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    Ok(scripts)
 }
 
 /// Questions per second, each about one of the subjects at random.
