@@ -17,7 +17,7 @@ async fn a_slow_watcher_holds_up_nobody_and_is_told_what_it_missed() {
     let (mut slow, mut quick) = (watch(&slow).await, watch(&world.worker).await);
     assert_eq!(quick.message().await.unwrap().unwrap().kind(), Kind::Start);
     for revision in 1..=REVISIONS {
-        world.release(vec![file(&format!("s{revision}"), "1;")]).await;
+        world.release(vec![file("main", format!("{revision};"))]).await;
         assert_eq!(quick.message().await.unwrap().unwrap().cursor.unwrap().revision, revision);
     }
 
