@@ -26,6 +26,7 @@ mod history;
 mod limits;
 mod loads;
 mod machine;
+mod memory;
 mod names;
 mod policy;
 mod raft;

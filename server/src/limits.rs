@@ -163,6 +163,10 @@ pub const LINK_CHECK_BYTES: u64 = 256 << 20;
 pub const DEPENDENTS_CACHE_BYTES: u64 = 128 << 20;
 pub const TEST_RESULT_CACHE_BYTES: u64 = 64 << 20;
 
+/// Freed memory is given back once the server has grown by this much.
+pub const TRIM_GROWTH_KIB: u64 = 128 << 10;
+pub const TRIM_INTERVAL: Duration = Duration::from_millis(250);
+
 /// How many pairs of a target and an entry remember their last closure.
 pub const REMEMBERED_ENTRIES: usize = 20_000;
 
@@ -186,6 +190,9 @@ pub const GIT_WAIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Git objects that wait in memory for a pack.
 pub const GIT_HELD_BYTES: usize = 32 << 20;
+
+/// The quickest level leaves scripts three fifths larger than this one, and higher ones gain little.
+pub const GIT_DEFLATE_LEVEL: i32 = 4;
 
 /// Packs under this size are merged, once there are more than this many.
 pub const GIT_LARGE_PACK_BYTES: usize = 128 << 20;

@@ -20,7 +20,7 @@ use gix_zlib::Compression;
 use super::HASH;
 use crate::chore::Stop;
 use crate::error::{Error, Result};
-use crate::limits::{GIT_HELD_BYTES, GIT_LARGE_PACK_BYTES, GIT_SMALL_PACKS};
+use crate::limits::{GIT_DEFLATE_LEVEL, GIT_HELD_BYTES, GIT_LARGE_PACK_BYTES, GIT_SMALL_PACKS};
 
 pub const PACKS: &str = "objects/pack";
 
@@ -88,6 +88,7 @@ impl Objects {
     /// Makes a pack of what is held. If that fails, all of it is still held.
     pub fn flush(&mut self) -> Result<()> {
         let (count, mut entries) = (self.held.len() as u32, Vec::new());
+        let level = Compression::new(GIT_DEFLATE_LEVEL).expect("the level is valid");
         for (kind, bytes) in self.held.values() {
             self.stop.check()?;
             let header = match kind {
@@ -97,7 +98,7 @@ impl Objects {
                 Kind::Tag => Header::Tag,
             };
             header.write_to(bytes.len() as u64, &mut entries)?;
-            let mut deflate = gix_zlib::stream::deflate::Write::new(&mut entries, Compression::BEST_SPEED);
+            let mut deflate = gix_zlib::stream::deflate::Write::new(&mut entries, level);
             deflate.write_all(bytes).and_then(|()| deflate.flush())?;
         }
         if count > 0 {

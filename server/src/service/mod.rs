@@ -38,6 +38,7 @@ use crate::closures::Closures;
 use crate::error::{Error, Result};
 use crate::git::{self, Mirror};
 use crate::loads::Loads;
+use crate::memory;
 use crate::names::Target;
 use crate::raft::Cluster;
 use crate::store::{Index, Store};
@@ -80,9 +81,14 @@ impl Service {
     }
 
     /// The background work, which goes on until these are dropped.
-    pub fn start_chores(&self) -> Result<[Chore; 3]> {
+    pub fn start_chores(&self) -> Result<[Chore; 4]> {
         let store = || self.store.clone();
-        Ok([self.mirror.clone().follow(store())?, self.loads.clone().keep_saved()?, store().keep_collecting()?])
+        Ok([
+            self.mirror.clone().follow(store())?,
+            self.loads.clone().keep_saved()?,
+            store().keep_collecting()?,
+            memory::keep_trimmed()?,
+        ])
     }
 
     /// The services, with health and reflection, which need no token.
