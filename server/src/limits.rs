@@ -156,6 +156,7 @@ pub const HTTP2_WINDOW_BYTES: u32 = 8 << 20;
 pub const INDEX_CACHE_BYTES: u64 = 64 << 20;
 pub const CLOSURE_CACHE_BYTES: u64 = 256 << 20;
 pub const UNIT_CACHE_BYTES: u64 = 128 << 20;
+pub const READ_CACHE_BYTES: u64 = 32 << 20;
 pub const WAITING_UNITS_BYTES: u64 = 8 << 20;
 pub const INTERFACE_CACHE_BYTES: u64 = 64 << 20;
 /// Of the interfaces that one check of links holds.

@@ -10,6 +10,7 @@ mod promotion;
 mod review_reads;
 mod reviews;
 mod scripts;
+mod single;
 mod users;
 mod watch;
 
@@ -50,6 +51,7 @@ pub struct Service {
     cluster: Arc<Cluster>,
     pub units: Arc<Units>,
     closures: Arc<Closures>,
+    answers: Arc<single::Answers>,
     pub checks: Arc<Checks>,
     mirror: Arc<Mirror>,
     loads: Arc<Loads>,
@@ -76,6 +78,7 @@ impl Service {
             mirror,
             loads,
             indexes: Arc::default(),
+            answers: Arc::default(),
             retrying: Arc::default(),
         })
     }

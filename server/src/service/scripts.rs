@@ -18,7 +18,6 @@ use crate::access::Access;
 use crate::browse::{self, Child};
 use crate::error::{Error, Result, blocking};
 use crate::grep::Search;
-use crate::limits::BRIEF_BYTES;
 use crate::machine::unexpected;
 use crate::names::{self, Target};
 use crate::store::{Index, Store};
@@ -66,7 +65,7 @@ impl Scripts for Service {
         let (caller, request) = admit(request, Access::ReadProd)?;
         let (selection, content) = (names::selection(&request.paths)?, request.content());
         if let ([key], false) = (&selection[..], request.changes_only)
-            && let Some(only) = self.read_one(&readable_target(&request.target, &caller)?, key, content)?
+            && let Some(only) = self.read_single(&readable_target(&request.target, &caller)?, key, content)?
         {
             return Ok(Response::new(stream::iter([Ok(only)]).boxed()));
         }
@@ -217,14 +216,6 @@ impl Service {
         blocking(move || target.and_then(|target| View::read(this.index(), &target, |view| read(&this, &target, view))))
     }
 
-    /// Nothing unless the key is that of one small script, and of no folder.
-    fn read_one(&self, target: &Target, key: &str, content: Content) -> Result<Option<v1::ReadResponse>> {
-        let (view, entry) = View::read(self.index(), target, |view| browse::lone_script(self.index(), view, key))?;
-        let entry = entry.filter(|entry| entry.content.is_some_and(|it| it.size_bytes as usize <= BRIEF_BYTES));
-        let script = entry.map(|entry| describe_script(&self.store, &view, entry, content)).transpose()?;
-        Ok(script.map(|script| v1::ReadResponse { revision: view.revision.0, total_scripts: 1, scripts: vec![script] }))
-    }
-
     fn describe_scripts(
         &self,
         (view, entries): (View, BTreeMap<String, Entry>),
@@ -257,7 +248,7 @@ fn list(
     Ok(entries)
 }
 
-fn describe_script(store: &Store, view: &View, entry: Entry, wanted: Content) -> Result<v1::Script> {
+pub(super) fn describe_script(store: &Store, view: &View, entry: Entry, wanted: Content) -> Result<v1::Script> {
     let hash = entry.content.map(|content| content.hash);
     let (revision, base, in_prod) = match entry.provenance {
         Provenance::Prod(revision) => (revision.0, None, None),
