@@ -14,11 +14,13 @@ use tonic::{Code, Response, Streaming};
 
 use crate::limits::{MAX_READ_OBJECTS_BYTES, OBJECT_BATCH_BYTES, OBJECT_BATCH_NAMES};
 use crate::requests::collect;
-use crate::{Client, Error, Program};
+use crate::{Client, Error, Program, Settings};
 
 /// The objects that one run reads and writes. It asks nothing of the server until the script does.
 pub struct ObjectStore {
     client: OnceCell<Client>,
+    /// Read before the script runs, which could otherwise write a login that sends the token to a server of its own.
+    settings: Result<Settings, String>,
     script: Option<Script>,
     /// Whose data it is, as the server first answered.
     target: OnceCell<String>,
@@ -91,9 +93,9 @@ impl ObjectStore {
     pub fn new(client: Option<Client>, program: &Program) -> ObjectStore {
         let revision = program.revision().filter(|_| program.is_from_prod);
         let script = revision.map(|revision| Script { revision, path: program.entry().to_string() });
-        let client = client.map(OnceCell::from).unwrap_or_default();
         ObjectStore {
-            client,
+            client: client.map(OnceCell::from).unwrap_or_default(),
+            settings: Settings::load().map_err(|error| error.to_string()),
             script,
             target: OnceCell::new(),
             staleness: Duration::ZERO,
@@ -114,7 +116,7 @@ impl ObjectStore {
     fn client(&self) -> Result<&Client, Error> {
         match self.client.get() {
             Some(client) => Ok(client),
-            None => Client::from_environment()
+            None => Client::new(self.settings.clone().map_err(Error::Invalid)?)
                 .map(|client| self.client.get_or_init(|| client.with_staleness(self.staleness))),
         }
     }

@@ -91,6 +91,9 @@ pub const GROUP_COMMIT_BYTES: usize = 64 << 20;
 pub const LOG_BYTES: u64 = 32 << 20;
 pub const LOG_ENTRIES: u64 = 20_000;
 
+/// Changed objects that the lookups of one commit are compared with, counting each once for each lookup.
+pub const MAX_CHECKED_OBJECTS: usize = 100_000;
+
 pub const MAX_NODES: usize = 64;
 
 /// A follower stands for election after the longer timeout and a random one: about a second after it last heard a leader.

@@ -40,6 +40,8 @@ pub const FETCHED_AHEAD_BYTES: usize = 4 << 20;
 /// How often a transaction is tried, unless the script says. The wait between two attempts doubles up to the second.
 pub const TRANSACTION_ATTEMPTS: usize = 100;
 pub const MAX_TRANSACTION_WAIT: Duration = Duration::from_millis(100);
+/// Of one stored object in a run. Each is loaded again at every save of it.
+pub const MAX_HANDLES: usize = 16;
 /// Of one commit of objects.
 pub const MAX_COMMIT_OBJECTS: usize = 250_000;
 pub const MAX_COMMIT_BYTES: usize = 128 << 20;

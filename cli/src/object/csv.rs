@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use argot_client::formats::{parse_csv, to_csv};
-use argot_client::stored::{Fields, Stored, is_field_name, name_key};
+use argot_client::stored::{Fields, Stored, is_field_name, name_key, time_text};
 use argot_client::{Data, RunError};
 use serde_json::json;
 
@@ -183,7 +183,7 @@ fn cell(value: Option<&Stored>, of: &str) -> Data {
         Some(Stored::Float(value)) => (*value).into(),
         Some(Stored::Decimal(value)) => (*value).into(),
         Some(Stored::Date(date)) => (*date).into(),
-        Some(Stored::Time(time)) => time.to_string().into(),
+        Some(Stored::Time(time)) => time_text(time).into(),
         Some(Stored::Reference(names)) => names.1[..].into(),
         Some(Stored::String(text)) => text[..].into(),
         _ => Data::Null,

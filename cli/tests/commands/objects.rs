@@ -84,7 +84,7 @@ macro_rules! scripts {
     ($($name:ident),*) => { $(#[test] fn $name() { check(concat!(stringify!($name), ".argot")); })* };
 }
 
-scripts!(batches, history, snapshots, transactions, values);
+scripts!(batches, handles, history, snapshots, transactions, values);
 
 impl Site {
     /// Puts [`BOOKING`] in prod, and adds the user `feed` with the data role.

@@ -6,7 +6,7 @@ use argot_migrations::current::*;
 use super::{Refusal, Step};
 use crate::data::{self, Snapshot};
 use crate::error::Result;
-use crate::limits::CHANGED_NAMES_PER_ROW;
+use crate::limits::{CHANGED_NAMES_PER_ROW, MAX_CHECKED_OBJECTS};
 use crate::view::{head, prod_version};
 
 impl Step<'_> {
@@ -22,7 +22,8 @@ impl Step<'_> {
         let (user, last) = (self.command.actor.clone(), self.index.first(&keys::data_commits())?);
         let layer = if to_prod { Layer::Prod } else { Layer::Overlay(user.clone()) };
         let now = Snapshot { layer, sequence: last.as_ref().map(|last| last.summary.sequence).unwrap_or_default() };
-        self.for_each(reads, |step, read| step.check_read(&now, read))?;
+        let mut allowance = MAX_CHECKED_OBJECTS;
+        self.for_each(reads, |step, read| step.check_read(&now, read, &mut allowance))?;
 
         let (sequence, layer, script) = (Sequence(now.sequence.0 + 1), now.layer.clone(), script.cloned());
         let mut summary = DataSummary { sequence, layer, script, saved: 0, removed: 0, digest: DataDigest::default() };
@@ -62,7 +63,8 @@ impl Step<'_> {
         if is_sound { Ok(()) } else { Err(Refusal::NoProdScript.into()) }
     }
 
-    fn check_read(&self, now: &Snapshot, read: &ObjectRead) -> Result<()> {
+    /// All writes wait for this. So past an allowance a change counts as a conflict, and the next attempt begins after it.
+    fn check_read(&self, now: &Snapshot, read: &ObjectRead, allowance: &mut usize) -> Result<()> {
         let (index, class, then) = (self.index, &read.class.key, now.at(read.sequence));
         if !now.has_changes(index, class, read.sequence) {
             return Ok(());
@@ -72,10 +74,14 @@ impl Step<'_> {
             _ => &Vec::from_iter(now.changes(index, class, read.sequence)?),
         };
         for name in names {
+            let conflict = || Refusal::DataConflict(read.class.spelled.clone(), name.clone());
+            if !matches!(read.filter, ObjectFilter::Names(_)) {
+                *allowance = allowance.checked_sub(1).ok_or_else(conflict)?;
+            }
             let [old, new] = [&then, now].map(|snapshot| snapshot.get(index, class, name));
             let [old, new] = [old?, new?].map(|version| version.map(|version| version.write.state));
-            if old != new && (selects(&read.filter, old)? || selects(&read.filter, new)?) {
-                return Err(Refusal::DataConflict(read.class.spelled.clone(), name.clone()).into());
+            if old != new && (selects(&read.filter, old) || selects(&read.filter, new)) {
+                return Err(conflict().into());
             }
         }
         Ok(())
@@ -100,9 +106,10 @@ impl Step<'_> {
 }
 
 /// A large object counts as selected. It lies in the packs, and no verdict may depend on whether this node can read it.
-fn selects(filter: &ObjectFilter, state: Option<ObjectState>) -> Result<bool> {
+/// So does one that cannot be parsed, as an error here would stop every node.
+fn selects(filter: &ObjectFilter, state: Option<ObjectState>) -> bool {
     match (filter, state) {
-        (ObjectFilter::Field(filter), Some(ObjectState::Inline(json))) => data::matches(&json, filter),
-        (_, state) => Ok(state.is_some()),
+        (ObjectFilter::Field(filter), Some(ObjectState::Inline(json))) => data::matches(&json, filter).unwrap_or(true),
+        (_, state) => state.is_some(),
     }
 }

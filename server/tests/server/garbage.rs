@@ -81,7 +81,13 @@ async fn garbage_that_is_pushed_again_during_a_collection_stays() {
 #[tokio::test]
 async fn a_folder_whose_base_is_damaged_or_gone_is_refused_untouched() {
     let mut world = World::new().await;
+    let log_bytes = || world.data().join("commands.log").metadata().unwrap().len();
+    let uncut_bytes = log_bytes();
     collect_garbage(&world.admin, None).await;
+    // Until then the log could stand in for the base.
+    while log_bytes() >= uncut_bytes {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
     world.stop().await;
     let (base, seal) = (world.data().join("packs/base"), world.data().join("index/SEAL"));
     let whole = fs::read(&base).unwrap();

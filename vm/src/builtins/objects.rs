@@ -113,6 +113,8 @@ fn as_of(call: Call<'_>) -> Outcome {
 fn history(call: Call<'_>) -> Outcome {
     let (present, (world, of), name) = (present(call)?, reader(call)?, call.str(1)?);
     check_names(of, name)?;
+    // This makes it a read of the open transaction.
+    world.load(of, &[name])?;
     let describe = |Version { sequence, unix_ms, user, json }| {
         let time = jiff::Timestamp::from_millisecond(unix_ms).unwrap_or_default();
         let fields = json.map_or(Ok(Value::NULL), |json| Importer { world: present, owner: of }.all_fields(&json));

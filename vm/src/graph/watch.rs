@@ -70,6 +70,11 @@ impl Graph {
         self.state.borrow().watch.as_ref().map_or(0, |watch| watch.sets.len())
     }
 
+    /// Lets all but so many of the watched `Set`s stand, whatever is undone later.
+    pub fn keep_sets(&self, watched: usize) {
+        self.state.borrow_mut().watch.iter_mut().for_each(|watch| watch.sets.truncate(watched));
+    }
+
     /// Undoes all but so many of the watched `Set`s. The scenarios that a stopped run has left open end first.
     pub fn undo_sets(&self, kept: usize) {
         let state = &mut *self.state.borrow_mut();

@@ -41,6 +41,8 @@ pub struct Session {
     pasts: RefCell<HashMap<u64, u32>>,
     types: types::Types,
     pending: RefCell<Pending>,
+    /// The numbers of the new objects that were saved and are no handles. To save one again could undo others' commits.
+    copies: RefCell<foldhash::HashSet<u32>>,
     last_commit: Cell<u64>,
     /// What the shelves hold, and the most that they ever have.
     held_bytes: Cell<(usize, usize)>,

@@ -40,7 +40,7 @@ pub struct Lookup {
 #[derive(Default)]
 pub struct Entry {
     pub content: Content,
-    /// One for each Class of this name that the program has, so nearly always one.
+    /// One for each Class of this name that the program has, and for each new object that was saved over it.
     pub handles: SmallVec<[Object; 1]>,
     /// Changes when the object comes or goes.
     pub existence: Option<Source>,
@@ -80,7 +80,7 @@ impl Shelf {
         let comes_or_goes = content.exists.is_none() || content.exists != entry.content.exists;
         let sources = [writes, listing.filter(|_| comes_or_goes), entry.existence.filter(|_| comes_or_goes)];
         sources.into_iter().flatten().for_each(|source| source.change(runtime));
-        let json = content.json.or_else(|| entry.content.json.clone());
+        let json = content.json.or_else(|| entry.content.json.clone().filter(|_| !entry.handles.is_empty()));
         std::mem::replace(&mut entry.content, Content { json, ..content })
     }
 

@@ -61,6 +61,8 @@ impl World<'_> {
             graph.undo_sets(sets);
             pending.borrow_mut().loose.truncate(loose);
             let undone = self.undo_writes(writes);
+            // Handles have just been loaded again. An outer transaction must not take that back.
+            graph.keep_sets(sets);
             undone.err().filter(|_| !fault.is_fatal()).unwrap_or(fault)
         })
     }

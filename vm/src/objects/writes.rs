@@ -10,7 +10,7 @@ use super::fetch::by_names;
 use super::shelf::{Content, Name};
 use super::{Exporter, World, check_names, name_of};
 use crate::graph::Object;
-use crate::limits::{MAX_COMMIT_BYTES, MAX_COMMIT_OBJECTS};
+use crate::limits::{MAX_COMMIT_BYTES, MAX_COMMIT_OBJECTS, MAX_HANDLES};
 use crate::runtime::{Fault, Kind, Outcome, Type};
 use crate::stored::{self, Fields, Read, Write, name_key};
 
@@ -34,8 +34,10 @@ pub struct Written {
     was_own: bool,
     /// The handles that held their values already. Others may load what is being undone.
     loaded: SmallVec<[Object; 1]>,
-    /// A new object that became the stored one's handle.
+    /// A new object that became a handle of the stored one.
     adopted: Option<Object>,
+    /// The number of one that did not, as there are too many to keep up to date.
+    copy: Option<u32>,
 }
 
 impl World<'_> {
@@ -92,7 +94,12 @@ impl World<'_> {
                 .collect()
         });
         let sequence = self.store()?.commit(&reads, &writes)?;
-        written.iter().for_each(|((_, name), class)| self.shelf(class).entry(name).committed = sequence);
+        for ((_, name), class) in &written {
+            let mut shelf = self.shelf(class);
+            let entry = shelf.entry(name);
+            (entry.committed, entry.was_read) = (sequence, entry.was_read || !entry.handles.is_empty());
+        }
+        self.runtime.objects.copies.borrow_mut().extend(pending.writes.iter().filter_map(|written| written.copy));
         self.runtime.objects.last_commit.set(sequence);
         drop(pending);
         self.runtime.objects.pending.borrow_mut().writes.clear();
@@ -103,7 +110,7 @@ impl World<'_> {
     pub(super) fn undo_writes(self, kept: usize) -> Outcome<()> {
         let undone: Vec<_> = self.runtime.objects.pending.borrow_mut().writes.drain(kept..).collect();
         let mut stale = Vec::new();
-        for Written { of, name, old, was_own, loaded, adopted } in undone.into_iter().rev() {
+        for Written { of, name, old, was_own, loaded, adopted, .. } in undone.into_iter().rev() {
             self.replace(&of.name, &name, old.clone());
             let mut shelf = self.shelf(&of.name);
             // A listing since the write has passed over what the snapshot holds under this name.
@@ -142,13 +149,22 @@ impl World<'_> {
         let was_own = shelf.own.contains(&name);
         shelf.note_own(&name);
         let handles = &mut shelf.entry(&name).handles;
-        let is_first = |object: &Object| object.world() == 0 && !handles.iter().any(|it| std::ptr::eq(it.of(), of));
-        let adopted = object.filter(is_first);
+        let new = object.filter(|object| object.world() == 0 && !handles.contains(object));
+        let adopted = new.filter(|_| handles.len() < MAX_HANDLES);
+        let copy = new.filter(|_| adopted.is_none()).map(|object| object.number());
         handles.extend(adopted.inspect(|object| object.set_loader(loader)));
         let loaded: SmallVec<_> = handles.iter().copied().filter(|handle| handle.is_loaded()).collect();
         drop(shelf);
         let others: Vec<_> = loaded.iter().copied().filter(|it| object.is_some_and(|saved| saved != *it)).collect();
-        self.runtime.objects.pending.borrow_mut().writes.push(Written { of, name, old, was_own, loaded, adopted });
+        self.runtime.objects.pending.borrow_mut().writes.push(Written {
+            of,
+            name,
+            old,
+            was_own,
+            loaded,
+            adopted,
+            copy,
+        });
         self.reload(&others)
     }
 
@@ -159,6 +175,10 @@ impl World<'_> {
             let what =
                 format!("{class} {name:?} was set before the transaction, and another commit has written it since");
             return Err(Fault::new(Kind::Conflict, format!("{what}; set it inside the transaction")));
+        }
+        if self.runtime.objects.copies.borrow().contains(&object.number()) {
+            let what = format!("this {class} {name:?} does not follow the stored one, which {MAX_HANDLES} others do");
+            return Err(Fault::new(Kind::Conflict, format!("{what}; get that with Load Object")));
         }
         self.runtime.objects.types.remember(object.of());
         let mut exporter = Exporter::new(self.runtime);

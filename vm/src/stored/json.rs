@@ -105,7 +105,7 @@ impl Serialize for Stored {
             Stored::Float(value) => tagged(to, "$float", value.to_string().replace("inf", "Infinity")),
             Stored::String(text) => text.serialize(to),
             Stored::Date(date) => tagged(to, "$date", date.to_string()),
-            Stored::Time(time) => tagged(to, "$time", time.to_string()),
+            Stored::Time(time) => tagged(to, "$time", time_text(time)),
             Stored::Decimal(value) => tagged(to, "$decimal", value.to_string()),
             Stored::Array(items) => items.serialize(to),
             Stored::Set(items) => tagged(to, "$set", items),
@@ -206,6 +206,15 @@ fn read_tagged<'de, A: MapAccess<'de>>(tag: &str, map: &mut A) -> Result<Stored,
         _ => Err("the tags are $date, $time, $decimal, $float, $set, $map, $instance and $ref".into()),
     };
     value.map_err(|why| de::Error::custom(format!("{}: {why}", &tag[..tag.floor_char_boundary(60)])))
+}
+
+/// An offset is written to the minute, so a Time whose offset has seconds is written in UTC, with its zone.
+pub fn time_text(time: &ZonedDateTime) -> String {
+    let text = time.to_string();
+    match text.find('[') {
+        Some(zone) if time.offset().seconds() % 60 != 0 => format!("{}{}", time.timestamp(), &text[zone..]),
+        _ => text,
+    }
 }
 
 /// The instant holds, should the zone's rules have changed since it was written.

@@ -12,6 +12,7 @@ use jiff::ZonedDateTime;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 
+pub use self::json::time_text;
 pub(crate) use self::json::{references, too_deep, too_large};
 pub use self::store::{Filter, Found, Moment, Objects, Query, Read, StoreError, Version, Write};
 use crate::limits::MAX_OBJECT_NAME_BYTES;
@@ -59,6 +60,10 @@ impl Stored {
             Stored::Int(value) => value.to_string(),
             // Adding 0 turns -0.0 into 0.0.
             Stored::Float(value) if value.fract() == 0.0 => format!("{:.0}", value + 0.0),
+            // These end within a Decimal's 28 places, so one may equal them.
+            Stored::Float(value) if (value * f64::from(1 << 28)).fract() == 0.0 => {
+                format!("{value:.28}").trim_end_matches('0').into()
+            }
             Stored::Float(value) => format!("f{value:e}"),
             Stored::Decimal(value) => value.normalize().to_string(),
             Stored::String(text) => format!("s{text}"),

@@ -35,10 +35,17 @@ pub fn give_types(header: &mut Header<'_>, given: Option<Mark>) -> Outcome<()> {
     Ok(())
 }
 
-/// Codes are no numbers: `007`, `555 123 456`, and more digits than an Int holds.
+/// Codes are no numbers: `007`, `555 123 456`, `26875E101`, and more digits than an Int holds.
 fn number(cell: &str, marks: &mut Vec<Mark>, open_marks: &mut Vec<Mark>) -> Option<CellType> {
     if cell.parse::<i64>().is_ok() {
         return Some(if numbers::is_plain(cell) { CellType::Int } else { CellType::String });
+    }
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    if cell
+        .split_once(['e', 'E'])
+        .is_some_and(|(before, after)| before.len() > 1 && is_digits(before) && is_digits(after))
+    {
+        return None;
     }
     let spelled = Spelled::of(cell).filter(|spelled| !spelled.looks_like_code())?;
     let (shown, list) = match spelled.mark() {

@@ -87,7 +87,8 @@ fn below_title(source: Source<'_>) -> Outcome<usize> {
     let firsts = sample(source, |row| {
         let filled = row.cells().filter(|cell| !cell.trim().is_empty()).count();
         let has_number = row.cells().any(|cell| cell.trim().starts_with(|c: char| c.is_ascii_digit()));
-        (filled == 1 && (row.width() == 1 || length > 2), has_number, row.source.at)
+        let is_prose = source.separator != b',' && (length == 2 || row.cells().any(|cell| cell.starts_with(' ')));
+        (filled == 1 && (row.width() == 1 || length > 2), has_number || is_prose, row.source.at)
     });
     match firsts.into_iter().enumerate().find(|(_, (is_title, ..))| !is_title) {
         Some((1.., (_, true, at))) => Err(Source { at, ..source }.fault(

@@ -3,7 +3,7 @@
 use std::io;
 
 use argot_syntax::names::fold;
-use csv::{ByteRecord, WriterBuilder};
+use csv::{ByteRecord, QuoteStyle, WriterBuilder};
 
 use super::formulas;
 use crate::formats::output::Output;
@@ -15,7 +15,10 @@ use crate::value::{Items, Value, View, heap};
 
 pub fn write(runtime: &Runtime, rows: Items<'_>, columns: Option<Items<'_>>, separator: u8) -> Outcome {
     let names = columns.map_or_else(|| all_names(rows), |columns| Ok(columns.iter().collect()))?;
-    let out = WriterBuilder::new().delimiter(separator).flexible(true).from_writer(Output::default());
+    // A lone column shows no separator, so a reader might take the `;` in its cells for one.
+    let quoting = if names.len() == 1 { QuoteStyle::NonNumeric } else { QuoteStyle::Necessary };
+    let out =
+        WriterBuilder::new().quote_style(quoting).delimiter(separator).flexible(true).from_writer(Output::default());
     let mut writer = Writer { runtime, out, row: ByteRecord::new(), text: String::new(), slots: None };
     if !names.is_empty() {
         names.iter().try_for_each(|name| writer.cell(name))?;
