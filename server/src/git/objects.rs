@@ -51,6 +51,7 @@ impl Objects {
         for folder in [PACKS, SCRATCH] {
             fs::create_dir_all(repository.join(folder))?;
         }
+        ["objects", ".."].iter().try_for_each(|parent| sync_folder(&repository.join(parent)))?;
         Ok(Objects { repository: repository.into(), packs, held: HashMap::new(), held_bytes: 0, stop: stop.clone() })
     }
 

@@ -1,7 +1,6 @@
 //! Disks that fail: power loss, which takes every byte and every name that was not synced, and a disk that is full.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -30,7 +29,7 @@ impl Cluster {
     /// Of a node that has been killed.
     pub fn discard_unsynced(&self, node: usize) {
         let data = self.site.path(Cluster::folder(node));
-        let inode = data.metadata().unwrap().ino().to_string();
+        let inode = fs::read_to_string(self.copies(node).join("root")).unwrap();
         fs::remove_dir_all(&data).unwrap();
         restore(&data, &inode, &self.copies(node));
         // The same kernel runs on, which it would not.
