@@ -81,7 +81,10 @@ class Site {
   /** A browser of the user's own, which signs in on its way to an address. */
   async visit(user, address, options = {}) {
     const page = await this.browser.newPage({ baseURL: this.address, viewport: { width: 1440, height: 900 }, ...options });
-    page.on("console", (message) => this.complaints.push(message.text()));
+    page.on("console", (message) => {
+      // Chromium may say this of a closed dialog's `autofocus` when a URL has a fragment. That applies only on opening.
+      if (!message.text().startsWith("Autofocus processing was blocked")) this.complaints.push(message.text());
+    });
     page.on("pageerror", (error) => this.complaints.push(String(error)));
     await page.goto(address);
     await this.signIn(page, user);

@@ -102,6 +102,7 @@ async fn every_read_at_every_moment_agrees_with_a_model() {
         }
         assert_eq!(sequence, moments.len() as u64 - 1, "round {round}");
         if round % 50 == 49 {
+            world.admin.cluster().collect(argot_proto::v1::CollectRequest::default()).await.unwrap();
             // The first restart keeps the indexes on fields, and the others lose them.
             world.stop().await;
             (round > 49).then(|| std::fs::remove_dir_all(world.data().join("index")).unwrap());
