@@ -101,6 +101,10 @@ impl From<Error> for Status {
 }
 
 impl Error {
+    pub fn catching_up() -> Error {
+        Error::Unavailable("this node is still catching up with its cluster".into())
+    }
+
     fn code(&self) -> Code {
         match self {
             Error::BadInput(_) => Code::InvalidArgument,

@@ -10,7 +10,7 @@ use argot_migrations::current::*;
 use parking_lot::Mutex;
 
 use super::{Snapshot, field_key, fields, newest, version_in};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::{Rows, Store};
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl FieldIndex<'_> {
         }
         if self.store.is_adopting_base()? {
             // The commit may be there before what it wrote, and the index would then lack that for good.
-            return Err(crate::error::Error::Unavailable("this node is still catching up with its cluster".into()));
+            return Err(Error::catching_up());
         }
         let mut done = BTreeSet::new();
         for names in super::changes_in(&self.store.index, self.layer, self.class, reach, sequence) {

@@ -63,8 +63,8 @@ impl Cluster {
     /// Returns once the store holds all that was acknowledged, anywhere, up to `staleness` before this call.
     pub async fn catch_up(&self, staleness: Duration) -> Result<()> {
         let arrived = Instant::now();
-        let is_recent = self.freshness.current_at.lock().is_some_and(|at| arrived - at < staleness);
-        if self.is_whole_cluster() || (is_recent && !self.store.is_adopting_base()?) {
+        let is_recent = || self.freshness.current_at.lock().is_some_and(|at| arrived - at < staleness);
+        if self.is_whole_cluster() || (is_recent() && !self.store.is_adopting_base()?) {
             return Ok(());
         }
         let (asked, entry) = self.ask_since(arrived).await?;
@@ -186,7 +186,7 @@ impl Cluster {
     async fn applied(&self, entry: u64) -> Result<()> {
         let mut next_entry = self.progress.next_entry.subscribe();
         let applied = timeout(CATCH_UP_TIMEOUT, next_entry.wait_for(|next| *next > entry)).await;
-        applied.map(drop).map_err(|_| Error::Unavailable("this node is still catching up with its cluster".into()))
+        applied.map(drop).map_err(|_| Error::catching_up())
     }
 }
 
