@@ -8,6 +8,7 @@ mod highlight;
 mod lexer;
 pub mod limits;
 pub mod names;
+pub mod outline;
 mod parser;
 mod path;
 mod resolver;
@@ -20,11 +21,16 @@ pub use resolver::Builtins;
 
 /// Parses a script and binds each of its names.
 pub fn analyse(source: &str, builtins: &dyn Builtins) -> Result<ast::Script, Vec<Diagnostic>> {
-    if source.len() > limits::MAX_SOURCE_BYTES {
-        let message = format!("the script has {} bytes, and the limit is {}", source.len(), limits::MAX_SOURCE_BYTES);
-        return Err(vec![Span::START.error(message).with_help("split it into scripts that link each other")]);
-    }
+    check_size(source).map_err(|error| vec![error])?;
     let mut script = parser::parse(&lexer::normalise(source)).map_err(|error| vec![*error])?;
     resolver::resolve(&mut script, builtins)?;
     Ok(script)
+}
+
+fn check_size(source: &str) -> Result<(), Diagnostic> {
+    if source.len() > limits::MAX_SOURCE_BYTES {
+        let message = format!("the script has {} bytes, and the limit is {}", source.len(), limits::MAX_SOURCE_BYTES);
+        return Err(Span::START.error(message).with_help("split it into scripts that link each other"));
+    }
+    Ok(())
 }

@@ -41,24 +41,31 @@ pub(crate) enum Form {
 }
 
 const FORMS: [(Form, &str); 17] = [
-    (Form::If, "if"),
-    (Form::Else, "else"),
-    (Form::ElseIf, "else if"),
-    (Form::While, "while"),
-    (Form::For, "for"),
-    (Form::ForEach, "for each"),
-    (Form::Break, "break"),
-    (Form::Continue, "continue"),
-    (Form::Return, "return"),
-    (Form::Try, "try"),
-    (Form::Catch, "catch"),
-    (Form::Func, "func"),
-    (Form::Const, "const"),
-    (Form::Link, "link"),
-    (Form::Type, "type"),
-    (Form::Class, "class"),
-    (Form::Scenario, "scenario"),
+    (Form::If, "If"),
+    (Form::Else, "Else"),
+    (Form::ElseIf, "Else If"),
+    (Form::While, "While"),
+    (Form::For, "For"),
+    (Form::ForEach, "For Each"),
+    (Form::Break, "Break"),
+    (Form::Continue, "Continue"),
+    (Form::Return, "Return"),
+    (Form::Try, "Try"),
+    (Form::Catch, "Catch"),
+    (Form::Func, "Func"),
+    (Form::Const, "Const"),
+    (Form::Link, "Link"),
+    (Form::Type, "Type"),
+    (Form::Class, "Class"),
+    (Form::Scenario, "Scenario"),
 ];
+
+impl Form {
+    /// As the manual writes it.
+    pub(crate) fn spelling(self) -> &'static str {
+        FORMS[self as usize].1
+    }
+}
 
 /// The names of one script.
 #[derive(Debug)]

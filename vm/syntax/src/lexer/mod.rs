@@ -45,6 +45,16 @@ pub(crate) struct Token {
     pub span: Span,
     /// For an opening bracket, the index of the token that closes it.
     pub partner: Option<u32>,
+    pub landmarks: Landmarks,
+}
+
+/// What the parser has found a token to be, where that does not show in the tree.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Landmarks {
+    pub opens_block: bool,
+    /// It is a form's name, and no variable or field that is spelled like one.
+    pub is_form: bool,
+    pub ends_statement: bool,
 }
 
 pub(crate) struct Tokens {
@@ -65,9 +75,14 @@ pub(crate) fn after_interpreter_line(text: &str) -> usize {
 }
 
 pub(crate) fn tokenise(text: &str) -> Parsed<Tokens> {
+    tokenise_with(text, |_| {})
+}
+
+/// Also tells `locate` the bytes of each token.
+pub(crate) fn tokenise_with(text: &str, locate: impl FnMut(Range<usize>)) -> Parsed<Tokens> {
     let mut lexer = Lexer::new(text);
     lexer.tokens.list.reserve(text.len() / 4);
-    lexer.run()?;
+    lexer.run(locate)?;
     Ok(lexer.tokens)
 }
 
@@ -109,7 +124,7 @@ impl<'a> Lexer<'a> {
         &self.tokens.names
     }
 
-    fn run(&mut self) -> Parsed<()> {
+    fn run(&mut self, mut locate: impl FnMut(Range<usize>)) -> Parsed<()> {
         let is_ascii = self.text.is_ascii();
         if !is_ascii && let Some((at, c)) = self.text.char_indices().find(|(_, c)| is_hidden_control(*c)) {
             let message = format!("the bidirectional control character U+{:04X} can disguise code", c as u32);
@@ -128,7 +143,8 @@ impl<'a> Lexer<'a> {
                 self.span_at(self.at);
             }
             let span = Span { line, column, length: if self.line == line { (self.column - column).max(1) } else { 1 } };
-            self.tokens.list.push(Token { kind, span, partner: None });
+            self.tokens.list.push(Token { kind, span, partner: None, landmarks: Landmarks::default() });
+            locate(start..self.at);
             match kind {
                 Kind::End => return Ok(()),
                 Kind::Mark(mark) => self.pair_brackets(mark, span)?,

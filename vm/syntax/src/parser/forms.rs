@@ -23,6 +23,7 @@ impl Parser {
 
     pub(super) fn form(&mut self, form: Form) -> Parsed<Expr> {
         let span = self.span();
+        self.tokens.list[self.at].landmarks.is_form = true;
         if form == Form::Func {
             let function = self.function()?;
             return self.node(ExprKind::Func(function), span);

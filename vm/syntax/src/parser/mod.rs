@@ -21,8 +21,13 @@ pub(crate) fn parse(text: &str) -> Parsed<Script> {
 }
 
 fn parse_with(text: &str, has_classes: bool) -> Parsed<Script> {
+    parse_tokens(tokenise(text)?, has_classes).map(|(script, _)| script)
+}
+
+/// Gives the tokens back, with their landmarks.
+pub(crate) fn parse_tokens(tokens: Tokens, has_classes: bool) -> Parsed<(Script, Vec<Token>)> {
     let mut parser = Parser {
-        tokens: tokenise(text)?,
+        tokens,
         at: 0,
         depth: 0,
         in_brackets: false,
@@ -45,7 +50,7 @@ fn parse_with(text: &str, has_classes: bool) -> Parsed<Script> {
     }
     let Parser { tokens, mut functions, definitions, links, .. } = parser;
     functions[0].body = body;
-    Ok(Script { names: tokens.names, functions, definitions, links })
+    Ok((Script { names: tokens.names, functions, definitions, links }, tokens.list))
 }
 
 struct Parser {
@@ -95,6 +100,7 @@ impl Parser {
             return Err(name.span.error(message).with_help("choose another name").into());
         }
         self.advance();
+        self.tokens.list[self.at].landmarks.is_form = true;
         let (kind, function) = match form {
             Form::Link => return self.link(name),
             Form::Func => (DefinitionKind::Func, self.function()?),
@@ -142,7 +148,8 @@ impl Parser {
     }
 
     fn end_statement(&mut self) -> Parsed<()> {
-        let previous = self.token(self.at - 1);
+        let previous = &mut self.tokens.list[self.at - 1];
+        previous.landmarks.ends_statement = true;
         if previous.kind == Kind::Mark(b'}') || matches!(self.peek(), Kind::End | Kind::Mark(b'}')) || self.accept(b';')
         {
             return Ok(());
@@ -164,6 +171,7 @@ impl Parser {
         if !self.accept(b'{') {
             return Err(self.unexpected("`{`").with_help("a block needs its braces: `{ ... }`").into());
         }
+        self.tokens.list[self.at - 1].landmarks.opens_block = true;
         let outer = std::mem::replace(&mut self.in_brackets, false);
         let mut statements = Vec::new();
         while !self.accept(b'}') {
