@@ -18,6 +18,8 @@ pub enum Keeping {
     Synced,
     /// It is synced, and only its owner can read it.
     Secret,
+    /// It is a copy for its owner to read, and not to edit.
+    Shown,
 }
 
 /// A script's bytes. One that is too large is refused without reading it all.
@@ -41,13 +43,17 @@ pub fn replace(path: &Path, bytes: &[u8], keeping: Keeping) -> Result<(), Error>
     let write = || {
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
-        let mode = if keeping == Keeping::Secret { 0o600 } else { 0o666 };
+        let mode = match keeping {
+            Keeping::Ordinary | Keeping::Synced => 0o666,
+            Keeping::Secret => 0o600,
+            Keeping::Shown => 0o400,
+        };
         let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
         if let (Keeping::Ordinary, Ok(old)) = (keeping, fs::metadata(path)) {
             file.as_file().set_permissions(old.permissions())?;
         }
         file.as_file_mut().write_all(bytes)?;
-        if keeping != Keeping::Ordinary {
+        if matches!(keeping, Keeping::Synced | Keeping::Secret) {
             file.as_file().sync_data()?;
         }
         file.persist(path).map(drop).map_err(io::Error::from)

@@ -25,6 +25,7 @@ mod requests;
 mod reviews;
 mod root;
 mod settings;
+mod stored_scripts;
 mod suite;
 mod target;
 mod watch;
@@ -44,13 +45,15 @@ pub use cache::Cache;
 pub use connection::{Client, Progress};
 pub use error::Error;
 pub use folder::{
-    Difference, Discarded, Folder, Item, Kind, Pulled, PushOptions, Pushed, Rebased, RemoveOptions, Renamed, Since,
-    Status,
+    Difference, Discarded, Folder, Item, Kind, Pulled, PushOptions, Pushed, Rebased, RemoveOptions, Renamed,
+    ScriptFile, ScriptFolder, Since, Status, read_source, stamp_of,
 };
 pub use host::Access;
 pub use objects::ObjectStore;
-pub use place::Place;
+pub use parallel::map_in_parallel;
+pub use place::{Place, working_root};
 pub use program::{ImageSize, Program, Stage};
+pub use root::{Root, strip_extension};
 pub use settings::Settings;
 pub use suite::Suite;
 pub use target::{Database, Selection, Target, parse_path};

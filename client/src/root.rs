@@ -53,6 +53,13 @@ impl Root {
         Ok((Root::at(root.to_owned()), inner))
     }
 
+    /// The same for a file's folder, and the way to the file.
+    pub fn around_file(file: &Path) -> Result<(Root, PathBuf), Error> {
+        let (root, inner) =
+            Root::around(file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref()))?;
+        Ok((root, inner.join(file.file_name().unwrap_or_default())))
+    }
+
     pub fn at(folder: PathBuf) -> Root {
         Root { folder, listings: HashMap::new() }
     }

@@ -26,8 +26,8 @@ mod value;
 pub use argot_syntax::ast::DefinitionKind;
 pub use argot_syntax::limits::MAX_SOURCE_BYTES;
 pub use argot_syntax::{Diagnostic, PathError, ScriptPath, escape_controls, normalise};
-pub use builtins::library_page;
-pub use bytecode::{BYTECODE_VERSION, Call, Damage, Definition, Interface, Link, Rigour, Unit, Use};
+pub use builtins::{Table as BuiltinNames, library_page};
+pub use bytecode::{BYTECODE_VERSION, Call, Damage, Definition, Interface, Link, Rigour, Unit, Use, misfit_calls};
 pub use compiler::{compile, compile_unoptimised};
 pub use embed::{
     Data, Engine, HostMethod, HostType, Instance, LoadError, Opaque, Options, RunError, Script, Scripts, Sources,

@@ -86,6 +86,11 @@ impl Cache {
         Cache { limit_bytes, ..self }
     }
 
+    /// The folder that the user named.
+    pub(crate) fn home(&self) -> Option<&Path> {
+        self.folder.as_deref()?.parent()
+    }
+
     pub(crate) fn shelf(&self, family_names: &[impl AsRef<[u8]>], program: &[u8]) -> Shelf {
         let head = |family: &[u8], program: &[u8]| {
             let hash =

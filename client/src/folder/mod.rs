@@ -6,6 +6,7 @@
 mod base;
 mod diff;
 mod disk;
+mod listing;
 mod merge;
 mod pull;
 mod push;
@@ -31,6 +32,7 @@ use crate::place::{Place, working_root};
 use crate::root::Root;
 use crate::{Client, Database, Error};
 pub use diff::{Difference, Since};
+pub use listing::{ScriptFile, ScriptFolder, read_source, stamp_of};
 pub use pull::Pulled;
 pub use push::{PushOptions, Pushed};
 pub use rebase::Rebased;

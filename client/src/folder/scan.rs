@@ -25,6 +25,8 @@ pub struct Scan {
     pub problems: Vec<String>,
     /// What was passed over, although the user may have meant it.
     pub warnings: Vec<String>,
+    /// The folders that were passed over because they are roots themselves.
+    pub roots: Vec<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -48,6 +50,8 @@ enum Sighting {
     Folder(Box<Subfolder>),
     Problem(String),
     Warning(String),
+    /// A folder with its own `argot.toml`, from the root.
+    Root(String),
 }
 
 /// A walk through one root.
@@ -82,6 +86,10 @@ impl Root {
                     Sighting::Folder(folder) => level.push(*folder),
                     Sighting::Problem(problem) => scan.problems.push(problem),
                     Sighting::Warning(warning) => scan.warnings.push(warning),
+                    Sighting::Root(name) => {
+                        scan.warnings.push(format!("{name} has its own argot.toml, so push it by itself"));
+                        scan.roots.push(self.folder.join(name));
+                    }
                 }
             }
             is_top = false;
@@ -105,7 +113,7 @@ impl Walk<'_> {
         };
         let holds = |wanted: &str| !is_top && entries.iter().any(|(name, _)| name == wanted);
         if holds(ROOT_MARKER) && folder.path.join(ROOT_MARKER).is_file() {
-            return vec![Sighting::Warning(format!("{name} has its own argot.toml, so push it by itself"))];
+            return vec![Sighting::Root(name.to_owned())];
         }
         let warning = holds(RECORD_FOLDER).then(|| {
             Sighting::Warning(format!(

@@ -15,7 +15,7 @@ use crate::limits::SETTLING_SECONDS;
 /// A file as it was seen from outside.
 #[derive(Clone, Copy)]
 pub struct Look {
-    digest: u64,
+    pub digest: u64,
     device: u64,
     /// Seconds and nanoseconds. Unlike the time of modification, no program can set this back.
     changed: (i64, i64),

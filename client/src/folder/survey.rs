@@ -30,7 +30,7 @@ impl Folder<'_> {
             let fits = |base: &Base| look.fits(base) && base.is_known_to(&self.own.database, base.hash);
             path.is_ascii() && self.record.tick(&path.to_ascii_lowercase(), fits)
         };
-        let Scan { scripts, mut problems, warnings } = self.root.scan(part, &is_settled);
+        let Scan { scripts, mut problems, warnings, .. } = self.root.scan(part, &is_settled);
         let (present, clock) = (by_key(&scripts, &mut problems), OnceLock::new());
         for found in scripts.iter().filter(|found| self.record.is_ticked(found.script.key())) {
             problems.extend(self.root.find_file(&found.script).err().map(|twins| twins.to_string()));

@@ -51,9 +51,7 @@ impl Program {
         let started = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |now| now.as_secs() as i64);
         // The entry is read just once, since it may be a pipe.
         let bytes = files::read_script(file)?;
-        let (root, inner) =
-            Root::around(file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref()))?;
-        let inner = inner.join(file.file_name().unwrap_or_default());
+        let (root, inner) = Root::around_file(file)?;
         let entry = entry_file(&inner, file, bytes)?;
 
         let family = [COMPILER_FINGERPRINT.as_bytes(), root.folder.as_os_str().as_bytes()].concat();

@@ -1,4 +1,4 @@
-//! The calls that cross from one script to another, as far as the text alone tells.
+//! Whether calls fit, within a script and from one to another, as far as the text alone tells.
 //!
 //! Only what is certain is recorded. A Func that passes through a variable, a field or a call's result is unknown, and
 //! so raises no false alarm.
@@ -45,16 +45,37 @@ pub(super) struct Survey<'a> {
     uses: HashMap<(LinkId, Key), u32>,
 }
 
+/// The calls of a script's own definitions and of built-ins that cannot work. A link's are left to [`Link::check`].
+///
+/// [`Link::check`]: super::Link::check
+pub fn misfit_calls(script: &ast::Script) -> Vec<Diagnostic> {
+    let (survey, mut errors) = (Survey::new(script), Vec::new());
+    survey.each_call(&mut |callee, call| {
+        let name = match callee.kind {
+            ExprKind::Builtin(id) => builtins::get(id).name,
+            ExprKind::Func(id) | ExprKind::Definition(id) => {
+                script.functions[id.0 as usize].name.map_or("Func", |name| script.names.spelling(name))
+            }
+            _ => return,
+        };
+        errors.extend(call.fault(name, survey.value(callee, MAX_ALIASES)));
+    });
+    errors
+}
+
 impl Call {
     /// Why the call cannot work, if it cannot. `home` is the script that defines the callee.
     pub(super) fn misfit(self, name: &str, callee: Callee, home: &ScriptPath) -> Option<Diagnostic> {
+        Some(self.fault(name, callee)?.with_help(format!("change this call, or the definition in `{home}`")))
+    }
+
+    fn fault(self, name: &str, callee: Callee) -> Option<Diagnostic> {
         let message = match callee {
             Callee::Unknown | Callee::Alias { .. } => return None,
             Callee::Never => format!("`{name}` is neither a Func nor a Type, so it cannot be called"),
             Callee::Takes(it) => it.check(|| name, self.count as usize, self.in_out).err()?.into_error().message,
         };
-        let error = Span { line: self.line, column: self.column, length: 1 }.error(message);
-        Some(error.with_help(format!("change this call, or the definition in `{home}`")))
+        Some(Span { line: self.line, column: self.column, length: 1 }.error(message))
     }
 
     pub(super) fn read(reader: &mut Reader<'_>) -> Result<Call, Damage> {
@@ -103,12 +124,20 @@ impl<'a> Survey<'a> {
     pub fn calls(&self) -> Vec<Vec<Vec<Call>>> {
         let mut calls: Vec<_> = self.script.links.iter().map(|link| vec![Vec::new(); link.uses.len()]).collect();
         if !self.uses.is_empty() {
-            for function in &self.script.functions {
-                let defaults = function.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
-                defaults.chain(&function.body).for_each(|expression| self.gather(expression, &mut calls));
-            }
+            self.each_call(&mut |callee, call| {
+                if let Callee::Alias { link, used } = self.value(callee, MAX_ALIASES) {
+                    calls[link as usize][used as usize].push(call);
+                }
+            });
         }
         calls
+    }
+
+    fn each_call(&self, visit: &mut impl FnMut(&Expr, Call)) {
+        for function in &self.script.functions {
+            let defaults = function.parameters.iter().filter_map(|parameter| parameter.default.as_ref());
+            defaults.chain(&function.body).for_each(|expression| gather(expression, visit));
+        }
     }
 
     /// What a function is, or the constant that it computes, if that shows within so many steps.
@@ -138,20 +167,20 @@ impl<'a> Survey<'a> {
             _ => Callee::Unknown,
         }
     }
+}
 
-    fn gather(&self, expression: &Expr, calls: &mut [Vec<Vec<Call>>]) {
-        if let ExprKind::Call(callee, arguments) = &expression.kind {
-            let (callee, Span { line, column, .. }, count, in_out) = match (builtin(callee), &arguments[..]) {
-                (Some(Id::Transform | Id::Filter | Id::Sort), [_, Argument::Value(it)]) => (it, it.span, 1, 0),
-                (Some(Id::Fold), [_, _, Argument::Value(it)]) => (it, it.span, 2, 0),
-                _ => (&**callee, expression.span, arguments.len() as u32, Argument::in_out_mask(arguments)),
-            };
-            if let Callee::Alias { link, used } = self.value(callee, MAX_ALIASES) {
-                calls[link as usize][used as usize].push(Call { line, column, count, in_out });
-            }
+/// Gives `visit` each call in an expression, with its callee. A callback is called too.
+fn gather(expression: &Expr, visit: &mut impl FnMut(&Expr, Call)) {
+    if let ExprKind::Call(callee, arguments) = &expression.kind {
+        let call = |Span { line, column, .. }, count, in_out| Call { line, column, count, in_out };
+        match (builtin(callee), &arguments[..]) {
+            (Some(Id::Transform | Id::Filter | Id::Sort), [_, Argument::Value(it)]) => visit(it, call(it.span, 1, 0)),
+            (Some(Id::Fold), [_, _, Argument::Value(it)]) => visit(it, call(it.span, 2, 0)),
+            _ => {}
         }
-        expression.kind.for_each_child(&mut |child| self.gather(child, calls));
+        visit(callee, call(expression.span, arguments.len() as u32, Argument::in_out_mask(arguments)));
     }
+    expression.kind.for_each_child(&mut |child| gather(child, visit));
 }
 
 fn builtin(expression: &Expr) -> Option<Id> {

@@ -67,13 +67,36 @@ impl Unit {
             };
             definitions.push(Definition { name: name.to_owned(), key: fold(name), kind, callee });
         }
-        let mut by_key: Vec<_> = (0..definitions.len() as u32).collect();
-        by_key.sort_unstable_by_key(|position| &definitions[*position as usize].key);
-        Ok(Interface { definitions, links, by_key })
+        Ok(Interface::new(definitions, links))
     }
 }
 
 impl Interface {
+    /// What the script's unit would give, without the cost of compiling it. The script may be a draft.
+    pub fn of(script: &ast::Script) -> Interface {
+        let (survey, spelling) = (Survey::new(script), |name: ast::Name| script.names.spelling(name.symbol));
+        let used = |(name, calls): (&ast::Name, _)| {
+            let Span { line, column, .. } = name.span;
+            Use { name: spelling(*name).to_owned(), key: fold(spelling(*name)), line, column, calls }
+        };
+        let links = script.links.iter().zip(survey.calls()).map(|(link, calls)| {
+            let uses = link.uses.iter().zip(calls).map(used).collect();
+            Link { path: link.path.clone(), line: link.span.line, column: link.span.column, uses }
+        });
+        let public = script.definitions.iter().filter(|it| !spelling(it.name).starts_with('_'));
+        let definitions = public.map(|it| {
+            let (name, callee) = (spelling(it.name), survey.function(it.function, MAX_ALIASES));
+            Definition { name: name.to_owned(), key: fold(name), kind: it.kind, callee }
+        });
+        Interface::new(definitions.collect(), links.collect())
+    }
+
+    fn new(definitions: Vec<Definition>, links: Vec<Link>) -> Interface {
+        let mut by_key: Vec<_> = (0..definitions.len() as u32).collect();
+        by_key.sort_unstable_by_key(|position| &definitions[*position as usize].key);
+        Interface { definitions, links, by_key }
+    }
+
     /// The tests: the Funcs named `Test ...` that need no arguments.
     pub fn tests(&self) -> impl Iterator<Item = &Definition> {
         self.definitions.iter().filter(|it| {

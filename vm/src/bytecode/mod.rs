@@ -11,7 +11,7 @@ mod sections;
 pub mod unit;
 mod verifier;
 
-pub use self::calls::Call;
+pub use self::calls::{Call, misfit_calls};
 pub use self::instruction::{Instruction, Register, Right};
 pub use self::interface::{Definition, Interface, Link, Rigour, Use};
 pub use self::names::{name_hash, same_name};

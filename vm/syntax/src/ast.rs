@@ -69,6 +69,8 @@ pub struct Function {
     /// The definition, variable or field that the function was written for.
     pub name: Option<Symbol>,
     pub span: Span,
+    /// Its last token. The main body has none.
+    pub end: Span,
     /// Whether this computes a `Const`, a `Type` or a `Class`.
     pub is_constant: bool,
     pub parameters: Vec<Parameter>,

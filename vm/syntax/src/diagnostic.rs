@@ -26,6 +26,11 @@ pub struct Diagnostic {
 impl Span {
     pub const START: Span = Span { line: 1, column: 1, length: 1 };
 
+    /// The empty stretch just after this one.
+    pub fn after(self) -> Span {
+        Span { line: self.line, column: self.column + self.length, length: 0 }
+    }
+
     pub fn error(self, message: impl Into<String>) -> Diagnostic {
         Diagnostic { line: self.line, column: self.column, length: self.length, message: message.into(), help: None }
     }
@@ -40,7 +45,12 @@ impl Diagnostic {
 
     /// The error as a terminal shows it, without a final newline. With the source, it shows the line too.
     pub fn render(&self, script: &str, source: Option<&str>) -> String {
-        let mut text = format!("{script}:{}:{}: error: {}", self.line, self.column, self.message);
+        self.render_as("error", script, source)
+    }
+
+    /// The same with another word for how grave it is.
+    pub fn render_as(&self, severity: &str, script: &str, source: Option<&str>) -> String {
+        let mut text = format!("{script}:{}:{}: {severity}: {}", self.line, self.column, self.message);
         let source = source.map(crate::lexer::normalise);
         let line = source.as_deref().and_then(|source| source.split('\n').nth(self.line.checked_sub(1)? as usize));
         if let Some(line) = line {

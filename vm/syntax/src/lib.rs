@@ -4,6 +4,7 @@
 
 pub mod ast;
 mod diagnostic;
+mod draft;
 mod highlight;
 mod lexer;
 pub mod limits;
@@ -14,6 +15,7 @@ mod path;
 mod resolver;
 
 pub use diagnostic::{Diagnostic, Span, escape_controls};
+pub use draft::{Draft, Lexeme, Lexemes, draft};
 pub use highlight::{Colour, highlight};
 pub use lexer::normalise;
 pub use path::{PathError, ScriptPath};

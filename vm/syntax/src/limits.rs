@@ -12,5 +12,7 @@ pub const MAX_IN_OUT_POSITION: usize = 31;
 pub const MAX_PATH_BYTES: usize = 1024;
 /// The length of one part of a path, which leaves room for an extension in a file name.
 pub const MAX_PATH_PART_BYTES: usize = 240;
+/// How many faults the lexer, and then the parser, mend in a half-written script before they leave the rest unread.
+pub const MAX_MENDS: usize = 200;
 /// How many errors one script reports.
 pub const MAX_DIAGNOSTICS: usize = 20;

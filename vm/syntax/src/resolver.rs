@@ -107,7 +107,8 @@ impl Resolver<'_> {
         }
         for (slot, parameter) in function.parameters.iter_mut().enumerate() {
             self.expressions(&mut parameter.default);
-            self.scope().assigned[slot] = true;
+            // A draft's repeated parameters share a slot.
+            self.scope().assigned.get_mut(slot).into_iter().for_each(|assigned| *assigned = true);
         }
         self.expressions(&mut function.body);
         let scope = self.scopes.pop().unwrap_or_default();

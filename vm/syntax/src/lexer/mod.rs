@@ -1,5 +1,7 @@
 //! Turns text into tokens. Each opening bracket learns its partner, so the parser can tell a form by its shape.
 
+mod balance;
+mod mend;
 mod templates;
 
 use std::borrow::Cow;
@@ -12,6 +14,7 @@ use crate::diagnostic::is_hidden_control;
 use crate::limits::MAX_BRACKET_DEPTH;
 use crate::names::{Names, Symbol, continues_name, continues_word, starts_name};
 use crate::{Diagnostic, Span};
+pub(crate) use mend::tokenise_draft;
 
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
 
@@ -42,6 +45,7 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Token {
     pub kind: Kind,
+    /// It has no length if the token was made up to mend a draft.
     pub span: Span,
     /// For an opening bracket, the index of the token that closes it.
     pub partner: Option<u32>,
@@ -80,10 +84,14 @@ pub(crate) fn tokenise(text: &str) -> Parsed<Tokens> {
 
 /// Also tells `locate` the bytes of each token.
 pub(crate) fn tokenise_with(text: &str, locate: impl FnMut(Range<usize>)) -> Parsed<Tokens> {
-    let mut lexer = Lexer::new(text);
-    lexer.tokens.list.reserve(text.len() / 4);
+    let mut lexer = Lexer::with_room(text);
     lexer.run(locate)?;
     Ok(lexer.tokens)
+}
+
+fn too_deep(span: Span) -> Diagnostic {
+    let error = span.error(format!("brackets and blocks nest more than {MAX_BRACKET_DEPTH} deep here"));
+    error.with_help("move the inner part into a variable or a function")
 }
 
 pub(crate) struct Lexer<'a> {
@@ -97,6 +105,8 @@ pub(crate) struct Lexer<'a> {
     symbols: HashMap<&'a str, Symbol>,
     open: Vec<usize>,
     holes: Vec<templates::Hole>,
+    /// The errors that were passed over, if errors may be.
+    mended: Option<Vec<Diagnostic>>,
 }
 
 impl<'a> Lexer<'a> {
@@ -105,7 +115,15 @@ impl<'a> Lexer<'a> {
         let room = (text.len() / 48).min(4096);
         let tokens = Tokens { list: Vec::new(), strings: Vec::new(), names: Names::with_room(room) };
         let symbols = HashMap::with_capacity_and_hasher(room, Default::default());
-        Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols, open: Vec::new(), holes: Vec::new() }
+        let (open, holes) = (Vec::new(), Vec::new());
+        Lexer { text, at: 0, counted: 0, line: 1, column: 1, tokens, symbols, open, holes, mended: None }
+    }
+
+    /// A lexer that is to keep all of the tokens.
+    fn with_room(text: &'a str) -> Self {
+        let mut lexer = Lexer::new(text);
+        lexer.tokens.list.reserve(text.len() / 4);
+        lexer
     }
 
     /// The first token from `offset` on, and where it lies. Of a bad one, only the start is known.
@@ -128,15 +146,26 @@ impl<'a> Lexer<'a> {
         let is_ascii = self.text.is_ascii();
         if !is_ascii && let Some((at, c)) = self.text.char_indices().find(|(_, c)| is_hidden_control(*c)) {
             let message = format!("the bidirectional control character U+{:04X} can disguise code", c as u32);
-            return self.fail(at, message, format!("remove it, or write `\\u{{{:X}}}` in a string", c as u32));
+            let help = format!("remove it, or write `\\u{{{:X}}}` in a string", c as u32);
+            self.fail(at, message, help).or_else(|error| self.pass_over(error))?;
+            (self.counted, self.line, self.column) = (0, 1, 1);
         }
         self.at = after_interpreter_line(self.text);
         self.span_at(self.at);
         loop {
-            self.skip_space()?;
+            while let Err(error) = self.skip_space() {
+                self.pass_over(error)?;
+                self.skip_line();
+            }
             let start = self.at;
             let (line, column) = (self.line, self.column);
-            let kind = if start == self.text.len() { Kind::End } else { self.token()? };
+            let kind = match if start == self.text.len() { Ok(Kind::End) } else { self.token() } {
+                Ok(kind) => kind,
+                Err(error) => {
+                    self.mend(error, start, Span { line, column, length: 0 })?;
+                    continue;
+                }
+            };
             if is_ascii && !matches!(kind, Kind::String(_)) {
                 self.pass_plain_text();
             } else {
@@ -156,10 +185,7 @@ impl<'a> Lexer<'a> {
     fn pair_brackets(&mut self, mark: u8, span: Span) -> Parsed<()> {
         let index = self.tokens.list.len() - 1;
         let opener = match mark {
-            b'(' | b'[' | b'{' if self.open.len() == MAX_BRACKET_DEPTH => {
-                let error = span.error(format!("brackets and blocks nest more than {MAX_BRACKET_DEPTH} deep here"));
-                return Err(error.with_help("move the inner part into a variable or a function").into());
-            }
+            b'(' | b'[' | b'{' if self.open.len() == MAX_BRACKET_DEPTH => return Err(too_deep(span).into()),
             b'(' | b'[' | b'{' => {
                 self.open.push(index);
                 return Ok(());

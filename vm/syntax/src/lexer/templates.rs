@@ -2,8 +2,8 @@
 //! pieces are a template for `Format`.
 
 use super::{Kind, Lexer, Parsed};
-use crate::Span;
 use crate::limits::MAX_BRACKET_DEPTH;
+use crate::{Diagnostic, Span};
 
 /// A `{...}` whose expression is being read.
 pub(super) struct Hole {
@@ -11,6 +11,13 @@ pub(super) struct Hole {
     brackets: usize,
     /// Each `?` that waits for its `:`, which therefore starts no spec.
     questions: usize,
+}
+
+impl Hole {
+    pub(super) fn never_closed(&self) -> Diagnostic {
+        let error = self.span.error("a `{` in this string is not closed");
+        error.with_help("close it with `}` on the same line, or write `{{` for a brace")
+    }
 }
 
 impl Lexer<'_> {
@@ -32,8 +39,7 @@ impl Lexer<'_> {
             self.skip_while(|c| !matches!(c, '}' | '"' | '\n'));
         }
         if self.line != hole.span.line || (is_end && self.byte(0) != b'}') {
-            let error = hole.span.error("a `{` in this string is not closed");
-            return Err(error.with_help("close it with `}` on the same line, or write `{{` for a brace").into());
+            return Err(hole.never_closed().into());
         } else if is_end {
             self.at += 1;
             return self.piece(self.text[from..self.at].to_owned(), hole.span, false);

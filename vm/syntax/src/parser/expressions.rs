@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 
 use super::Parser;
+use super::recovery::gap;
 use crate::Span;
 use crate::ast::{Argument, Arm, Expr, ExprKind, Name, Operation, Operator, Place, Slot, Step, Variable};
 use crate::lexer::{Kind, Parsed};
@@ -45,13 +46,13 @@ impl Parser {
     }
 
     /// Refuses a name that stands twice among `names`.
-    pub(super) fn check_distinct(&self, names: impl ExactSizeIterator<Item = Name>, what: &str) -> Parsed<()> {
+    pub(super) fn check_distinct(&mut self, names: impl ExactSizeIterator<Item = Name>, what: &str) -> Parsed<()> {
         let mut seen = HashSet::default();
         let may_repeat = names.len() > 1;
         match names.filter(|_| may_repeat).find(|name| !seen.insert(self.tokens.names.key(name.symbol))) {
             Some(name) => {
                 let error = name.span.error(format!("the {what} `{}` is repeated", self.spelling(name)));
-                Err(error.with_help("rename or remove one of them; letter case does not tell names apart").into())
+                self.recover(error.with_help("rename or remove one of them; letter case does not tell names apart"))
             }
             None => Ok(()),
         }
@@ -62,7 +63,7 @@ impl Parser {
         while matches!(self.peek(), Kind::Mark(b'?')) {
             let span = self.advance().span;
             let body = vec![self.nested(Self::expression)?];
-            self.expect(b':')?;
+            self.expect(b':').or_else(|error| self.recover(error))?;
             arms.push(Arm { span, condition: last, body });
             last = self.binary(Level::None)?;
         }
@@ -110,7 +111,7 @@ impl Parser {
         {
             let span = self.advance().span;
             if level == Level::Order && !rest.is_empty() {
-                return Err(span.error("comparisons do not chain").with_help("write `A < B && B < C`").into());
+                self.recover(span.error("comparisons do not chain").with_help("write `A < B && B < C`"))?;
             }
             rest.push(Operation { operator, span, right: self.nested(|parser| parser.binary(level))? });
         }
@@ -129,7 +130,13 @@ impl Parser {
     }
 
     fn power(&mut self) -> Parsed<Expr> {
-        let primary = self.nested(Self::primary)?;
+        let start = self.at;
+        let primary = match self.nested(Self::primary) {
+            Ok(primary) => primary,
+            // What follows a value looks back at its last token, and here there is none.
+            Err(error) if self.at == 0 => return Err(error),
+            Err(error) => self.give_up(error, start)?,
+        };
         let base = self.postfix(primary)?;
         if !matches!(self.peek(), Kind::Operator(Operator::Power)) {
             return Ok(base);
@@ -165,7 +172,7 @@ impl Parser {
 
     fn field(&mut self) -> Parsed<Name> {
         self.advance();
-        self.name("a field's name")
+        self.name("a field's name").or_else(|error| self.missing_name(error))
     }
 
     fn method_ahead(&self) -> bool {
@@ -300,7 +307,8 @@ impl Parser {
         let (span, place) = (self.span(), self.in_out_place()?);
         if !self.method_ahead() {
             let error = span.error("`&` marks an in-out argument or receiver");
-            return Err(error.with_help("write `F(&X)` or `&X.Method()`").into());
+            self.recover(error.with_help("write `F(&X)` or `&X.Method()`"))?;
+            return self.node(ExprKind::Step(Box::new(place), Operator::Add), span);
         }
         self.method(Argument::InOut(place))
     }
@@ -310,7 +318,8 @@ impl Parser {
         let fields = self.list(*b"{}", |parser| {
             let name = parser.name("a field's name")?;
             if !parser.accept(b':') {
-                return Err(parser.unexpected("`:`").with_help("this `{` starts a Structure: `{Name: Value}`").into());
+                parser.recover(parser.unexpected("`:`").with_help("this `{` starts a Structure: `{Name: Value}`"))?;
+                return Ok((name, gap(name.span)));
             }
             let value = parser.expression()?;
             parser.name_function(&value, name);

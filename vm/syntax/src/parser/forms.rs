@@ -43,8 +43,9 @@ impl Parser {
                 (Form::Break, values) if values.is_empty() => ExprKind::Break,
                 (Form::Continue, values) if values.is_empty() => ExprKind::Continue,
                 (Form::Return, mut values) if values.len() <= 1 => ExprKind::Return(values.pop().map(Box::new)),
-                (Form::Return, _) => {
-                    return Err(span.error("`Return` takes one value").with_help("return an Array: `[A, B]`").into());
+                (Form::Return, values) => {
+                    self.recover(span.error("`Return` takes one value").with_help("return an Array: `[A, B]`"))?;
+                    ExprKind::Array(values)
                 }
                 _ => return Err(span.error("`Break` and `Continue` take no value").into()),
             },
@@ -101,7 +102,8 @@ impl Parser {
                 return Ok(Parameter { name, in_out, default });
             }
         };
-        Err(name.span.error(format!("the parameter `{}` {problem}", self.spelling(name))).with_help(help).into())
+        self.recover(name.span.error(format!("the parameter `{}` {problem}", self.spelling(name))).with_help(help))?;
+        Ok(Parameter { name, in_out, default })
     }
 
     fn if_form(&mut self) -> Parsed<ExprKind> {
@@ -126,10 +128,10 @@ impl Parser {
             let start = parser.optional_until(b';')?;
             if !parser.accept(b';') {
                 let help = "write `For(Init; Condition; Step)`, or `For Each(X, Items)`";
-                return Err(parser.unexpected("`;`").with_help(help).into());
+                parser.recover(parser.unexpected("`;`").with_help(help))?;
             }
             let condition = parser.optional_until(b';')?;
-            parser.expect(b';')?;
+            parser.expect(b';').or_else(|error| parser.recover(error))?;
             Ok((start, condition, parser.optional_until(b')')?))
         })?;
         Ok(ExprKind::Loop(Box::new(Loop { start, condition, step, body: self.block()? })))
@@ -154,7 +156,8 @@ impl Parser {
     fn try_form(&mut self) -> Parsed<ExprKind> {
         let body = self.block()?;
         if self.form_at(self.at) != Some(Form::Catch) {
-            return Err(self.unexpected("`Catch`").with_help("write `Try {...} Catch(E) {...}`").into());
+            self.recover(self.unexpected("`Catch`").with_help("write `Try {...} Catch(E) {...}`"))?;
+            return Ok(ExprKind::If(Vec::new(), body));
         }
         self.advance();
         let name = self.parenthesised()?;

@@ -2,55 +2,49 @@
 
 mod expressions;
 mod forms;
+mod recovery;
 
 use crate::ast::{Block, Definition, DefinitionKind, Expr, ExprKind, FuncId, Function, Link, Name, Operator, Script};
-use crate::lexer::{Kind, Parsed, Token, Tokens, tokenise};
+use crate::lexer::{Kind, Parsed, Token, Tokens, tokenise, tokenise_draft};
 use crate::limits::MAX_EXPRESSION_DEPTH;
 use crate::names::Form;
 use crate::{Diagnostic, ScriptPath, Span};
+use recovery::Mends;
 
 pub(crate) fn parse(text: &str) -> Parsed<Script> {
-    let script = parse_with(text, true)?;
-    // Where `Class` is the script's own name, `X = Class(...)` is an assignment like any other.
-    let Script { names, functions, definitions, links } = &script;
-    let defined = definitions.iter().map(|it| it.name).chain(links.iter().map(|it| it.name));
-    let mut own = defined.chain(functions[0].assigned.iter().map(|(name, _)| *name));
-    let is_misread = definitions.iter().any(|it| it.kind == DefinitionKind::Class)
-        && own.any(|name| names.form(name.symbol) == Some(Form::Class));
-    if is_misread { parse_with(text, false) } else { Ok(script) }
-}
-
-fn parse_with(text: &str, has_classes: bool) -> Parsed<Script> {
-    parse_tokens(tokenise(text)?, has_classes).map(|(script, _)| script)
+    let read = |has_classes| parse_tokens(tokenise(text)?, has_classes).map(|(script, _)| script);
+    let script = read(true)?;
+    if is_misread(&script) { read(false) } else { Ok(script) }
 }
 
 /// Gives the tokens back, with their landmarks.
 pub(crate) fn parse_tokens(tokens: Tokens, has_classes: bool) -> Parsed<(Script, Vec<Token>)> {
-    let mut parser = Parser {
-        tokens,
-        at: 0,
-        depth: 0,
-        in_brackets: false,
-        has_classes,
-        functions: vec![Function { span: Span::START, ..Function::default() }],
-        current: FuncId::MAIN,
-        definitions: Vec::new(),
-        links: Vec::new(),
+    let mut parser = Parser::new(tokens, has_classes, None);
+    parser.top_level().map(|()| parser.finish())
+}
+
+/// The tree of a script that may be half-written, its tokens, and what was wrong with it.
+pub(crate) fn parse_draft(text: &str) -> (Script, Vec<Token>, Mends) {
+    let read = |has_classes| {
+        let (tokens, errors) = tokenise_draft(text);
+        let mut parser = Parser::new(tokens, has_classes, Some(Mends { errors, lines: Vec::new() }));
+        let stop = parser.top_level().err();
+        let mut mends = parser.mends.take().unwrap_or_default();
+        mends.errors.extend(stop.map(|error| *error));
+        let (script, tokens) = parser.finish();
+        (script, tokens, mends)
     };
-    let mut body = Vec::new();
-    while parser.peek() != Kind::End {
-        if parser.accept(b';') {
-            continue;
-        }
-        match parser.definition_ahead() {
-            Some(form) => parser.definition(form)?,
-            None => body.push(parser.statement()?),
-        }
-        parser.end_statement()?;
-    }
-    let Parser { tokens, mut functions, definitions, links, .. } = parser;
-    functions[0].body = body;
-    Ok((Script { names: tokens.names, functions, definitions, links }, tokens.list))
+    let draft = read(true);
+    if is_misread(&draft.0) { read(false) } else { draft }
+}
+
+/// Where `Class` is the script's own name, `X = Class(...)` is an assignment like any other.
+fn is_misread(script: &Script) -> bool {
+    let Script { names, functions, definitions, links } = script;
+    let defined = definitions.iter().map(|it| it.name).chain(links.iter().map(|it| it.name));
+    let mut own = defined.chain(functions[0].assigned.iter().map(|(name, _)| *name));
+    definitions.iter().any(|it| it.kind == DefinitionKind::Class)
+        && own.any(|name| names.form(name.symbol) == Some(Form::Class))
 }
 
 struct Parser {
@@ -65,9 +59,48 @@ struct Parser {
     current: FuncId,
     definitions: Vec<Definition>,
     links: Vec<Link>,
+    /// Only a draft has these, and only a draft is read past an error.
+    mends: Option<Mends>,
 }
 
 impl Parser {
+    fn new(tokens: Tokens, has_classes: bool, mends: Option<Mends>) -> Parser {
+        Parser {
+            tokens,
+            at: 0,
+            depth: 0,
+            in_brackets: false,
+            has_classes,
+            functions: vec![Function { span: Span::START, ..Function::default() }],
+            current: FuncId::MAIN,
+            definitions: Vec::new(),
+            links: Vec::new(),
+            mends,
+        }
+    }
+
+    fn finish(self) -> (Script, Vec<Token>) {
+        let Parser { tokens, functions, definitions, links, .. } = self;
+        (Script { names: tokens.names, functions, definitions, links }, tokens.list)
+    }
+
+    fn top_level(&mut self) -> Parsed<()> {
+        let mut body = Vec::new();
+        while self.peek() != Kind::End {
+            let start = self.at;
+            if self.accept(b';') {
+                continue;
+            }
+            let read = match self.definition_ahead() {
+                Some(form) => self.definition(form),
+                None => self.statement().map(|statement| body.push(statement)),
+            };
+            self.after_statement(read, start, &mut body)?;
+        }
+        self.functions[0].body = body;
+        Ok(())
+    }
+
     /// The form after `Name =`, if the whole statement has the shape of a definition.
     fn definition_ahead(&self) -> Option<Form> {
         if !matches!(self.peek(), Kind::Name(_)) || self.token(self.at + 1).kind != Kind::Assign(None) {
@@ -97,7 +130,7 @@ impl Parser {
             .is_some_and(|form| !matches!(form, Form::Type | Form::Class | Form::Scenario))
         {
             let message = format!("`{}` is a form, so it cannot name a definition", self.spelling(name));
-            return Err(name.span.error(message).with_help("choose another name").into());
+            self.recover(name.span.error(message).with_help("choose another name"))?;
         }
         self.advance();
         self.tokens.list[self.at].landmarks.is_form = true;
@@ -127,6 +160,15 @@ impl Parser {
 
     fn link(&mut self, name: Name) -> Parsed<()> {
         self.at += 2;
+        let (open, span) = (self.at - 1, self.span());
+        let path = self.link_path().or_else(|error| {
+            self.leave_brackets(error, open).map(|()| ScriptPath::parse("?").expect("the stand-in is a path"))
+        })?;
+        self.links.push(Link { name, path, span, uses: Vec::new() });
+        Ok(())
+    }
+
+    fn link_path(&mut self) -> Parsed<ScriptPath> {
         let Token { kind, span, .. } = self.advance();
         let (Kind::String(index), Kind::Mark(b',' | b')')) = (kind, self.peek()) else {
             let error = span.error("the path of a `Link` must be one string literal");
@@ -136,14 +178,22 @@ impl Parser {
             ScriptPath::parse(&self.tokens.strings[index as usize]).map_err(|why| span.error(why.to_string()))?;
         self.accept(b',');
         self.expect(b')')?;
-        self.links.push(Link { name, path, span, uses: Vec::new() });
-        Ok(())
+        Ok(path)
     }
 
     fn statement(&mut self) -> Parsed<Expr> {
         match self.form_ahead() {
             Some(form @ (Form::If | Form::While | Form::For | Form::ForEach | Form::Try)) => self.form(form),
             _ => self.expression(),
+        }
+    }
+
+    /// Ends the statement that started at the token `start`.
+    #[inline(always)]
+    fn after_statement(&mut self, read: Parsed<()>, start: usize, statements: &mut Block) -> Parsed<()> {
+        match read.and_then(|()| self.end_statement()) {
+            Ok(()) if self.at > start => Ok(()),
+            read => self.mend_statement(read, start, statements),
         }
     }
 
@@ -169,7 +219,8 @@ impl Parser {
     fn block(&mut self) -> Parsed<Block> {
         let open = self.span();
         if !self.accept(b'{') {
-            return Err(self.unexpected("`{`").with_help("a block needs its braces: `{ ... }`").into());
+            self.recover(self.unexpected("`{`").with_help("a block needs its braces: `{ ... }`"))?;
+            return Ok(Vec::new());
         }
         self.tokens.list[self.at - 1].landmarks.opens_block = true;
         let outer = std::mem::replace(&mut self.in_brackets, false);
@@ -178,8 +229,9 @@ impl Parser {
             if self.peek() == Kind::End {
                 return Err(open.error("this `{` is never closed").with_help("end the block with `}`").into());
             } else if !self.accept(b';') {
-                statements.push(self.statement()?);
-                self.end_statement()?;
+                let start = self.at;
+                let read = self.statement().map(|statement| statements.push(statement));
+                self.after_statement(read, start, &mut statements)?;
             }
         }
         self.in_brackets = outer;
@@ -190,9 +242,10 @@ impl Parser {
         let id = FuncId(self.functions.len() as u32);
         self.functions.push(Function { span: self.span(), ..Function::default() });
         let outer = std::mem::replace(&mut self.current, id);
-        read(self)?;
+        let read = read(self);
+        self.current_function().end = self.token(self.at - 1).span;
         self.current = outer;
-        Ok(id)
+        read.map(|()| id)
     }
 
     fn current_function(&mut self) -> &mut Function {
@@ -235,11 +288,12 @@ impl Parser {
 
     /// Reads `open`, what `read` reads, and `close`.
     fn bracketed<T>(&mut self, [open, close]: [u8; 2], read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let start = self.at;
         self.expect(open)?;
         let outer = std::mem::replace(&mut self.in_brackets, true);
         let inside = read(self)?;
         self.in_brackets = outer;
-        self.expect(close)?;
+        self.expect(close).or_else(|error| self.leave_brackets(error, start))?;
         Ok(inside)
     }
 
@@ -248,9 +302,16 @@ impl Parser {
         self.bracketed(brackets, |parser| {
             let (mut items, close) = (Vec::new(), Kind::Mark(brackets[1]));
             while parser.peek() != close {
-                items.push(item(parser)?);
+                let start = parser.at;
+                match item(parser) {
+                    Ok(item) => items.push(item),
+                    Err(error) => _ = parser.give_up(error, start)?,
+                }
                 if !parser.accept(b',') && parser.peek() != close {
-                    return Err(parser.unexpected(&format!("`,` or `{}`", brackets[1] as char)).into());
+                    parser.recover(parser.unexpected(&format!("`,` or `{}`", brackets[1] as char)))?;
+                    if parser.at == start {
+                        parser.skip();
+                    }
                 }
             }
             Ok(items)
