@@ -1,15 +1,16 @@
 //! A program that is ready to run, wherever it came from.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use argot_image::{Image, ImageError, ImageWriter, Linked};
-use argot_vm::{Options, RunError, ScriptPath, Scripts, Vm, compile_unoptimised};
+use argot_vm::{Options, RunError, ScriptPath, Scripts, Vm, compile_unoptimised, standard};
 use bytes::Bytes;
 
 use crate::Error;
 use crate::files::{self, Keeping};
 use crate::local::compile_with;
+use crate::root::{Root, strip_extension};
 
 /// An entry script and all that it links. It never changes, and clones are cheap and can go to other threads.
 #[derive(Clone)]
@@ -18,6 +19,14 @@ pub struct Program {
     revision: Option<u64>,
     /// It was asked for as `prod:PATH`.
     pub(crate) is_from_prod: bool,
+    pub(crate) files: Option<Arc<Files>>,
+}
+
+/// Where a local program lies.
+pub(crate) struct Files {
+    pub root: PathBuf,
+    /// From the root.
+    pub entry: PathBuf,
 }
 
 /// What [`Program::write_executable`] wrote.
@@ -56,6 +65,36 @@ impl Program {
         self.revision
     }
 
+    /// The text that one of its scripts was compiled from. That of a stored script is fetched now.
+    pub fn source(&self, script: &ScriptPath) -> Result<String, Error> {
+        Ok(standard::source(&*self.scripts, script.key())?)
+    }
+
+    /// The file that holds a script of a local program.
+    pub fn file(&self, script: &ScriptPath) -> Option<PathBuf> {
+        let Files { root, entry } = self.files.as_deref().filter(|_| !standard::is_reserved(script.key()))?;
+        let inner =
+            if script == self.entry() { entry.clone() } else { Root::at(root.clone()).find(script).ok()??.into() };
+        Some(root.join(inner))
+    }
+
+    /// The script that a file stands for: under the program's root, or for a stored program under the file's own.
+    pub fn script_in(&self, file: &Path) -> Option<ScriptPath> {
+        let own_root = || Some(Root::around(std::path::absolute(file).ok()?.parent()?).ok()?.0.folder);
+        let root = self.files.as_ref().map(|files| files.root.clone()).or_else(own_root)?;
+        // The way to the root may lead through symbolic links, and so may the way on from it.
+        let ways = [std::path::absolute(file).ok(), file.canonicalize().ok()];
+        ways.iter().flatten().find_map(|file| {
+            let above = file.ancestors().find(|above| above.canonicalize().is_ok_and(|it| it == root))?;
+            let inner = file.strip_prefix(above).ok()?;
+            if self.files.as_ref().is_some_and(|files| inner == files.entry) {
+                Some(self.entry().clone())
+            } else {
+                ScriptPath::parse(strip_extension(inner.to_str()?)?).ok()
+            }
+        })
+    }
+
     /// A new VM for this thread.
     pub fn vm(&self, options: Options) -> Result<Vm, RunError> {
         Vm::new(self.scripts.clone(), options)
@@ -86,11 +125,12 @@ impl Program {
         }))
     }
 
-    pub(crate) fn scripts(&self) -> Arc<dyn Scripts> {
+    /// Its code, for a tool that makes its own VM.
+    pub fn scripts(&self) -> Arc<dyn Scripts> {
         self.scripts.clone()
     }
 
     pub(crate) fn new(scripts: Linked, revision: Option<u64>) -> Self {
-        Program { scripts: Arc::new(scripts), revision, is_from_prod: false }
+        Program { scripts: Arc::new(scripts), revision, is_from_prod: false, files: None }
     }
 }

@@ -22,6 +22,7 @@ pub mod standard;
 pub mod stored;
 mod tree;
 mod value;
+pub mod watch;
 
 pub use argot_syntax::ast::DefinitionKind;
 pub use argot_syntax::limits::MAX_SOURCE_BYTES;
@@ -30,8 +31,8 @@ pub use builtins::{Table as BuiltinNames, library_page};
 pub use bytecode::{BYTECODE_VERSION, Call, Damage, Definition, Interface, Link, Rigour, Unit, Use, misfit_calls};
 pub use compiler::{compile, compile_unoptimised};
 pub use embed::{
-    Data, Engine, HostMethod, HostType, Instance, LoadError, Opaque, Options, RunError, Script, Scripts, Sources,
-    Statistics, Stress, TestLimits, TestOutcome, Vm, processor_time, run_test,
+    Data, Engine, EvaluationError, HostMethod, HostType, Instance, LoadError, Opaque, Options, RunError, Script,
+    Scripts, Sources, Statistics, Stress, TestLimits, TestOutcome, Vm, processor_time, run_test, run_test_with,
 };
 pub use graph::{GraphNode, Standing};
 pub use library::{Date, Decimal, Time};

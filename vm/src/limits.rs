@@ -12,6 +12,8 @@ pub const MAX_EMBEDDED_DEPTH: u32 = 200;
 pub const STACK_BYTES: usize = 128 << 20;
 /// The part of that stack kept for built-ins, host functions and raising `Depth`.
 pub const STACK_RESERVE_BYTES: usize = 4 << 20;
+/// The part of that reserve in which a debugger can evaluate text, after the script has used up the rest.
+pub const EVALUATION_STACK_BYTES: usize = 1 << 20;
 /// The registers of all frames of the interpreter together.
 pub const MAX_REGISTERS: usize = 12 << 20;
 pub const MAX_STRING_BYTES: usize = 1 << 31;

@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{BYTECODE_VERSION, Interface, Script, Unit, compile};
+use crate::{BYTECODE_VERSION, Interface, LoadError, Script, Scripts, Unit, compile};
 
 /// Why no script of a user's can lie under `std/`.
 pub const RESERVED: &str = "std/ is reserved for the scripts that come with Argot";
@@ -61,6 +61,11 @@ pub fn is_reserved(key: &str) -> bool {
 /// Reads nothing of the table for a key that is not reserved.
 pub fn find(key: &str) -> Option<&'static Shipped> {
     is_reserved(key).then(|| ALL.iter().find(|script| script.path == key)).flatten()
+}
+
+/// The text of any script of a program, which may be one of these.
+pub fn source(scripts: &dyn Scripts, key: &str) -> Result<String, LoadError> {
+    find(key).map_or_else(|| scripts.source(key), |shipped| Ok(shipped.source.to_owned()))
 }
 
 /// The paths that users are meant to link.

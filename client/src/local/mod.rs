@@ -19,6 +19,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::cache::{Cached, Medium, Shelf};
 use crate::limits::SETTLING_SECONDS;
+use crate::program::Files;
 use crate::root::{Root, strip_extension};
 use crate::{Cache, Error, Program, files};
 use link::{Compiled, EntryFile};
@@ -62,7 +63,10 @@ impl Program {
             own => local.build(own, started)?,
         };
         local.digest = program.note.digest;
-        Ok(Program::new(Linked::new(local.entry.script.clone(), program.layers, local), None))
+        let files = Files { root: local.root_folder(), entry: inner };
+        let mut program = Program::new(Linked::new(local.entry.script.clone(), program.layers, local), None);
+        program.files = Some(files.into());
+        Ok(program)
     }
 }
 

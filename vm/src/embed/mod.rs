@@ -2,6 +2,7 @@
 
 mod data;
 mod opaque;
+mod prompt;
 mod scripts;
 mod testing;
 
@@ -19,13 +20,15 @@ use corosensei::stack::{DefaultStack, Stack};
 
 pub use self::data::{Data, Instance};
 pub use self::opaque::{HostMethod, HostType, Opaque};
+pub use self::prompt::{Entered, EvaluationError};
 pub use self::scripts::{LoadError, Script, Scripts, Sources};
-pub use self::testing::{TestLimits, TestOutcome, processor_time, run_test};
+pub use self::testing::{TestLimits, TestOutcome, processor_time, run_test, run_test_with};
 use crate::graph::{self, GraphNode};
 use crate::host::Capability;
 use crate::limits::{STACK_BYTES, STACK_RESERVE_BYTES};
 use crate::runtime::{Fault, Kind, Outcome, Runtime, Watchdog};
 use crate::value::{Value, heap};
+use crate::watch::{Observer, Watcher};
 use crate::{Interrupter, ScriptPath, escape_controls};
 
 /// Runs scripts. It belongs to one thread, while the [`Scripts`] that it runs can be shared by many.
@@ -114,6 +117,13 @@ impl Vm {
     /// Lets scripts use a [capability](crate::host), as in `vm.grant::<dyn Files>(Rc::new(MyFiles))`.
     pub fn grant<C: Capability + ?Sized>(&mut self, service: Rc<C>) {
         self.runtime.grants.add(service);
+    }
+
+    /// Has scripts run from their source, on this thread alone, and tell `watcher` how they go. It is called before the
+    /// first run.
+    pub fn watch(&mut self, watcher: Box<dyn Watcher>) {
+        (self.runtime.options.engine, self.runtime.options.threads) = (Engine::Tree, Some(1));
+        self.runtime.observer = Some(Box::new(Observer::new(watcher)));
     }
 
     /// Runs the main body of a script.

@@ -13,7 +13,8 @@ use std::time::Duration;
 use super::{Options, RunError, Scripts, Vm};
 use crate::ScriptPath;
 use crate::limits::{MAX_TEST_OUTPUT_BYTES, MAX_TEST_TEXT_BYTES, TEST_MEMORY_BYTES, TEST_TIME};
-use crate::runtime::{Fault, Kind, Watchdog};
+use crate::runtime::{Fault, Kind, Outcome, Runtime, Watchdog};
+use crate::watch::Watcher;
 
 /// What one test may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,21 +47,27 @@ pub fn run_test(
     name: &str,
     limits: TestLimits,
 ) -> Result<TestOutcome, RunError> {
+    run_test_with(scripts, script, name, limits, None)
+}
+
+/// The same, under a watcher if there is one.
+pub fn run_test_with(
+    scripts: Arc<dyn Scripts>,
+    script: &ScriptPath,
+    name: &str,
+    limits: TestLimits,
+    watcher: Option<Box<dyn Watcher>>,
+) -> Result<TestOutcome, RunError> {
     // More threads would only use more of the processor's time, and of a confined process's address space.
     let options = Options { memory_limit_bytes: Some(limits.memory_bytes), threads: Some(1), ..Options::default() };
     let mut vm = Vm::new(scripts, options)?;
+    watcher.into_iter().for_each(|watcher| vm.watch(watcher));
     let (output, started) = (Tail::default(), processor_time());
     vm.set_output(Box::new(output.clone()));
     let failure = vm.enter(|runtime| {
         let spent = move || processor_time() - started;
         let _watchdog = Watchdog::start(runtime.signals.clone(), limits.processor_time, spent)?;
-        let test = runtime.script(script.key())?.definition(name)?;
-        let result = test.definition_value(runtime).and_then(|test| runtime.call(&test, &mut [], 0));
-        match result {
-            Ok(value) if value.as_bool() == Some(false) => Ok(Some(Fault::new(Kind::Assert, "the test gave False"))),
-            Err(fault) if fault.is_of_loading() => Err(fault),
-            result => Ok(result.err()),
-        }
+        failure_of(runtime, script, name)
     })?;
     Ok(TestOutcome {
         failure: failure.map(|fault| shortened(fault.into_error())),
@@ -68,6 +75,22 @@ pub fn run_test(
         processor_time: processor_time() - started,
         read_clock: vm.runtime.started.get().is_some(),
     })
+}
+
+impl Vm {
+    /// Runs a test under this VM's own limits, as a debugger does. An `Err` is why it failed.
+    pub fn test(&mut self, script: &ScriptPath, name: &str) -> Result<(), RunError> {
+        self.enter(|runtime| failure_of(runtime, script, name)?.map_or(Ok(()), Err))
+    }
+}
+
+fn failure_of(runtime: &Runtime, script: &ScriptPath, name: &str) -> Outcome<Option<Fault>> {
+    let test = runtime.script(script.key())?.definition(name)?;
+    match test.definition_value(runtime).and_then(|test| runtime.call(&test, &mut [], 0)) {
+        Ok(value) if value.as_bool() == Some(false) => Ok(Some(Fault::new(Kind::Assert, "the test gave False"))),
+        Err(fault) if fault.is_of_loading() => Err(fault),
+        result => Ok(result.err()),
+    }
 }
 
 /// What this process has used so far.

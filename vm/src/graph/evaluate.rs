@@ -104,6 +104,26 @@ fn drive(runtime: &Runtime, base: usize, nesting: u32) -> Outcome<()> {
     Ok(())
 }
 
+/// Runs a debugger's code in the middle of a method, which depends neither on what that reads nor on how it fails.
+pub fn unrecorded(runtime: &Runtime, body: impl FnOnce() -> Outcome) -> Outcome {
+    let mut state = runtime.graph.state.borrow_mut();
+    let Some(&running) = state.evaluation.frames.last() else {
+        drop(state);
+        return body();
+    };
+    let Evaluation { frames, reads, failed, doubtful, .. } = &state.evaluation;
+    let (top, reads, failed, doubtful) = (frames.len() - 1, reads.len(), failed.len(), doubtful.len());
+    state.evaluation.keep_running();
+    drop(state);
+    let result = body();
+    let state = &mut *runtime.graph.state.borrow_mut();
+    state.forget(doubtful, failed);
+    state.evaluation.reads.truncate(reads);
+    state.evaluation.frames[top] = Frame { mark: state.nodes.tick(), ..running };
+    runtime.graph.publish(state);
+    result
+}
+
 /// No `Catch` takes it, and it never leaves the graph.
 fn given_up() -> Fault {
     Fault::new(Kind::Interrupted, "the call was put off")
@@ -224,17 +244,25 @@ impl State {
 
     /// An error is kept while the methods that wait for it take it, and afterwards only if one of them caught it.
     fn end_outermost_read(&mut self, has_failed: bool) {
+        if !has_failed {
+            self.evaluation.failed.clear();
+        }
+        self.forget(0, 0);
+        if std::mem::take(&mut self.evaluation.has_new_method) {
+            self.nodes.outdate_results();
+        }
+    }
+
+    /// Makes stale the results that are listed as doubtful or as failed, from these positions on.
+    #[inline(always)]
+    fn forget(&mut self, doubtful: usize, failed: usize) {
         let State { nodes, evaluation, .. } = self;
-        let failed = evaluation.failed.drain(..).filter(|_| has_failed);
-        for id in evaluation.doubtful.drain(..).chain(failed) {
+        for id in evaluation.doubtful.drain(doubtful..).chain(evaluation.failed.drain(failed..)) {
             if nodes[id].memo.status != Status::Given {
                 let memo = nodes.memo_at(id, nodes.depth());
                 (memo.status, memo.failure) = (Status::Stale, None);
             }
             nodes.suspect_readers(id);
-        }
-        if std::mem::take(&mut evaluation.has_new_method) {
-            nodes.outdate_results();
         }
     }
 
@@ -272,6 +300,16 @@ impl State {
 impl Evaluation {
     pub fn is_idle(&self) -> bool {
         self.frames.is_empty()
+    }
+
+    pub fn running(&self) -> Option<NodeId> {
+        self.frames.last().map(|frame| frame.node)
+    }
+
+    /// The calls that are being checked, and those that may have been given up.
+    pub fn waiting(&self) -> impl Iterator<Item = NodeId> {
+        let may_wait = |frame: &&Frame| frame.checked.is_some() || !(frame.may_give_up || frame.opens_scenario);
+        self.frames.iter().rev().skip(1).filter(may_wait).map(|frame| frame.node)
     }
 
     /// The mark of the running method's reads.

@@ -30,9 +30,10 @@ use self::calls::Calls;
 pub use self::calls::{CACHE_HASH_FACTOR, CACHE_HASH_MASK};
 pub use self::class::{Class, Member};
 use self::evaluate::Evaluation;
+pub use self::evaluate::unrecorded;
 pub use self::explain::explain;
 use self::nodes::Nodes;
-pub use self::nodes::layout;
+pub use self::nodes::{NodeId, layout};
 use self::object::Objects;
 pub use self::object::{Loader, MEMBERS_SLOT, NUMBER_SLOT, Object, Source};
 pub use self::picture::{GraphNode, Standing, picture};
@@ -90,6 +91,16 @@ impl Graph {
     /// Whether a remembered method is running.
     pub fn is_recording(&self) -> bool {
         !self.state.borrow().evaluation.is_idle()
+    }
+
+    /// The call of the remembered method that is running.
+    pub fn running(&self) -> Option<NodeId> {
+        self.state.borrow().evaluation.running()
+    }
+
+    /// Whether `test` holds for a call that is to run only after the running one.
+    pub fn any_waits(&self, test: impl FnMut(NodeId) -> bool) -> bool {
+        self.state.borrow().evaluation.waiting().any(test)
     }
 
     /// The moment of the stored data that the object of the running method is from. 0 is the present.

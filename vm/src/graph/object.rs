@@ -112,6 +112,16 @@ impl Object {
         self.class.fields.iter().map(|field| Ok((field.name, self.read(field)?))).collect()
     }
 
+    /// The fields that are loaded, and the results of calls without arguments that are up to date. It reads nothing.
+    pub fn known(self) -> Vec<(String, Value)> {
+        let State { nodes, objects, .. } = &*self.runtime().graph.state.borrow();
+        let ids = objects.members[self.members as usize..][..self.class.slots as usize].iter();
+        let known =
+            ids.filter(|id| **id != NodeId::NONE && nodes.is_current(**id) && nodes[**id].memo.failure.is_none());
+        let label = |member: &Member| member.name.as_str().to_owned() + member.body.map_or("", |_| "()");
+        known.filter_map(|id| Some((label(nodes[*id].subject.member?), nodes[*id].memo.value.clone()))).collect()
+    }
+
     pub fn field(self, field: Field<'_>) -> Outcome<&'static Member> {
         field.key().and_then(|key| self.class.field(key)).ok_or_else(|| self.missing(field, "field"))
     }

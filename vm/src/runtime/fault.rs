@@ -54,6 +54,8 @@ struct Details {
     is_fatal: bool,
     /// Whether the trace already has the function that the error is passing through.
     is_placed: bool,
+    /// Whether it was caught, as a watcher was last told.
+    told: Option<bool>,
     omitted_calls: usize,
     /// The Structure that `Throw(E)` raised again.
     original: Option<Value>,
@@ -72,7 +74,8 @@ impl Fault {
 
     pub fn thrown(kind: String, message: String) -> Fault {
         let error = Rc::new(RunError { kind, message, ..RunError::default() });
-        Fault(Box::new(Details { error, is_fatal: false, is_placed: false, omitted_calls: 0, original: None }))
+        let (is_fatal, is_placed) = (false, false);
+        Fault(Box::new(Details { error, is_fatal, is_placed, told: None, omitted_calls: 0, original: None }))
     }
 
     /// `Throw(E)`. A Structure with only a `Kind` and a `Message` is raised as a new error.
@@ -165,6 +168,11 @@ impl Fault {
         error
             .trace
             .push([name, " (", script, ":", line_digits.format(line), ":", column_digits.format(column), ")"].concat());
+    }
+
+    /// Whether a watcher is to be told of the error: once, and again if it was to be caught and now is not.
+    pub fn is_news(&mut self, is_caught: bool) -> bool {
+        self.0.told.replace(is_caught).is_none_or(|was_caught| was_caught && !is_caught)
     }
 
     /// Notes that the error has left a function.

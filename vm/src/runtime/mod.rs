@@ -9,6 +9,7 @@ mod function;
 mod script;
 mod shapes;
 mod signals;
+mod snippet;
 mod types;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -26,6 +27,7 @@ pub use self::function::{Body, Function, Signature};
 pub use self::script::{Script, damaged};
 use self::shapes::Shapes;
 pub use self::signals::{Interrupter, Signal, Signals, Watchdog};
+pub use self::snippet::Snippet;
 pub use self::types::{Method, Special, Type};
 use crate::bytecode::Code;
 pub use crate::bytecode::same_name;
@@ -52,6 +54,8 @@ pub struct Runtime {
     pub characters: Vec<Value>,
     /// What `Type Name` gives for each tag, from its first use.
     pub type_names: [OnceCell<Value>; Tag::COUNT],
+    pub observer: Option<Box<crate::watch::Observer>>,
+    pub entered: RefCell<crate::embed::Entered>,
     pub graph: Graph,
     pub objects: crate::objects::Session,
     context: Cell<Context>,
@@ -92,6 +96,8 @@ impl Runtime {
                 .map(|code| Value::string(char::from(code).encode_utf8(&mut [0; 4])))
                 .collect::<Outcome<_>>()?,
             type_names: Default::default(),
+            observer: None,
+            entered: RefCell::default(),
             graph: Graph::default(),
             objects: Default::default(),
             context: Cell::default(),

@@ -35,20 +35,37 @@ impl Runtime {
             Engine::Tree => self.parse(key, &found.path)?,
             _ => self.open(found.unit).or_else(|damage| self.reopen(key, &found.path, damage))?,
         };
+        let script = self.keep_script(found.path, key, form);
+        self.loaded.borrow_mut().insert(&script.key, script);
+        Ok(script)
+    }
+
+    /// A script that no link can reach, some of whose functions are those of other scripts.
+    pub fn unlisted_script(
+        &self,
+        tree: Parsed,
+        borrowed: &[(FuncId, &'static Function)],
+    ) -> (&'static Script, &'static Parsed) {
+        let tree = self.code.keep(tree);
+        // No path is empty, so no other thread takes this script for one of its own.
+        let script = self.keep_script("<input>".to_owned(), "", Form::Tree(tree));
+        borrowed.iter().for_each(|(id, function)| script.borrow(*id, function));
+        (script, tree)
+    }
+
+    fn keep_script(&self, path: String, key: &str, form: Form) -> &'static Script {
         let (functions, links) = match form {
             Form::Bytecode(_, directory) => (directory.function_count(), directory.link_count()),
             Form::Tree(tree) => (tree.functions.len(), tree.links.len()),
         };
-        let script = self.code.keep(Script {
-            path: found.path,
+        self.code.keep(Script {
+            path,
             key: key.into(),
             form: Cell::new(form),
             functions: self.code.keep_defaults(functions),
             links: self.code.keep_defaults(links),
             runtime: self.pinned(),
-        });
-        self.loaded.borrow_mut().insert(&script.key, script);
-        Ok(script)
+        })
     }
 
     /// In the order of their keys.
@@ -59,7 +76,7 @@ impl Runtime {
     }
 
     fn parse(&self, key: &str, path: &str) -> Outcome<Form> {
-        let source = standard::find(key).map_or_else(|| self.scripts.source(key), |it| Ok(it.source.to_owned()))?;
+        let source = standard::source(&*self.scripts, key)?;
         let tree = argot_syntax::analyse(&source, &builtins::Table);
         let tree = tree.map_err(|errors| LoadError(errors[0].render(path, Some(&source))))?;
         Ok(Form::Tree(self.code.keep(Parsed::new(tree))))
@@ -77,6 +94,15 @@ impl Runtime {
 }
 
 impl Script {
+    /// Has a definition of an unlisted script stand for a function of another.
+    pub fn borrow(&self, id: FuncId, function: &'static Function) {
+        self.functions[id.0 as usize].set(Some(function));
+    }
+
+    pub fn tree(&self) -> Option<&'static Parsed> {
+        if let Form::Tree(tree) = self.form.get() { Some(tree) } else { None }
+    }
+
     pub fn function(&'static self, id: FuncId) -> Outcome<&'static Function> {
         let cell = self.functions.get(id.0 as usize).ok_or_else(|| damaged(&self.path, Damage::Malformed))?;
         if let Some(function) = cell.get() {

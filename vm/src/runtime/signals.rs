@@ -21,6 +21,8 @@ pub enum Signal {
 pub struct Signals {
     /// The lowest address that the stack may reach. A signal sets it to the highest, so one test serves for both.
     pub stack_limit: AtomicUsize,
+    /// What the limit is while there is no signal.
+    floor: AtomicUsize,
     raised: AtomicU8,
 }
 
@@ -50,10 +52,21 @@ impl Signals {
 
     /// Starts a run, and keeps an interruption that came before it.
     pub fn arm(&self, stack_limit: usize) {
+        self.floor.store(stack_limit, Relaxed);
         self.stack_limit.store(stack_limit, SeqCst);
         if self.is_raised() {
             self.stack_limit.store(usize::MAX, SeqCst);
         }
+    }
+
+    /// Runs `body` with more stack, and with signals of its own.
+    pub fn apart<T>(&self, more_bytes: usize, body: impl FnOnce() -> T) -> T {
+        let (floor, raised) = (self.floor.load(Relaxed), self.raised.swap(0, SeqCst));
+        self.arm(floor - more_bytes);
+        let result = body();
+        self.raised.store(raised, SeqCst);
+        self.arm(floor);
+        result
     }
 
     /// Ends a run, and forgets its signal.

@@ -13,6 +13,7 @@ pub mod outline;
 mod parser;
 mod path;
 mod resolver;
+mod scope;
 
 pub use diagnostic::{Diagnostic, Span, escape_controls};
 pub use draft::{Draft, Lexeme, Lexemes, draft};
@@ -20,13 +21,18 @@ pub use highlight::{Colour, highlight};
 pub use lexer::normalise;
 pub use path::{PathError, ScriptPath};
 pub use resolver::Builtins;
+pub use scope::{Inner, analyse_within};
 
 /// Parses a script and binds each of its names.
 pub fn analyse(source: &str, builtins: &dyn Builtins) -> Result<ast::Script, Vec<Diagnostic>> {
-    check_size(source).map_err(|error| vec![error])?;
-    let mut script = parser::parse(&lexer::normalise(source)).map_err(|error| vec![*error])?;
+    let mut script = parse_source(source)?;
     resolver::resolve(&mut script, builtins)?;
     Ok(script)
+}
+
+fn parse_source(source: &str) -> Result<ast::Script, Vec<Diagnostic>> {
+    check_size(source).map_err(|error| vec![error])?;
+    parser::parse(&lexer::normalise(source)).map_err(|error| vec![*error])
 }
 
 fn check_size(source: &str) -> Result<(), Diagnostic> {

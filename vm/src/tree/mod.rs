@@ -2,6 +2,8 @@
 //!
 //! Variables are resolved to slots, and names, shapes and imports are looked up once. It does nothing else for speed.
 
+mod locals;
+
 use std::cell::{OnceCell, RefCell};
 
 use argot_syntax::Span;
@@ -10,6 +12,7 @@ use argot_syntax::names::Symbol;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+pub use self::locals::Locals;
 use crate::builtins;
 use crate::graph;
 use crate::limits::MAX_CALL_DEPTH;
@@ -19,6 +22,7 @@ use crate::operations::{self, arithmetic};
 use crate::runtime::{Fault, Function, Outcome, Runtime, Script};
 use crate::value::shape::{Name, Shape};
 use crate::value::{Tag, Value};
+use crate::watch::Watched;
 
 /// A script's tree, with what one VM has looked up for it.
 pub struct Parsed {
@@ -56,29 +60,31 @@ pub fn call(
     if runtime.depth.get() >= MAX_CALL_DEPTH {
         return Err(Fault::calls_too_deep());
     }
-    let syntax = &tree.functions[function.id.0 as usize];
+    let slots = 0..tree.functions[function.id.0 as usize].variables.len();
+    let given = slots.map(|slot| arguments.get_mut(slot).map_or(Value::UNSET, Value::take));
+    let code = (script, tree, function);
+    if let Some(observer) = runtime.observer.as_ref().filter(|observer| observer.is_listening()) {
+        return call_watched(runtime, code, observer.enter(runtime, code, callee, given.collect()), callee, arguments);
+    }
     let mut locals = Values::new();
-    locals.extend((0..syntax.variables.len()).map(|slot| arguments.get_mut(slot).map_or(Value::UNSET, Value::take)));
-    let captures = callee.as_closure().map_or(&[][..], |closure| closure.slots());
-    let mut walker =
-        Walker { runtime, script, tree, function, syntax, locals: &mut locals, captures, returned: Value::NULL };
-    runtime.depth.update(|depth| depth + 1);
-    let result = walker.body(arguments.len());
-    runtime.depth.update(|depth| depth - 1);
-    for ((argument, local), parameter) in arguments.iter_mut().zip(&mut *walker.locals).zip(&syntax.parameters) {
-        if parameter.in_out {
-            *argument = local.take();
-        }
-    }
-    match result {
-        Ok(value) => Ok(value),
-        Err(Leave::Return) => Ok(walker.returned),
-        Err(Leave::Raise(mut fault)) => {
-            fault.leave();
-            Err(fault)
-        }
-        Err(Leave::Break | Leave::Continue) => unreachable!("the resolver keeps these inside loops"),
-    }
+    locals.extend(given);
+    Walker::new(runtime, code, &mut *locals, callee).run(arguments)
+}
+
+/// Runs a main body whose variables outlive it.
+pub fn run_among(runtime: &Runtime, code: Code, locals: &mut [Value]) -> Outcome {
+    Walker::new(runtime, code, locals, &Value::NULL).run(&mut [])
+}
+
+#[inline(never)]
+fn call_watched(
+    runtime: &Runtime,
+    code: Code,
+    locals: Watched<'_>,
+    callee: &Value,
+    arguments: &mut [Value],
+) -> Outcome {
+    Walker::new(runtime, code, locals, callee).run(arguments)
 }
 
 /// Why an expression gave no value.
@@ -91,32 +97,65 @@ enum Leave {
 
 type Walk<T = Value> = Result<T, Leave>;
 type Values = SmallVec<[Value; 8]>;
+type Code = (&'static Script, &'static Parsed, &'static Function);
+/// The in-out arguments of a call, each with its position.
+pub type Loans = SmallVec<[(usize, Path); 1]>;
 
-struct Walker<'a> {
+struct Walker<'a, L> {
     runtime: &'a Runtime,
     script: &'static Script,
     tree: &'static Parsed,
     function: &'static Function,
     syntax: &'static ast::Function,
-    locals: &'a mut [Value],
+    locals: L,
     captures: &'a [Value],
     /// What `Return` has given.
     returned: Value,
 }
 
 /// A place whose indexes have been evaluated.
-struct Path {
-    root: Variable,
-    steps: SmallVec<[Access; 2]>,
+pub struct Path {
+    pub root: Variable,
+    pub steps: SmallVec<[Access; 2]>,
 }
 
-enum Access {
+pub enum Access {
     Field(&'static Name),
     Index(Value),
 }
 
-impl Walker<'_> {
+impl<'a, L: Locals> Walker<'a, L> {
+    #[inline(always)]
+    fn new(runtime: &'a Runtime, (script, tree, function): Code, locals: L, callee: &'a Value) -> Self {
+        let syntax = &tree.functions[function.id.0 as usize];
+        let captures = callee.as_closure().map_or(&[][..], |closure| closure.slots());
+        Walker { runtime, script, tree, function, syntax, locals, captures, returned: Value::NULL }
+    }
+
+    #[inline(always)]
+    fn run(mut self, arguments: &mut [Value]) -> Outcome {
+        self.runtime.depth.update(|depth| depth + 1);
+        let result = self.body(arguments.len());
+        let result = self.reported(result);
+        self.runtime.depth.update(|depth| depth - 1);
+        for ((argument, local), parameter) in arguments.iter_mut().zip(&mut *self.locals).zip(&self.syntax.parameters) {
+            if parameter.in_out {
+                *argument = local.take();
+            }
+        }
+        match result {
+            Ok(value) => Ok(value),
+            Err(Leave::Return) => Ok(self.returned),
+            Err(Leave::Raise(mut fault)) => {
+                fault.leave();
+                Err(fault)
+            }
+            Err(Leave::Break | Leave::Continue) => unreachable!("the resolver keeps these inside loops"),
+        }
+    }
+
     fn body(&mut self, given: usize) -> Walk {
+        self.locals.called(self.syntax.span).map_err(Leave::Raise)?;
         for (slot, parameter) in self.syntax.parameters.iter().enumerate().skip(given) {
             if let Some(default) = &parameter.default {
                 self.locals[slot] = self.evaluate(default)?;
@@ -129,9 +168,36 @@ impl Walker<'_> {
     fn block(&mut self, statements: &[Expr]) -> Walk {
         let Some((last, rest)) = statements.split_last() else { return Ok(Value::NULL) };
         for statement in rest {
-            self.evaluate(statement)?;
+            self.statement(statement)?;
         }
-        self.evaluate(last)
+        self.statement(last)
+    }
+
+    #[inline(always)]
+    fn statement(&mut self, statement: &Expr) -> Walk {
+        self.locals.reach(statement).map_err(Leave::Raise)?;
+        let result = self.evaluate(statement);
+        self.reported(result)
+    }
+
+    #[inline(always)]
+    fn reported(&mut self, mut result: Walk) -> Walk {
+        if let Err(Leave::Raise(fault)) = &mut result {
+            self.locals.raised(fault);
+        }
+        result
+    }
+
+    /// Evaluates a part of a statement that may be left out.
+    #[inline(always)]
+    fn part(&mut self, part: Option<&Expr>) -> Walk {
+        part.map_or(Ok(Value::NULL), |part| self.evaluate(part))
+    }
+
+    /// Does an operation that runs a script's code only for some operands on the heap, such as an instance.
+    #[inline(always)]
+    fn operate(&mut self, span: Span, operand: &Value, operation: impl FnOnce() -> Outcome) -> Outcome {
+        if L::IS_WATCHED && operand.is_counted() { self.locals.aside(span, operation) } else { operation() }
     }
 
     /// The commonest forms do not pay for the large frame that the others need.
@@ -157,8 +223,8 @@ impl Walker<'_> {
             ExprKind::Capture(index) => {
                 self.read(&self.captures[*index as usize], || self.syntax.captures[*index as usize].name).cloned()
             }
-            ExprKind::Definition(id) => self.script.function(*id).and_then(|it| it.definition_value(runtime)),
-            ExprKind::Import(link, name) => self.import(*link, *name),
+            ExprKind::Definition(id) => self.definition(self.script.function(*id), span),
+            ExprKind::Import(link, name) => self.definition(self.import(*link, *name), span),
             ExprKind::Builtin(id) => Ok(runtime.builtin(*id)),
             ExprKind::Func(id) => self.closure(*id),
             ExprKind::Array(items) => Value::array(self.all(items.iter())?),
@@ -166,14 +232,20 @@ impl Walker<'_> {
                 let values = self.all(fields.iter().map(|(_, value)| value))?;
                 self.shape(expression, fields).and_then(|shape| Value::record(shape, values))
             }
-            ExprKind::Negate(operand) => arithmetic::negate(runtime, &self.evaluate(operand)?),
+            ExprKind::Negate(operand) => {
+                let operand = self.evaluate(operand)?;
+                self.operate(span, &operand, || arithmetic::negate(runtime, &operand))
+            }
             ExprKind::Not(operand) => Ok(Value::bool(!self.test(operand, span)?)),
             ExprKind::Logical { is_and, operands } => return self.logical(*is_and, operands).map(Value::bool),
             ExprKind::Field(base, name) => {
                 let base = self.evaluate(base)?;
-                self.name(*name).and_then(|name| fields::read(&base, Field::named(name)))
+                self.name(*name).and_then(|name| self.operate(span, &base, || fields::read(&base, Field::named(name))))
             }
-            ExprKind::Index(base, index) => items::get(runtime, &self.evaluate(base)?, &self.evaluate(index)?),
+            ExprKind::Index(base, index) => {
+                let (base, index) = (self.evaluate(base)?, self.evaluate(index)?);
+                self.operate(span, &base, || items::get(runtime, &base, &index))
+            }
             ExprKind::Call(callee, arguments) => {
                 let callee = self.evaluate(callee)?;
                 return self.call(arguments, span, &|values, in_out| runtime.call(&callee, values, in_out));
@@ -193,7 +265,7 @@ impl Walker<'_> {
             ExprKind::Break => return Err(Leave::Break),
             ExprKind::Continue => return Err(Leave::Continue),
             ExprKind::Return(value) => {
-                self.returned = self.block(value.as_deref().map_or(&[], std::slice::from_ref))?;
+                self.returned = self.part(value.as_deref())?;
                 return Err(Leave::Return);
             }
         };
@@ -204,6 +276,7 @@ impl Walker<'_> {
     #[inline(always)]
     fn at<T>(&self, span: Span, result: Outcome<T>) -> Walk<T> {
         result.map_err(|mut fault| {
+            self.locals.note_failure(span);
             fault.place(self.function, || (self.function.name(), span));
             Leave::Raise(fault)
         })
@@ -225,10 +298,12 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn binary(&mut self, first: &Expr, rest: &[ast::Operation]) -> Walk {
-        let mut left = self.evaluate(first)?;
+        let (runtime, mut left) = (self.runtime, self.evaluate(first)?);
         for operation in rest {
             let right = self.evaluate(&operation.right)?;
-            left = self.at(operation.span, operations::binary(self.runtime, operation.operator, &left, &right))?;
+            let result =
+                self.operate(operation.span, &left, || operations::binary(runtime, operation.operator, &left, &right));
+            left = self.at(operation.span, result)?;
         }
         Ok(left)
     }
@@ -250,7 +325,10 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn choose(&mut self, arms: &[ast::Arm], otherwise: &[Expr]) -> Walk {
-        for arm in arms {
+        for (position, arm) in arms.iter().enumerate() {
+            if position > 0 {
+                self.locals.reach(&arm.condition).map_err(Leave::Raise)?;
+            }
             if self.test(&arm.condition, arm.span)? {
                 return self.block(&arm.body);
             }
@@ -260,11 +338,11 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn repeat(&mut self, form: &ast::Loop, span: Span) -> Walk {
-        self.block(form.start.as_slice())?;
+        self.part(form.start.as_ref())?;
         while form.condition.as_ref().map_or(Ok(true), |condition| self.test(condition, span))?
             && self.pass(&form.body, span)?
         {
-            self.block(form.step.as_slice())?;
+            self.part(form.step.as_ref())?;
         }
         Ok(Value::NULL)
     }
@@ -306,8 +384,9 @@ impl Walker<'_> {
     /// Runs a loop's block once, and says whether the loop goes on.
     fn pass(&mut self, body: &[Expr], span: Span) -> Walk<bool> {
         self.at(span, self.runtime.signals.poll())?;
-        match self.block(body) {
-            Ok(_) | Err(Leave::Continue) => Ok(true),
+        self.locals.begin_pass(body);
+        match self.block(body).map(drop) {
+            Ok(()) | Err(Leave::Continue) => self.locals.reach_head(span).map(|()| true).map_err(Leave::Raise),
             Err(Leave::Break) => Ok(false),
             Err(other) => Err(other),
         }
@@ -315,7 +394,10 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn attempt(&mut self, form: &ast::Try, span: Span) -> Walk {
-        match self.block(&form.body) {
+        self.locals.open_try();
+        let result = self.block(&form.body);
+        self.locals.close_try();
+        match result {
             Err(Leave::Raise(fault)) if !fault.is_fatal() => {
                 self.locals[form.error.slot.0 as usize] = self.at(span, fault.into_structure(self.runtime))?;
                 self.block(&form.handler)
@@ -326,8 +408,9 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn scenario(&mut self, overrides: &Expr, body: &[Expr], span: Span) -> Walk {
-        let overrides = self.evaluate(overrides)?;
-        self.at(span, graph::open_scenario(self.runtime, &overrides))?;
+        let (runtime, overrides) = (self.runtime, self.evaluate(overrides)?);
+        let opened = self.locals.aside(span, || graph::open_scenario(runtime, &overrides));
+        self.at(span, opened)?;
         let result = self.block(body);
         graph::close_scenarios(self.runtime, 1);
         result
@@ -335,7 +418,7 @@ impl Walker<'_> {
 
     #[inline(never)]
     fn call(&mut self, arguments: &[Argument], span: Span, invoke: &dyn Fn(&mut [Value], u32) -> Outcome) -> Walk {
-        let (mut values, mut paths) = (Values::new(), SmallVec::<[_; 1]>::new());
+        let (mut values, mut paths) = (Values::new(), Loans::new());
         for argument in arguments {
             values.push(match argument {
                 Argument::Value(value) => self.evaluate(value)?,
@@ -353,10 +436,20 @@ impl Walker<'_> {
             // The placeholder keeps the variable set, since the same place may be given twice.
             paths.iter().try_for_each(|(_, path)| self.with_place(path, span, |value| value.set(Value::NULL)))?;
         }
-        let result = invoke(&mut values, Argument::in_out_mask(arguments));
+        let in_out = Argument::in_out_mask(arguments);
+        if in_out != 0 {
+            self.locals.exchange_loans(&mut paths);
+        }
+        let result = self.locals.aside(span, || invoke(&mut values, in_out));
+        if in_out != 0 {
+            self.locals.exchange_loans(&mut paths);
+        }
         let result = self.at(span, result);
         if !matches!(&result, Err(Leave::Raise(fault)) if fault.is_fatal()) {
             paths.iter().try_for_each(|(position, path)| self.store(path, None, values[*position].take(), span))?;
+        }
+        if let Ok(value) = &result {
+            self.locals.returned(span, value).map_err(Leave::Raise)?;
         }
         result
     }
@@ -375,7 +468,9 @@ impl Walker<'_> {
     #[inline(always)]
     fn assign_variable(&mut self, root: Variable, operator: Option<Operator>, value: Value, span: Span) -> Walk {
         let slot = root.slot.0 as usize;
-        if let Some(operator) = operator {
+        if L::IS_WATCHED && operator.is_some() && self.locals[slot].tag() == Tag::Record {
+            self.store(&Path { root, steps: SmallVec::new() }, operator, value, span)?;
+        } else if let Some(operator) = operator {
             self.variable(root)?;
             let updated = arithmetic::update(self.runtime, operator, &mut self.locals[slot], &value);
             self.at(span, updated)?;
@@ -418,6 +513,14 @@ impl Walker<'_> {
 
     fn store(&mut self, path: &Path, operator: Option<Operator>, value: Value, span: Span) -> Walk<()> {
         let runtime = self.runtime;
+        // An instance's method must not run while the variable is borrowed, or a watcher could not see the frame.
+        if L::IS_WATCHED
+            && let Some(operator) = operator
+            && let Ok(Some(old)) = self.with_place(path, span, |old| (old.tag() == Tag::Record).then(|| old.clone()))
+        {
+            let new = self.locals.aside(span, || arithmetic::apply(runtime, operator, &old, &value));
+            return self.store(path, None, self.at(span, new)?, span);
+        }
         if path.steps.is_empty() && operator.is_none() {
             self.locals[path.root.slot.0 as usize] = value;
             return Ok(());
@@ -481,9 +584,15 @@ impl Walker<'_> {
         remembered(&self.tree.shapes, std::ptr::from_ref(literal), || self.runtime.shapes.of_names(names))
     }
 
-    fn import(&self, link: LinkId, name: Symbol) -> Outcome {
+    fn import(&self, link: LinkId, name: Symbol) -> Outcome<&'static Function> {
         let find = || self.script.link(link)?.definition(self.tree.names.spelling(name));
-        remembered(&self.tree.imports, (link, name), find)?.definition_value(self.runtime)
+        remembered(&self.tree.imports, (link, name), find)
+    }
+
+    #[inline(always)]
+    fn definition(&mut self, function: Outcome<&'static Function>, span: Span) -> Outcome {
+        let (runtime, function) = (self.runtime, function?);
+        self.locals.aside(span, || function.definition_value(runtime))
     }
 }
 
