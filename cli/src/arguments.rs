@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
-use argot_client::{Access, Engine, Target};
+use argot_client::{Access, Database, Engine, ScriptPath, Selection, Target};
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -32,6 +32,14 @@ pub enum Command {
     Disasm(Disassemble),
     /// Run a script, and draw its objects and what depends on what
     Graph(crate::graph::Arguments),
+    /// Evaluate statements as they are typed
+    Repl(crate::repl::Arguments),
+    /// Show what a built-in, a definition or a script is
+    Doc(crate::doc::Arguments),
+    /// Give scripts the one style
+    Fmt(crate::format::Arguments),
+    /// Start a folder of scripts
+    Init(crate::init::Arguments),
     /// Run a server
     Serve(Serve),
     /// Check a token, and save it with the server's address
@@ -63,6 +71,8 @@ pub enum Command {
     Cluster(crate::cluster::Command),
     /// Take an example library from push to a worker's run, on a temporary server
     Demo,
+    /// Print the script with which a shell completes commands and options
+    Completions(crate::completions::Arguments),
     /// Run tests for the server that started this process
     #[command(hide = true)]
     Sandbox,
@@ -87,6 +97,13 @@ pub enum Source {
     File(PathBuf),
     Executable(PathBuf),
     Served(Target),
+}
+
+/// A file or a folder, here or in a database.
+#[derive(Clone)]
+pub enum Place {
+    Local(PathBuf),
+    Served(Database, Option<ScriptPath>),
 }
 
 #[derive(Args)]
@@ -215,6 +232,13 @@ fn source(path: PathBuf) -> Result<Source, argot_client::Error> {
         Some(text) if Target::is_meant_by(text) => Source::Served(text.parse()?),
         _ => executable(path.clone()).map_or(Source::File(path), Source::Executable),
     })
+}
+
+pub fn place(path: PathBuf) -> Result<Place, argot_client::Error> {
+    let is_served = |text: &&str| Target::is_meant_by(text) || (text.parse::<Database>().is_ok() && !path.exists());
+    let Some(text) = path.to_str().filter(is_served) else { return Ok(Place::Local(path)) };
+    let Selection { database, path } = text.parse()?;
+    Ok(Place::Served(database.unwrap_or(Database::Prod), path))
 }
 
 fn capabilities(text: &str) -> Result<Capabilities, argot_client::Error> {

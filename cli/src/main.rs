@@ -7,11 +7,17 @@ mod arguments;
 mod audit;
 mod checks;
 mod cluster;
+mod completions;
 mod daily;
 mod demo;
+mod doc;
 mod failure;
+mod format;
 mod graph;
+mod init;
 mod object;
+mod prompt;
+mod repl;
 mod review;
 mod run;
 mod serve;
@@ -34,6 +40,10 @@ fn main() -> ExitCode {
         Command::Build(arguments) => run::build(arguments),
         Command::Disasm(arguments) => run::disassemble(arguments),
         Command::Graph(arguments) => graph::graph(arguments),
+        Command::Repl(arguments) => repl::repl(arguments),
+        Command::Doc(arguments) => doc::doc(arguments),
+        Command::Fmt(arguments) => format::format(arguments),
+        Command::Init(arguments) => init::init(arguments),
         Command::Serve(arguments) => serve::serve(&arguments),
         Command::Login(arguments) => users::login(arguments),
         Command::User(command) => users::manage(command),
@@ -47,6 +57,7 @@ fn main() -> ExitCode {
         Command::Cluster(command) => cluster::cluster(command),
         Command::Watch(arguments) => cluster::watch(arguments),
         Command::Demo => demo::demo(),
+        Command::Completions(arguments) => completions::completions(arguments),
         Command::Sandbox => argot_testing::serve_sandbox(),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

@@ -1,15 +1,14 @@
 //! `test`: runs the tests of files, folders and stored scripts, in this process.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use argot_client::messages::TestResult;
-use argot_client::{Database, ScriptPath, Selection, Suite, Target};
+use argot_client::{ScriptPath, Suite};
 use argot_testing::TestLimits;
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use crate::arguments::Format;
+use crate::arguments::{Format, Place, place};
 use crate::checks::{test_json, test_text};
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{note, print, print_json};
@@ -36,12 +35,6 @@ pub struct Limits {
     /// The memory that one test may use [default: 512]
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..))]
     test_memory: Option<u32>,
-}
-
-#[derive(Clone)]
-enum Place {
-    Local(PathBuf),
-    Served(Database, Option<ScriptPath>),
 }
 
 struct Session {
@@ -111,13 +104,6 @@ impl Limits {
 /// The exit status tells how the tests ended, also when nobody reads their results.
 fn show(printed: Outcome) -> Outcome {
     if matches!(printed, Err(Failure::OutputClosed)) { Ok(()) } else { printed }
-}
-
-fn place(path: PathBuf) -> Result<Place, argot_client::Error> {
-    let is_served = |text: &&str| Target::is_meant_by(text) || (text.parse::<Database>().is_ok() && !path.exists());
-    let Some(text) = path.to_str().filter(is_served) else { return Ok(Place::Local(path)) };
-    let Selection { database, path } = text.parse()?;
-    Ok(Place::Served(database.unwrap_or(Database::Prod), path))
 }
 
 fn time(text: &str) -> Result<Duration, &'static str> {

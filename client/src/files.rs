@@ -26,16 +26,21 @@ pub enum Keeping {
 pub fn read_script(path: &Path) -> Result<Vec<u8>, Error> {
     let read = || {
         let file = File::open(path)?;
-        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(MAX_SOURCE_BYTES as u64) as usize + 1);
-        if file.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_SOURCE_BYTES {
-            let limit_mib = MAX_SOURCE_BYTES >> 20;
-            return Err(io::Error::other(format!(
-                "a script may hold at most {limit_mib} MiB; split it, and link the parts"
-            )));
-        }
-        Ok(bytes)
+        read_limited(&file, file.metadata()?.len())
     };
     read().map_err(Error::file("read", path))
+}
+
+/// The same from anywhere, with a guess at the size.
+pub fn read_limited(reader: impl Read, likely_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(likely_bytes.min(MAX_SOURCE_BYTES as u64) as usize + 1);
+    if reader.take(MAX_SOURCE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_SOURCE_BYTES {
+        let limit_mib = MAX_SOURCE_BYTES >> 20;
+        return Err(io::Error::other(format!(
+            "a script may hold at most {limit_mib} MiB; split it, and link the parts"
+        )));
+    }
+    Ok(bytes)
 }
 
 /// Writes a file, and any folders above it, so that a reader sees the old content or the new but never a part.
@@ -49,7 +54,7 @@ pub fn replace(path: &Path, bytes: &[u8], keeping: Keeping) -> Result<(), Error>
             Keeping::Shown => 0o400,
         };
         let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
-        if let (Keeping::Ordinary, Ok(old)) = (keeping, fs::metadata(path)) {
+        if let (Keeping::Ordinary | Keeping::Synced, Ok(old)) = (keeping, fs::metadata(path)) {
             file.as_file().set_permissions(old.permissions())?;
         }
         file.as_file_mut().write_all(bytes)?;

@@ -17,6 +17,7 @@ pub mod host;
 mod limits;
 mod local;
 mod objects;
+mod on_demand;
 mod parallel;
 mod place;
 mod program;
@@ -46,10 +47,11 @@ pub use connection::{Client, Progress};
 pub use error::Error;
 pub use folder::{
     Difference, Discarded, Folder, Item, Kind, Pulled, PushOptions, Pushed, Rebased, RemoveOptions, Renamed,
-    ScriptFile, ScriptFolder, Since, Status, read_source, stamp_of,
+    ScriptFile, ScriptFolder, Since, Status, read_source, read_source_from, stamp_of, write_source,
 };
 pub use host::Access;
 pub use objects::ObjectStore;
+pub use on_demand::OnDemand;
 pub use parallel::map_in_parallel;
 pub use place::{Place, working_root};
 pub use program::{ImageSize, Program, Stage};

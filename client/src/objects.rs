@@ -93,10 +93,15 @@ impl ObjectStore {
     pub fn new(client: Option<Client>, program: &Program) -> ObjectStore {
         let revision = program.revision().filter(|_| program.is_from_prod);
         let script = revision.map(|revision| Script { revision, path: program.entry().to_string() });
+        ObjectStore { script, ..ObjectStore::without_program(client) }
+    }
+
+    /// For code that is typed at a prompt. It writes the user's overlay.
+    pub fn without_program(client: Option<Client>) -> ObjectStore {
         ObjectStore {
             client: client.map(OnceCell::from).unwrap_or_default(),
             settings: Settings::load().map_err(|error| error.to_string()),
-            script,
+            script: None,
             target: OnceCell::new(),
             staleness: Duration::ZERO,
             on_diversion: Cell::new(None),

@@ -5,6 +5,7 @@ mod cluster;
 mod corpus;
 mod daemon;
 mod etcd;
+mod format;
 mod graph;
 mod hot_code;
 mod job;
@@ -80,6 +81,7 @@ enum Part {
     Parallel,
     Payoffs,
     Graph,
+    Format,
 }
 
 fn main() -> Result<()> {
@@ -121,6 +123,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Graph) {
         graph::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Format) {
+        format::measure(&argot, &settings)?;
     }
     Ok(())
 }

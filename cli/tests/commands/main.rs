@@ -2,6 +2,7 @@
 
 mod cache;
 mod cluster;
+mod completions;
 mod crash;
 mod embedding;
 mod git;
@@ -9,7 +10,9 @@ mod local;
 mod objects;
 mod outside;
 mod relay;
+mod repl;
 mod sandbox;
+mod screen;
 mod site;
 mod terminal;
 mod transcripts;

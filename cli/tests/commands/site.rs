@@ -87,7 +87,11 @@ impl Site {
     pub fn command(&self, program: impl AsRef<Path>, user: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(self.path("")).stdin(Stdio::null());
-        command.env("HOME", self.path("home")).env_remove("XDG_CONFIG_HOME").env_remove("ARGOT_CACHE_MIB");
+        command
+            .env("HOME", self.path("home"))
+            .env_remove("XDG_CONFIG_HOME")
+            .env_remove("XDG_STATE_HOME")
+            .env_remove("ARGOT_CACHE_MIB");
         command.env("ARGOT_SERVER", &self.address).env("ARGOT_CACHE", self.path("cache"));
         command.env("ARGOT_TOKEN", self.tokens.get(user).map_or("", |token| token.trim()));
         command

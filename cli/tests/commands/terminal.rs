@@ -1,27 +1,15 @@
 //! What the commands show on a terminal, as against a pipe.
 
-use std::fs::File;
-use std::io::Read;
 use std::process::Command;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::pty::{self, OpenptFlags};
-
+use crate::screen::Screen;
 use crate::site::Site;
 
 /// All that a command writes to a new pseudo-terminal.
-fn on_terminal(mut command: Command) -> String {
-    let screen = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    pty::grantpt(&screen).and_then(|()| pty::unlockpt(&screen)).unwrap();
-    let name = pty::ptsname(&screen, Vec::new()).unwrap();
-    let device = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
-    let mut child = command.env("TERM", "xterm").stdout(device.try_clone().unwrap()).stderr(device).spawn().unwrap();
-    drop(command);
-    let mut shown = Vec::new();
-    // The read ends with an error once the command has closed its end.
-    File::from(screen).read_to_end(&mut shown).ok();
-    assert!(child.wait().unwrap().success());
-    String::from_utf8(shown).unwrap()
+fn on_terminal(command: Command) -> String {
+    let (status, shown) = Screen::start(command).finish();
+    assert!(status.success());
+    shown
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The scripts of a folder, for the tools that read them all. They are those that a push would cover.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use argot_proto::POLICY_PATH;
 use argot_vm::ScriptPath;
@@ -63,6 +63,25 @@ impl ScriptFolder {
 /// A script's text, byte for byte.
 pub fn read_source(path: &Path) -> Result<String, Error> {
     local::decode(&path.display().to_string(), files::read_script(path)?)
+}
+
+/// The same from a pipe, which errors call `name`.
+pub fn read_source_from(name: &str, pipe: impl io::Read) -> Result<String, Error> {
+    local::decode(name, files::read_limited(pipe, 0).map_err(Error::file("read", name.as_ref()))?)
+}
+
+/// Replaces a script's text. Even after a power loss its file holds all of the old or all of the new. A symbolic link
+/// stays one, and a read-only file is refused.
+pub fn write_source(path: &Path, source: &str) -> Result<(), Error> {
+    let real = || {
+        let is_read_only = fs::metadata(path)?.permissions().readonly();
+        if is_read_only {
+            Err(io::Error::other("it is read-only; allow writing first"))
+        } else {
+            fs::canonicalize(path)
+        }
+    };
+    files::replace(&real().map_err(Error::file("write", path))?, source.as_bytes(), files::Keeping::Synced)
 }
 
 /// A number that changes when a plain file does. Anything else has none.

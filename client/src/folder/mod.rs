@@ -32,7 +32,7 @@ use crate::place::{Place, working_root};
 use crate::root::Root;
 use crate::{Client, Database, Error};
 pub use diff::{Difference, Since};
-pub use listing::{ScriptFile, ScriptFolder, read_source, stamp_of};
+pub use listing::{ScriptFile, ScriptFolder, read_source, read_source_from, stamp_of, write_source};
 pub use pull::Pulled;
 pub use push::{PushOptions, Pushed};
 pub use rebase::Rebased;

@@ -1,0 +1,164 @@
+//! Reads what the user types: on a terminal with editing, history and completion, and from a pipe as plain lines.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+use std::path::PathBuf;
+use std::{fs, thread};
+
+use argot_syntax::limits::MAX_SOURCE_BYTES;
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{Behavior, CompletionType, Config, Context, Editor};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::failure::{Failure, Outcome};
+use crate::terminal::note;
+
+const HISTORY_ENTRIES: usize = 1000;
+/// A longer input is parsed again only after a line that could well be its last, which keeps the time linear.
+const LONG_INPUT_BYTES: usize = 4 << 10;
+
+/// What the prompt must know of the text that is typed.
+pub trait Language {
+    /// What could replace the end of `before`, and the offset at which that end starts.
+    fn complete(&self, before: &str) -> (usize, Vec<String>) {
+        (before.len(), Vec::new())
+    }
+
+    /// Whether the text goes on in another line.
+    fn is_unfinished(&self, _text: &str) -> bool {
+        false
+    }
+}
+
+impl Language for () {}
+
+pub enum Input {
+    Text(String),
+    /// Ctrl-C.
+    Cancelled,
+    /// Ctrl-D, or the end of a pipe.
+    End,
+}
+
+pub struct Prompt<L: Language> {
+    editor: Editor<Helper<L>, FileHistory>,
+    history: Option<PathBuf>,
+}
+
+impl<L: Language> Prompt<L> {
+    /// Each `name` has a history of its own, in a file that only its owner can read.
+    pub fn open(name: &str, language: L) -> Outcome<Self> {
+        let config = Config::builder().completion_type(CompletionType::List).behavior(Behavior::PreferTerm);
+        let editor = config.history_ignore_space(true).max_history_size(HISTORY_ENTRIES);
+        let editor = editor.and_then(|config| Editor::with_config(config.build()));
+        let mut editor = editor.map_err(Failure::to("use the terminal"))?;
+        editor.set_helper(Some(Helper(language)));
+        let folder = dirs::state_dir().or_else(dirs::data_local_dir).filter(|_| is_interactive());
+        let mut prompt = Prompt { editor, history: folder.map(|it| it.join(format!("argot/{name}.history"))) };
+        prompt.with_history(|editor, file| if file.exists() { editor.load_history(file) } else { Ok(()) });
+        Ok(prompt)
+    }
+
+    pub fn language(&mut self) -> &mut L {
+        &mut self.editor.helper_mut().expect("it was set when the prompt was opened").0
+    }
+
+    /// A pipe is shown no `prompt`.
+    pub fn read(&mut self, prompt: &str) -> Outcome<Input> {
+        if !is_interactive() {
+            return read_lines(self.language()).map_err(Failure::to("read standard input"));
+        }
+        let text = match self.editor.readline(prompt) {
+            Ok(text) => text,
+            Err(ReadlineError::Interrupted) => return Ok(Input::Cancelled),
+            Err(ReadlineError::Eof) => return Ok(Input::End),
+            Err(ReadlineError::Io(cause)) if cause.kind() == io::ErrorKind::InvalidData => {
+                note("error: what was typed is not UTF-8 text; set the terminal to UTF-8");
+                return Ok(Input::Cancelled);
+            }
+            Err(cause) => return Err(Failure::to("read the terminal")(cause)),
+        };
+        self.editor.add_history_entry(&text).map_err(Failure::to("keep the history"))?;
+        // Each entry is saved at once, so that it outlives a session that is killed.
+        self.with_history(|editor, file| {
+            fs::create_dir_all(file.parent().unwrap_or(file))?;
+            editor.append_history(file)
+        });
+        Ok(Input::Text(text))
+    }
+
+    /// A session is worth having without its history's file.
+    fn with_history(
+        &mut self,
+        action: impl FnOnce(&mut Editor<Helper<L>, FileHistory>, &PathBuf) -> rustyline::Result<()>,
+    ) {
+        let Some(file) = self.history.take() else { return };
+        match action(&mut self.editor, &file) {
+            Ok(()) => self.history = Some(file),
+            Err(cause) => note(format_args!("warning: cannot use {}, so no history is kept: {cause}", file.display())),
+        }
+    }
+}
+
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal()
+}
+
+/// From now on, Ctrl-C away from the prompt calls `action` on another thread, and does not end the process.
+pub fn on_interrupt(action: impl Fn() + Send + 'static) -> Outcome {
+    let start = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+        let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
+        thread::Builder::new().name("argot-interrupts".into()).spawn(move || {
+            while runtime.block_on(interrupts.recv()).is_some() {
+                action();
+            }
+        })
+    };
+    start().map(drop).map_err(Failure::to("watch for Ctrl-C"))
+}
+
+fn read_lines(language: &impl Language) -> io::Result<Input> {
+    let (mut input, mut text) = (io::stdin().lock().take(MAX_SOURCE_BYTES as u64 + 1), String::new());
+    while let length @ 1.. = input.read_line(&mut text)? {
+        let line = text[text.len() - length..].trim_end();
+        let seems_inner = line.is_empty() || line.starts_with([' ', '\t']) || line.ends_with(',');
+        if !((text.len() - length > LONG_INPUT_BYTES && seems_inner) || language.is_unfinished(&text)) {
+            break;
+        }
+    }
+    if input.limit() == 0 {
+        return Err(io::Error::other(format!("one input may hold at most {} MiB", MAX_SOURCE_BYTES >> 20)));
+    }
+    let lines = text.trim_start_matches('\u{FEFF}').trim_end_matches(['\r', '\n']);
+    Ok(if text.is_empty() { Input::End } else { Input::Text(lines.to_owned()) })
+}
+
+struct Helper<L>(L);
+
+impl<L: Language> Completer for Helper<L> {
+    type Candidate = String;
+
+    fn complete(&self, text: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
+        // At the start of a further line, the tab key indents.
+        let indents = text[..cursor].trim_end_matches(' ').ends_with('\n');
+        Ok(if indents { (cursor, vec!["    ".to_owned()]) } else { self.0.complete(&text[..cursor]) })
+    }
+}
+
+impl<L: Language> Validator for Helper<L> {
+    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        let is_unfinished = self.0.is_unfinished(context.input());
+        Ok(if is_unfinished { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
+    }
+}
+
+impl<L: Language> rustyline::hint::Hinter for Helper<L> {
+    type Hint = String;
+}
+
+impl<L: Language> rustyline::highlight::Highlighter for Helper<L> {}
+
+impl<L: Language> rustyline::Helper for Helper<L> {}
