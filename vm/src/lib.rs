@@ -18,6 +18,7 @@ mod objects;
 mod operations;
 mod parallel;
 mod runtime;
+pub mod sampler;
 pub mod standard;
 pub mod stored;
 mod tree;

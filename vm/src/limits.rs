@@ -98,3 +98,13 @@ pub const MAX_DERIVED_SHAPES: usize = 20_000;
 pub const MAX_CACHED_CASES: usize = 6;
 /// The machine code of one VM.
 pub const MAX_CODE_BYTES: usize = 64 << 20;
+
+/// The processor time between two samples, unless the kernel's tick is longer.
+pub const SAMPLE_PERIOD: Duration = Duration::from_millis(1);
+/// What one thread keeps: samples, and the calls of their stacks together. Past these it samples less often.
+pub const MAX_SAMPLES: usize = 1 << 17;
+pub const MAX_SAMPLED_CALLS: usize = 1 << 21;
+/// The calls of one sample. Of a deeper stack it has the innermost.
+pub const MAX_SAMPLED_DEPTH: usize = 1 << 17;
+/// How many calls are read for each tick of the timer, on average and at most.
+pub const SAMPLED_CALLS_PER_TICK: usize = 500;

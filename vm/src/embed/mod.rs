@@ -22,6 +22,7 @@ pub use self::data::{Data, Instance};
 pub use self::opaque::{HostMethod, HostType, Opaque};
 pub use self::prompt::{Entered, EvaluationError};
 pub use self::scripts::{LoadError, Script, Scripts, Sources};
+pub(crate) use self::testing::read_clock;
 pub use self::testing::{TestLimits, TestOutcome, processor_time, run_test, run_test_with};
 use crate::graph::{self, GraphNode};
 use crate::host::Capability;
@@ -160,6 +161,10 @@ impl Vm {
     /// From now on, writes the native tier's IR to `log` each time it compiles, and a line for each failed guard.
     pub fn log_native(&mut self, log: Box<dyn Write>) {
         self.runtime.native.set_log(log);
+    }
+
+    pub(crate) fn runtime(&self) -> &Runtime {
+        &self.runtime
     }
 
     pub(crate) fn enter<T>(&mut self, body: impl FnOnce(&Runtime) -> Outcome<T>) -> Result<T, RunError> {

@@ -1,6 +1,7 @@
 //! The dispatch loop: one `match`, with its state in locals and its slow paths out of line.
 //!
-//! `step` is compiled twice. The narrow form is inlined into the loop, and the wide one stands apart.
+//! `step` is compiled twice. The narrow form is inlined into the loop, and the wide one stands apart. A sampled VM
+//! has a loop of its own.
 
 use std::hint::cold_path;
 
@@ -19,10 +20,25 @@ use crate::value::{Tag, Value};
 
 /// Runs from the top frame. After an error, that frame's `resume` is just past the failing instruction.
 pub fn run(runtime: &Runtime) -> Outcome {
+    run_steps::<false>(runtime)
+}
+
+/// As `run`, with the top frame's `resume` at the start of the running instruction, where the sampler finds it.
+#[inline(never)]
+pub fn run_sampled(runtime: &Runtime) -> Outcome {
+    run_steps::<true>(runtime)
+}
+
+#[inline(always)]
+fn run_steps<const IS_SAMPLED: bool>(runtime: &Runtime) -> Outcome {
     // SAFETY: the caller has pushed a frame.
     let frame = unsafe { &*runtime.stack.top() };
     let mut machine = Machine { runtime, window: frame.window, next: frame.resume, place: std::ptr::null_mut() };
     let stop = loop {
+        if IS_SAMPLED {
+            // SAFETY: a frame is running.
+            unsafe { (&raw mut (*runtime.stack.top()).resume).write_volatile(machine.next) };
+        }
         if let Err(stop) = machine.step::<false>() {
             break stop;
         }

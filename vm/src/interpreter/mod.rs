@@ -12,7 +12,7 @@ mod stack;
 use std::ptr::{null, null_mut};
 
 pub use self::sites::{Caches, Case, Feedback, Site};
-pub use self::stack::{Stack, Window};
+pub use self::stack::{Frame, Stack, Window};
 use crate::native;
 use crate::runtime::{Fault, Function, Outcome, Runtime};
 use crate::value::Value;
@@ -45,7 +45,7 @@ pub fn resume(runtime: &Runtime, mut raised: Option<Fault>) -> Outcome {
         if let Some(fault) = raised {
             unwind(runtime, fault)?;
         }
-        match dispatch::run(runtime) {
+        match if runtime.sampler.get().is_none() { dispatch::run(runtime) } else { dispatch::run_sampled(runtime) } {
             Ok(value) => return Ok(value),
             Err(fault) => raised = Some(fault),
         }

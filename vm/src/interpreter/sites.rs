@@ -174,9 +174,13 @@ impl Caches {
     /// The name of a function, and the place of the instruction that holds an offset in it.
     pub fn place(&self, function: &Function, offset: usize) -> Place {
         *self.places.borrow_mut().entry((function.address(), offset)).or_insert_with(|| {
-            let notes = function.script().and_then(|script| script.notes(function.id));
-            (function.name(), notes.map(|notes| notes.span_at(offset)).unwrap_or_default())
+            (function.name(), function.notes().map(|notes| notes.span_at(offset)).unwrap_or_default())
         })
+    }
+
+    /// Whether an error has passed through the instruction whose last byte is at an offset.
+    pub fn has_raised(&self, function: &Function, offset: usize) -> bool {
+        self.places.borrow().contains_key(&(function.address(), offset))
     }
 
     pub fn extra_site(&self, end: *const u8) -> &'static Site {

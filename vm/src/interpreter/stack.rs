@@ -29,7 +29,7 @@ pub struct Stack {
 
 pub struct Frame {
     pub window: Window,
-    /// Where the frame goes on. It is up to date in all frames but the running one.
+    /// Where the frame goes on. It is up to date in all frames but the running one, and in that for the sampler.
     pub resume: *const u8,
     /// The caller's register for the result. It is null when the caller is not the same run of the interpreter.
     pub result: *mut Value,
@@ -70,6 +70,11 @@ impl Stack {
     #[inline(always)]
     pub fn top(&self) -> *mut Frame {
         self.top.get()
+    }
+
+    /// What `top` gives while there is no frame.
+    pub fn bottom(&self) -> *mut Frame {
+        self.bottom
     }
 
     /// The first register that no frame uses.

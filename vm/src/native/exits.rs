@@ -10,6 +10,7 @@ use std::ptr::{null, null_mut};
 use cranelift_codegen::entity::PrimaryMap;
 use memmap2::Mmap;
 
+use super::chart::Chart;
 use super::ir::{ExitId, SnapshotId};
 use super::profile::{Caution, Profile, Start, Subject};
 use super::services::{self, Returned};
@@ -27,6 +28,7 @@ pub struct Compiled {
     pub pages: OnceCell<Mmap>,
     /// How often exits have been taken that compiling again might avoid.
     pub failures: Cell<u32>,
+    pub chart: Option<Box<Chart>>,
 }
 
 pub struct Exit {
@@ -75,6 +77,11 @@ impl Compiled {
         self.pages.get().map_or(0, |pages| pages.as_ptr() as usize)
     }
 
+    /// Whether no other version has replaced it.
+    pub fn is_current(&self) -> bool {
+        self.start.code.borrow().as_deref().is_some_and(|current| std::ptr::eq(current, self))
+    }
+
     /// Its pages, and roughly its tables.
     pub fn bytes(&self) -> usize {
         let registers: usize = self.snapshots.values().map(|snapshot| snapshot.registers.len() + 4).sum();
@@ -106,6 +113,7 @@ pub unsafe extern "C" fn leave(code: &Compiled, exit: u32, words: *const u64, ar
     let (snapshot, is_loop) = (&code.snapshots[code.exits[exit].snapshot], code.start.of_loop.is_some());
     if snapshot.frames.is_empty() {
         super::sample(code.profile, code.start, Window { function, registers: arguments });
+        code.count_exit(exit, false);
         runtime.native.note_exit(code, exit);
         // The interpreter must not come straight back.
         function.heat.set(1);
@@ -115,6 +123,7 @@ pub unsafe extern "C" fn leave(code: &Compiled, exit: u32, words: *const u64, ar
     let window = Window { function, registers: if is_loop { arguments } else { runtime.stack.free_registers() } };
     // SAFETY: the words are the snapshot's, and there was room for the frames when native code was entered.
     let raised = unsafe { restore(snapshot, window, is_loop, Words(words)) };
+    code.count_exit(exit, raised.is_some());
     if raised.is_none() {
         runtime.native.note_exit(code, exit);
     }

@@ -7,6 +7,7 @@
 //! | `backend` | runs the passes and Cranelift on another thread |
 //! | `exits` | returns to the interpreter |
 //! | `services` | what machine code calls |
+//! | `chart`, `causes` | what the sampler needs: the lines behind machine code, and why it was left or never made |
 //!
 //! Compiling must pay in a short run too. So larger code has to run more first, a loop is compiled by itself only if
 //! a single call stays long in it, and nothing new is translated while the backend is busy.
@@ -15,6 +16,8 @@
 //! must fail twice as often as the last to be replaced.
 
 mod backend;
+mod causes;
+mod chart;
 mod exits;
 mod ir;
 mod passes;
@@ -28,7 +31,8 @@ use std::io::Write;
 use std::rc::Rc;
 
 use self::backend::{Backend, Job};
-use self::exits::Compiled;
+pub use self::causes::{Cause, Fate};
+pub use self::exits::Compiled;
 pub use self::profile::Profile;
 use self::profile::Start;
 use crate::interpreter::Window;
@@ -67,13 +71,11 @@ pub struct Tier {
 #[inline]
 pub fn at_call(runtime: &Runtime, window: Window) -> Option<Outcome> {
     let code = runtime.native.visit(runtime, window, |profile| profile.starts.first());
-    code.map_or_else(
-        || runtime.signals.poll().err().map(Err),
-        |(address, profile, _)| Some(run(address, profile, window)),
-    )
+    code.map_or_else(|| runtime.signals.poll().err().map(Err), |(_, profile, _)| Some(run(profile, window)))
 }
 
 /// Runs the loop at which the top frame resumes, if it has machine code. That may push frames.
+#[allow(unsafe_code)]
 pub fn at_loop(runtime: &Runtime, window: Window, header: *const u8) -> Outcome<()> {
     runtime.signals.poll()?;
     let found = runtime.native.visit(runtime, window, |profile| profile.start_at(window.offset(header)));
@@ -83,7 +85,8 @@ pub fn at_loop(runtime: &Runtime, window: Window, header: *const u8) -> Outcome<
     (0..window.function.code.registers)
         .filter(|it| dead.has(*it))
         .for_each(|register| drop(window.at(register).take()));
-    run(address, profile, window).map(drop)
+    // SAFETY: this is the code for the loop, and the frame is at its top.
+    unsafe { services::enter(address, window.registers, profile).into_outcome(runtime) }.map(drop)
 }
 
 /// Calls a function's machine code without a frame, if it has some. The contract is that of [`Runtime::call`].
@@ -91,7 +94,7 @@ pub fn at_loop(runtime: &Runtime, window: Window, header: *const u8) -> Outcome<
 pub fn call(runtime: &Runtime, function: &'static Function, arguments: &mut [Value]) -> Option<Outcome> {
     let profile = compiled(function, arguments.len()).filter(|_| function.code.captures == 0 && has_room(runtime))?;
     // The place before the arguments is read only for a closure.
-    Some(run(profile.entry.get(), profile, Window { function, registers: arguments.as_mut_ptr().wrapping_sub(1) }))
+    Some(run(profile, Window { function, registers: arguments.as_mut_ptr().wrapping_sub(1) }))
 }
 
 /// The profile of a function that has machine code, if it is given all of its arguments.
@@ -109,10 +112,10 @@ fn has_room(runtime: &Runtime) -> bool {
 
 #[allow(unsafe_code)]
 #[inline(always)]
-fn run(address: usize, profile: &'static Profile, window: Window) -> Outcome {
-    // SAFETY: this is code for a start of this function, and the frame's registers are those that it expects there.
+fn run(profile: &'static Profile, window: Window) -> Outcome {
+    // SAFETY: this is the function's code, and the registers are those that it expects.
     unsafe {
-        let code = std::mem::transmute::<usize, services::Entry>(address);
+        let code = std::mem::transmute::<usize, services::Entry>(profile.entry.get());
         code(window.registers, profile).into_outcome(profile.runtime)
     }
 }
@@ -216,14 +219,20 @@ impl Tier {
     fn compile(&self, profile: &'static Profile, start: &'static Start) {
         start.is_settled.set(true);
         start.compilations.update(|count| count + 1);
-        let is_allowed = self.code_bytes.get() < MAX_CODE_BYTES && start.compilations.get() <= MAX_COMPILATIONS;
-        let Some(backend) = self.backend.get_or_init(Backend::start).as_ref().filter(|_| is_allowed) else { return };
+        if self.code_bytes.get() >= MAX_CODE_BYTES {
+            return profile.note_fate(Fate::OutOfRoom { bytes: MAX_CODE_BYTES });
+        } else if start.compilations.get() > MAX_COMPILATIONS {
+            return profile.note_fate(Fate::TooChangeable);
+        }
+        let Some(backend) = self.backend.get_or_init(Backend::start) else { return profile.note_fate(Fate::Failed) };
         let Some((graph, code)) = translate::translate(profile, start) else {
+            profile.note_fate(Fate::TooLarge);
             return self.write_log(|| format!("{} is too large to compile\n", describe(profile, start)));
         };
         let (code, wants_text) = (Rc::new(code), self.log.borrow().is_some());
         let leave = [exits::leave as *const () as usize, Rc::as_ptr(&code) as usize];
-        if backend.submit(Job { graph, leave, wants_text }) {
+        let last_call = profile.runtime.sampler.get().map(|sampler| sampler.chain.last_call.as_ptr() as usize);
+        if backend.submit(Job { graph, leave, last_call, wants_text }) {
             self.queue.borrow_mut().push_back(code);
             self.collect(self.is_eager || wants_text);
         }
@@ -237,8 +246,12 @@ impl Tier {
         {
             let (profile, start) = (code.profile, code.start);
             match product.code {
-                Ok(pages) => _ = code.pages.set(pages),
+                Ok((pages, map)) => {
+                    _ = code.pages.set(pages);
+                    code.chart.as_ref().inspect(|chart| _ = chart.map.set(map));
+                }
                 Err(why) => {
+                    profile.note_fate(Fate::Failed);
                     self.write_log(|| format!("{} cannot be compiled: {why}\n", describe(profile, start)));
                     continue;
                 }
@@ -246,9 +259,13 @@ impl Tier {
             self.write_log(|| format!("{}\n{}\n", describe(profile, start), product.text));
             self.code_bytes.update(|total| total + code.bytes());
             self.statistics.update(|it| Statistics { compiled: it.compiled + 1, ..it });
+            let sampler = profile.runtime.sampler.get().filter(|_| code.chart.is_some());
+            sampler.inspect(|sampler| sampler.add_code(&code));
             if start.of_loop.is_none() {
-                profile.entry.set(code.address());
+                profile.direct_entry.set(code.address());
+                profile.entry.set(sampler.map_or(code.address(), |_| services::enter_sampled as *const () as usize));
             }
+            profile.note_fate(Fate::Compiled);
             profile.has_code.set(true);
             start.is_settled.set(false);
             self.retired.borrow_mut().extend(start.code.replace(Some(code)));
@@ -271,8 +288,7 @@ impl Tier {
         }
         self.collect(false);
         let patience = if self.is_eager { 1 } else { PATIENCE } << start.compilations.get();
-        let is_current = start.code.borrow().as_deref().is_some_and(|current| std::ptr::eq(current, code));
-        if code.failures.get() >= patience && is_current && !start.is_settled.get() {
+        if code.failures.get() >= patience && code.is_current() && !start.is_settled.get() {
             code.learn_from_failures();
             self.compile(code.profile, start);
         }

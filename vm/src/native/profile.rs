@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::causes::Fate;
 use super::exits::Compiled;
 use super::services;
 use crate::bytecode::flow::{Listing, Registers};
@@ -19,7 +20,9 @@ const MAX_PARAMETERS: u32 = 32;
 const MAX_LOOP_DEPTH: usize = 12;
 
 pub struct Profile {
-    /// What native callers call: the function's machine code, or else the way into the interpreter.
+    /// What machine code calls: the function's own, or else the way into the interpreter.
+    pub direct_entry: Cell<usize>,
+    /// What Rust calls. It is the same, unless the sampler must hear of the entry.
     pub entry: Cell<usize>,
     pub runtime: &'static Runtime,
     pub function: &'static Function,
@@ -34,6 +37,7 @@ pub struct Profile {
     /// The function's start, and then that of each loop.
     pub starts: Vec<Start>,
     pub has_code: Cell<bool>,
+    pub fate: Cell<Fate>,
     /// The visits to loops before the latest call.
     past_passes: Cell<usize>,
     cautions: RefCell<HashMap<Subject, Caution>>,
@@ -95,7 +99,12 @@ impl Profile {
 
     fn new(runtime: &'static Runtime, function: &'static Function) -> Profile {
         let (code, mut listing) = (&function.code, Listing::default());
-        if code.registers <= Registers::TRACKED && code.signature.parameters <= MAX_PARAMETERS {
+        let mut fate = Fate::Cold;
+        if code.signature.parameters > MAX_PARAMETERS {
+            fate = Fate::TooManyParameters(MAX_PARAMETERS);
+        } else if code.registers > Registers::TRACKED {
+            fate = Fate::TooManyRegisters(Registers::TRACKED);
+        } else {
             listing = Listing::decode(code);
         }
         let loops = find_loops(&listing);
@@ -103,6 +112,8 @@ impl Profile {
         (1..=code.signature.parameters).for_each(|register| taken.set(register, changed.has(register)));
         let indexes = (0..loops.as_ref().map_or(0, Vec::len)).map(Some);
         Profile {
+            fate: Cell::new(if loops.is_some() { fate } else { Fate::LoopsTooDeep(MAX_LOOP_DEPTH) }),
+            direct_entry: Cell::new(services::interpret as *const () as usize),
             entry: Cell::new(services::interpret as *const () as usize),
             runtime,
             function,
@@ -171,6 +182,10 @@ impl Profile {
 
     fn end_of(&self, line: usize) -> *const u8 {
         self.function.code.bytes[self.offset(line + 1)..].as_ptr()
+    }
+
+    pub fn note_fate(&self, fate: Fate) {
+        self.fate.update(|known| known.max(fate));
     }
 
     pub fn caution(&self, subject: Subject) -> Caution {

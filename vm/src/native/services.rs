@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::profile::Profile;
 use crate::builtins::{Builtin, collections};
-use crate::interpreter::{self, slow};
+use crate::interpreter::{self, Window, slow};
 use crate::library::random::Source;
 use crate::operations::fields::{self, Field, Member};
 use crate::operations::items::{self, Part};
@@ -203,6 +203,24 @@ pub unsafe extern "C" fn interpret(registers: *mut Value, profile: &'static Prof
         }
     }
     Returned::new(runtime, result)
+}
+
+/// The entry by which Rust comes to a function's machine code in a sampled VM.
+pub unsafe extern "C" fn enter_sampled(registers: *mut Value, profile: &'static Profile) -> Returned {
+    // SAFETY: the contract is the same.
+    unsafe { enter(profile.direct_entry.get(), registers, profile) }
+}
+
+/// Runs the code at an address, and tells the sampler if there is one.
+#[inline(always)]
+pub unsafe fn enter(address: usize, registers: *mut Value, profile: &'static Profile) -> Returned {
+    let Profile { runtime, function, .. } = *profile;
+    // SAFETY: the caller gives code for a start of this function, and the registers that it expects.
+    let code = || unsafe { std::mem::transmute::<usize, Entry>(address)(registers, profile) };
+    match runtime.sampler.get() {
+        Some(sampler) => sampler.chain.around(runtime, Window { function, registers }, code),
+        None => code(),
+    }
 }
 
 pub unsafe extern "C" fn refill(list: *mut *mut u8, bytes: usize) {

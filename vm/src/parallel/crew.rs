@@ -79,8 +79,9 @@ impl Crew {
         let ((orders, its_orders), (ready, is_ready)) = (channel(), channel());
         let line = worker::Line { number: self.members.len(), orders: its_orders, reports: self.reporter.clone() };
         let (scripts, options) = (runtime.scripts(), Options { time_limit: None, ..runtime.options.clone() });
+        let session = runtime.sampler.get().map(|sampler| sampler.session.clone());
         let thread = thread::Builder::new().name("argot-parallel".into());
-        let thread = thread.spawn(move || worker::serve(scripts, options, line, ready)).ok()?;
+        let thread = thread.spawn(move || worker::serve(scripts, options, session, line, ready)).ok()?;
         Some(Member { orders, heap_bytes: 0, interrupter: is_ready.recv().ok()?, thread })
     }
 }

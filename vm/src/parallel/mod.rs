@@ -39,6 +39,18 @@ pub struct Parallel {
     mirror: OnceCell<Box<Mirror>>,
 }
 
+impl Parallel {
+    /// Whether this VM is on one of the threads.
+    pub fn is_helper(&self) -> bool {
+        self.mirror.get().is_some()
+    }
+
+    /// Ends the threads, and waits for them.
+    pub fn dismiss(&self) {
+        drop(self.crew.take());
+    }
+}
+
 pub fn transform(runtime: &Runtime, items: Items<'_>, callback: &Value) -> Outcome {
     let state = &runtime.parallel;
     let was_busy = state.is_busy.replace(true);

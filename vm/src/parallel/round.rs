@@ -36,6 +36,7 @@ pub fn run_ahead(runtime: &Runtime, items: Items<'_>, callback: &Value, results:
     let kept = state.crew.take().filter(|crew| crew.version == state.version.get());
     let mut crew = kept.unwrap_or_else(|| Box::new(Crew::new(runtime)));
     if crew.most_members > 1 {
+        runtime.sampler.get().inspect(|sampler| sampler.lend_stack(runtime));
         crew.hire(runtime, items.len().min(crew.most_members));
         crew.set_idle_bytes(0);
         let (parts, lent_bytes) = (vec![(0..0, None); crew.members.len()], heap::room_bytes() / 2);

@@ -8,6 +8,7 @@ use super::give_up;
 use super::mirror::Mirror;
 use super::pack::Parcel;
 use crate::runtime::{Context, Outcome, Runtime};
+use crate::sampler::{self, Session};
 use crate::value::{Value, heap};
 use crate::{Interrupter, Options, Scripts, Vm, graph};
 
@@ -31,8 +32,17 @@ impl Drop for Line {
     }
 }
 
-pub fn serve(scripts: Arc<dyn Scripts>, options: Options, line: Line, ready: Sender<Interrupter>) {
+pub fn serve(
+    scripts: Arc<dyn Scripts>,
+    options: Options,
+    session: Option<Arc<Session>>,
+    line: Line,
+    ready: Sender<Interrupter>,
+) {
     let Ok(mut vm) = Vm::new(scripts, options) else { return };
+    if session.is_some_and(|session| sampler::start(vm.runtime(), session).is_err()) {
+        return;
+    }
     let _ = ready.send(vm.interrupter());
     let _ = vm.enter(|runtime| {
         runtime.parallel.is_busy.set(true);
@@ -45,6 +55,7 @@ pub fn serve(scripts: Arc<dyn Scripts>, options: Options, line: Line, ready: Sen
         }
         Ok(())
     });
+    sampler::finish(vm.runtime());
 }
 
 fn work(runtime: &Runtime, line: &Line, callback: &Value) -> Outcome {

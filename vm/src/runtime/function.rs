@@ -6,7 +6,7 @@ use argot_syntax::ast::{self, FuncId};
 
 use super::{Fault, Kind, Outcome, Runtime, Script};
 use crate::builtins::Builtin;
-use crate::bytecode::Code;
+use crate::bytecode::{Code, Notes};
 use crate::graph::{self, Member};
 use crate::interpreter::Site;
 use crate::native::Profile;
@@ -106,6 +106,11 @@ impl Function {
 
     pub fn script_path(&self) -> &str {
         self.script().map_or("", |script| &script.path)
+    }
+
+    /// The name and lines of its bytecode, if they can be had.
+    pub fn notes(&self) -> Option<Notes<'static>> {
+        self.script()?.notes(self.id)
     }
 
     /// What messages and traces call the function.

@@ -40,6 +40,8 @@ pub type HostFunction = dyn Fn(&[Data]) -> Result<Data, String>;
 
 /// Fields are dropped in this order. Dropping a record reads its shape, so all that holds values precedes `shapes`.
 pub struct Runtime {
+    /// First, as its signal's handler reads the rest.
+    pub(crate) sampler: OnceCell<Box<crate::sampler::Sampler>>,
     pub options: Options,
     pub signals: Arc<Signals>,
     pub output: RefCell<Box<dyn Write>>,
@@ -84,6 +86,7 @@ impl Runtime {
     pub fn new(scripts: Arc<dyn Scripts>, options: Options) -> Outcome<Box<Runtime>> {
         let lease = heap::Lease::new();
         Ok(Box::new(Runtime {
+            sampler: OnceCell::new(),
             signals: Arc::default(),
             output: RefCell::new(crate::embed::standard_output()),
             host_functions: RefCell::default(),

@@ -4,6 +4,7 @@
 
 mod layout;
 mod lower;
+mod map;
 
 use std::sync::LazyLock;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -14,6 +15,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, ir};
 use memmap2::{Mmap, MmapMut};
 
+pub use self::map::CodeMap;
 use super::ir::Graph;
 use super::passes;
 
@@ -21,11 +23,14 @@ pub struct Job {
     pub graph: Graph,
     /// The function that exits call, and the first argument that they give it.
     pub leave: [usize; 2],
+    /// In a sampled VM, where the code must note its stack pointer before each call.
+    pub last_call: Option<usize>,
     pub wants_text: bool,
 }
 
 pub struct Product {
-    pub code: Result<Mmap, String>,
+    /// The map is empty unless the VM is sampled.
+    pub code: Result<(Mmap, CodeMap), String>,
     /// The optimised graph, if it was asked for.
     pub text: String,
 }
@@ -69,8 +74,11 @@ impl Job {
         passes::optimise(&mut self.graph);
         let code = TARGET.as_ref().map_err(String::clone).and_then(|target| {
             let convention = target.isa.default_call_conv();
-            let function = lower::lower(&self.graph, convention, self.leave, target.preserving_call.as_ptr() as usize);
-            assemble(&target.isa, context, function)
+            let mut function = lower::lower(&self, convention, target.preserving_call.as_ptr() as usize);
+            let labels = self.last_call.map(|_| map::label(&mut function));
+            let pages = assemble(&target.isa, context, function)?;
+            let map = context.compiled_code().zip(labels).map(|(code, labels)| CodeMap::new(code, &labels));
+            Ok((pages, map.unwrap_or_default()))
         });
         Product { code, text: if self.wants_text { self.graph.to_string() } else { String::new() } }
     }

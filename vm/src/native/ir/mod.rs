@@ -10,6 +10,7 @@ mod fold;
 mod print;
 
 use cranelift_codegen::entity::{PrimaryMap, entity_impl};
+use cranelift_codegen::packed_option::PackedOption;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
@@ -25,7 +26,7 @@ macro_rules! indexes {
     )*};
 }
 
-indexes!(Id "v", BlockId "block", ExitId "exit", SnapshotId "snapshot");
+indexes!(Id "v", BlockId "block", ExitId "exit", SnapshotId "snapshot", OriginId "origin");
 
 #[derive(Default)]
 pub struct Graph {
@@ -39,6 +40,8 @@ pub struct Graph {
     pub buffer_bytes: u32,
     /// Exits that go to a block instead of the interpreter.
     pub diversions: HashMap<ExitId, BlockId>,
+    /// What new nodes are made for.
+    pub origin: PackedOption<OriginId>,
     constants: HashMap<(u64, Repr), Id>,
 }
 
@@ -47,6 +50,8 @@ pub struct Node {
     pub op: Op,
     pub inputs: Inputs,
     pub repr: Repr,
+    /// What the sampler charges its time to. Without one, that is the origin of the node before it.
+    pub origin: PackedOption<OriginId>,
 }
 
 pub type Inputs = SmallVec<[Id; 4]>;
@@ -238,7 +243,7 @@ pub enum Effect {
 impl Graph {
     pub fn constant(&mut self, bits: u64, repr: Repr) -> Id {
         let nodes = &mut self.nodes;
-        let make = || nodes.push(Node { op: Op::Constant(bits), inputs: Inputs::new(), repr });
+        let make = || nodes.push(Node { op: Op::Constant(bits), inputs: Inputs::new(), repr, origin: None.into() });
         *self.constants.entry((bits, repr)).or_insert_with(make)
     }
 
@@ -253,7 +258,7 @@ impl Graph {
 
     /// Makes a node that stands in no block yet.
     pub fn node(&mut self, op: Op, inputs: &[Id], repr: Repr) -> Id {
-        self.nodes.push(Node { op, inputs: Inputs::from_slice(inputs), repr })
+        self.nodes.push(Node { op, inputs: Inputs::from_slice(inputs), repr, origin: self.origin })
     }
 
     pub fn append(&mut self, block: BlockId, op: Op, inputs: &[Id], repr: Repr) -> Id {

@@ -18,6 +18,7 @@ mod widen;
 use super::ir::{Graph, Op};
 
 pub fn optimise(graph: &mut Graph) {
+    graph.origin = None.into();
     // Each round starts from what the last one proved of the phis of loops.
     let round = |graph: &mut Graph, proofs| {
         prune::remove_trivial_phis(graph);

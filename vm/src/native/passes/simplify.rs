@@ -167,7 +167,7 @@ impl Simplifier<'_> {
     }
 
     fn visit(&mut self, id: Id) -> Verdict {
-        let Node { op, inputs, repr } = self.graph.nodes[id].clone();
+        let Node { op, inputs, repr, origin } = self.graph.nodes[id].clone();
         if let Some(other) = self.graph.fold(op, &inputs, repr) {
             return Verdict::Rename(other);
         }
@@ -179,7 +179,7 @@ impl Simplifier<'_> {
             },
             Op::Load(access) => {
                 if let Some(value) = self.memory.get(inputs[0], access) {
-                    self.graph.nodes[id] = Node { op: Op::Bitcast, inputs: Inputs::from_slice(&[value]), repr };
+                    self.graph.nodes[id] = Node { op: Op::Bitcast, inputs: Inputs::from_slice(&[value]), repr, origin };
                     return self.visit(id);
                 }
                 if let Some(Known { value, first_pass_of: Some(header), .. }) = self.memory.find(inputs[0], access) {
@@ -278,7 +278,7 @@ impl Simplifier<'_> {
 
     /// Replaces a load with a phi, if every pass ends knowing what it leaves there. The stores stay, for the exits.
     fn carry(&mut self, header: BlockId, load: Id, first: Id) {
-        let Node { op: Op::Load(access), ref inputs, repr } = self.graph.nodes[load] else { return };
+        let Node { op: Op::Load(access), ref inputs, repr, .. } = self.graph.nodes[load] else { return };
         let sources = self.sources(header);
         let left = sources[1..].iter().map(|latch| self.memories[*latch].as_ref()?.get(inputs[0], access));
         let values: Option<Vec<Id>> = [Some(first)].into_iter().chain(left).collect();

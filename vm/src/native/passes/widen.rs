@@ -261,6 +261,7 @@ impl Widener<'_> {
         let rest = node.inputs.iter().skip(usize::from(address.is_some())).map(|input| self.lane(*input, lane));
         let inputs: Inputs = address.into_iter().chain(rest).collect();
         let made = self.graph.append(self.body, op, &inputs, node.repr);
+        self.graph.nodes[made].origin = node.origin;
         self.lanes.insert((id, lane), made);
     }
 
@@ -276,6 +277,7 @@ impl Widener<'_> {
         let inputs: Inputs = address.into_iter().chain(rest).collect();
         let made =
             self.graph.append(self.body, op, &inputs, if node.repr == Repr::Nothing { node.repr } else { Repr::Pair });
+        self.graph.nodes[made].origin = node.origin;
         self.pairs.insert((id, half), made);
     }
 

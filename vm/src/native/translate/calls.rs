@@ -134,7 +134,7 @@ impl Translator {
             *value = self.take(registers[position], true);
         }
         staged.resize(function.signature.parameters as usize + 1 - first, self.unset());
-        let (buffer, cell) = (self.stage(first, &staged), self.address(profile.entry.as_ptr()));
+        let (buffer, cell) = (self.stage(first, &staged), self.address(profile.direct_entry.as_ptr()));
         let inputs = [self.load(cell, 0, Width::Full, Class::CALLEES), buffer, self.address(profile)];
         let tag = self.emit(Op::Call(function.name(), Effect::Scripts), &inputs, Repr::Word);
         let returned = [tag, self.emit(Op::Payload, &[tag], Repr::Word)];

@@ -12,6 +12,9 @@ impl Translator {
         if op.has_effect() {
             self.state.checkpoint = None;
         }
+        if self.code.chart.is_some() {
+            self.graph.origin = self.origin(self.frames.len()).into();
+        }
         self.graph.fold(op, inputs, repr).unwrap_or_else(|| self.graph.append(self.block, op, inputs, repr))
     }
 

@@ -80,6 +80,7 @@ impl Translator {
             caution,
             feedback: self.runtime.caches.feedback(self.site()),
         });
+        self.watch_exit(is_blamed);
         self.code.exits.push(Exit { snapshot, blame, count: Cell::new(0) });
         self.graph.exits.push(snapshot)
     }

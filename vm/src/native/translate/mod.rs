@@ -19,6 +19,7 @@ mod loops;
 mod merge;
 mod numbers;
 mod operators;
+mod origins;
 mod places;
 mod reads;
 mod registers;
@@ -34,7 +35,7 @@ use self::registers::Reg;
 use self::symbolic::{EVERY, Real};
 pub use self::symbolic::{Hold, Layout, Symbolic};
 use super::exits::{Compiled, Destination};
-use super::ir::{self, BlockId, Class, End, Graph, Id, Repr, SnapshotId};
+use super::ir::{self, BlockId, Class, End, Graph, Id, OriginId, Repr, SnapshotId};
 use super::profile::{self, Caution, Profile, Start, Subject};
 use crate::bytecode::flow::Registers;
 use crate::bytecode::{Op, Operand};
@@ -70,6 +71,8 @@ struct Translator {
     /// The Maps and keys that have been looked up, with the result if it is a phi.
     looked_up: HashMap<(Id, Id), Option<Id>>,
     field_classes: HashMap<(usize, usize), Class>,
+    /// By a frame's path and line.
+    origins: HashMap<(u64, usize), OriginId>,
 }
 
 #[derive(Clone, Default)]
@@ -120,10 +123,11 @@ type Step<T = ()> = Result<T, Stop>;
 pub fn translate(profile: &'static Profile, start: &'static Start) -> Option<(Graph, Compiled)> {
     let (mut graph, runtime) = (Graph::default(), profile.runtime);
     let (exits, snapshots, pages, failures) = Default::default();
-    let (state, loops, constants, characters, looked_up, field_classes) = Default::default();
+    let (state, loops, constants, characters, looked_up, field_classes, origins) = Default::default();
+    let chart = runtime.sampler.get().map(|_| Box::default());
     let mut this = Translator {
         block: graph.blocks.push(Default::default()),
-        code: Compiled { profile, start, exits, snapshots, pages, failures },
+        code: Compiled { profile, start, exits, snapshots, pages, failures, chart },
         frames: Vec::new(),
         inlined_lines: 0,
         virtuals: 0,
@@ -136,6 +140,7 @@ pub fn translate(profile: &'static Profile, start: &'static Start) -> Option<(Gr
         characters,
         looked_up,
         field_classes,
+        origins,
     };
     let lines = profile.lines_of(start);
     this.push_frame(profile, Reg::FIRST, Destination { register: None, site: profile.site(0) }, lines.start);

@@ -14,6 +14,7 @@ use cranelift_codegen::isa::CallConv;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::Job;
 use super::layout::Layout;
 use crate::native::ir::{BlockId, Effect, End, ExitId, Flow, Graph, Id, IntOp, Op, Repr, SnapshotId, Width};
 
@@ -24,6 +25,7 @@ struct Lowering<'a> {
     at: FuncCursor<'a>,
     convention: CallConv,
     preserving_call: usize,
+    last_call: Option<usize>,
     buffer: StackSlot,
     arguments: Value,
     values: SecondaryMap<Id, Option<Value>>,
@@ -35,13 +37,19 @@ struct Lowering<'a> {
     is_cold: bool,
 }
 
-pub fn lower(graph: &Graph, convention: CallConv, leave: [usize; 2], preserving_call: usize) -> ir::Function {
+pub fn lower(
+    &Job { ref graph, leave, last_call, .. }: &Job,
+    convention: CallConv,
+    preserving_call: usize,
+) -> ir::Function {
     let (mut function, entry) = start(signature(convention, &[I64; 2], &[I64; 2]));
     let snapshot_bytes = graph.snapshots.values().map(|words| words.len() as u32 * 8).max().unwrap_or(0);
     let bytes = graph.buffer_bytes.max(snapshot_bytes);
     let buffer = function.create_sized_stack_slot(ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, bytes, 4));
     let arguments = function.dfg.block_params(entry)[0];
-    let at = FuncCursor::new(&mut function).at_bottom(entry);
+    // Locations are stored as differences from the first, and that of -1 would read as none.
+    let first = last_call.map(|_| function.params.ensure_base_srcloc(ir::SourceLoc::new(0)));
+    let at = FuncCursor::new(&mut function).at_bottom(entry).with_srcloc(first.unwrap_or_default());
     let (values, payloads, blocks, snapshots, signatures) = Default::default();
     let is_cold = false;
     let mut lowering = Lowering {
@@ -49,6 +57,7 @@ pub fn lower(graph: &Graph, convention: CallConv, leave: [usize; 2], preserving_
         at,
         convention,
         preserving_call,
+        last_call,
         buffer,
         arguments,
         values,
@@ -110,6 +119,7 @@ impl Lowering<'_> {
                 self.begin(start, self.is_cold)
             }
             for &id in &block.body {
+                self.locate(id);
                 self.values[id] = self.node(id);
             }
             match &block.end {
@@ -122,6 +132,7 @@ impl Lowering<'_> {
                     self.at.ins().jump(target, &given.collect::<Vec<_>>());
                 }
                 End::Branch(condition, targets) => {
+                    self.locate(*condition);
                     let [yes, no] = targets.map(|target| self.block(target));
                     if layout.prefers_first(graph, *targets) {
                         self.go_on_if(*condition, yes, no);
@@ -142,6 +153,7 @@ impl Lowering<'_> {
 
     fn all_snapshots(&mut self, [function, context]: [usize; 2]) {
         let (graph, tail) = (self.graph, self.at.func.dfg.make_block());
+        self.at.set_srcloc(ir::SourceLoc::default());
         for (id, words) in graph.snapshots.iter() {
             let Some(block) = self.snapshots[id] else { continue };
             self.begin(block, true);
@@ -158,6 +170,13 @@ impl Lowering<'_> {
         let buffer = self.at.ins().stack_addr(I64, self.buffer, 0);
         let results = self.call(self.convention, &[function, context, number, buffer, self.arguments], &[I64; 2]);
         self.at.ins().return_(&results);
+    }
+
+    /// Charges what follows to the origin of a node.
+    fn locate(&mut self, id: Id) {
+        if let Some(origin) = self.graph.nodes[id].origin.expand() {
+            self.at.set_srcloc(ir::SourceLoc::new(origin.as_u32()));
+        }
     }
 
     fn node(&mut self, id: Id) -> Option<Value> {
@@ -288,6 +307,10 @@ impl Lowering<'_> {
 
     /// Calls the first input with the others.
     fn call(&mut self, convention: CallConv, inputs: &[Value], results: &[ir::Type]) -> SmallVec<[Value; 2]> {
+        if let Some(cell) = self.last_call {
+            let (cell, here) = (self.word(cell as i64), self.at.ins().get_stack_pointer(I64));
+            self.at.ins().store(TRUSTED, here, cell, 0);
+        }
         let function = &mut *self.at.func;
         let types: SmallVec<[_; 6]> = inputs[1..].iter().map(|value| function.dfg.value_type(*value)).collect();
         let known = self.signatures.entry(signature(convention, &types, results));
