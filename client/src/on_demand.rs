@@ -57,7 +57,8 @@ impl OnDemand {
         Ok(Some((decode(&file, files::read_script(&root.join(&file))?)?, file)))
     }
 
-    fn load(&self, script: &ScriptPath) -> Result<Script, Error> {
+    /// As [`Scripts::find`], with an error that has its kind.
+    pub fn load(&self, script: &ScriptPath) -> Result<Script, Error> {
         if let Some((source, file)) = self.read_file(script)? {
             return Ok(Script { path: strip_extension(&file).unwrap_or(&file).into(), unit: compile(&file, &source)? });
         } else if let Some(held) = self.loaded().programs.iter().find_map(|it| it.scripts().find(script.key()).ok()) {

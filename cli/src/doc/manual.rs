@@ -56,13 +56,13 @@ impl Manual {
         Err(Failure::Request(format!("nothing is named `{}`; {mend}", tidy(query))))
     }
 
-    /// The likeliest slip, and then the names that hold this one.
+    /// The names that hold this one, and then the likeliest slip.
     fn suggestions(&self, wanted: &str) -> Vec<&str> {
         let name = |entry: &'_ Entry| fold(last_part(&entry.full_name));
         let slip = nearest(wanted, self.entries.iter().map(|entry| last_part(&entry.full_name))).map(fold);
         let slips = self.entries.iter().filter(|entry| Some(name(entry)) == slip);
         let longer = self.entries.iter().filter(|entry| name(entry).contains(wanted) && Some(name(entry)) != slip);
-        slips.chain(longer).map(|entry| entry.full_name.as_str()).take(MAX_SUGGESTIONS).collect()
+        longer.take(MAX_SUGGESTIONS).chain(slips.take(MAX_SUGGESTIONS)).map(|it| it.full_name.as_str()).collect()
     }
 
     fn add_within(&mut self, script: &str, full_name: String, description: Description) {

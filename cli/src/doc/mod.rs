@@ -12,7 +12,7 @@ pub use self::manual::Manual;
 pub use self::search::look_up;
 use crate::arguments::Format;
 use crate::failure::Outcome;
-use crate::terminal::{print, print_json, print_table};
+use crate::terminal::{print, print_json, print_lines};
 
 const TEXT_WIDTH: usize = 120;
 const INDENT: &str = "    ";
@@ -34,15 +34,10 @@ pub fn doc(Arguments { words, format }: Arguments) -> Outcome {
     if format.json {
         print_json(&entries.iter().map(|entry| describe(entry.script.as_deref(), &entry.description)).collect())
     } else if words.is_empty() {
-        print_table(entries.into_iter().map(
-            |Entry { script, description: Description { signature, doc, .. }, .. }| {
-                [if script.is_some() {
-                    format!("{signature}  {}", doc.lines().next().unwrap_or_default())
-                } else {
-                    signature
-                }]
-            },
-        ))
+        print_lines(entries.iter().map(|Entry { script, description, .. }| {
+            let about = description.doc.lines().next().filter(|_| script.is_some());
+            about.map_or(description.signature.clone(), |about| format!("{}  // {about}", description.signature))
+        }))
     } else {
         print_entries(&entries)
     }
@@ -63,12 +58,18 @@ pub fn print_entries(entries: &[Entry]) -> Outcome {
     print(text.trim_end())
 }
 
+pub fn print_description(description: &Description) -> Outcome {
+    let mut text = String::new();
+    write(&mut text, description, "", "");
+    print(text.trim_end())
+}
+
 fn write(text: &mut String, description: &Description, place: &str, indent: &str) {
     *text += &format!("{indent}{}{place}\n", description.signature);
     let inner = [indent, INDENT].concat();
     for mut line in description.doc.lines() {
-        while let Some(space) =
-            line.get(..line.floor_char_boundary(TEXT_WIDTH)).filter(|it| *it != line).and_then(|it| it.rfind(' '))
+        while line.len() > TEXT_WIDTH
+            && let Some(space) = line[..line.floor_char_boundary(TEXT_WIDTH)].rfind(' ')
         {
             *text += &format!("{inner}{}\n", &line[..space]);
             line = &line[space + 1..];

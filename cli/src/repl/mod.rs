@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use argot_client::stored::Objects;
 use argot_client::{Access, Database, ObjectStore, OnDemand, Options, Root, Vm, host};
-use argot_vm::{EvaluationError, Scripts, standard};
+use argot_vm::{EvaluationError, standard};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
@@ -123,7 +123,7 @@ impl Session {
             if standard::is_reserved(script.key()) {
                 self.scripts.read(script)?;
             } else {
-                self.scripts.find(script.key()).map_err(argot_client::Error::from)?;
+                self.scripts.load(script)?;
             }
         }
         Ok(())

@@ -27,8 +27,9 @@ impl Names {
     }
 
     pub fn remember(&mut self, input: &str) {
-        // The input may end in a comment, and may lack its `;`.
-        self.entered.extend([input, "\n;\n"]);
+        // The input may end in a comment, and may lack its `;`. A comment alone may be for the next definition.
+        let is_comment = input.lines().all(|line| line.trim_start().starts_with("//"));
+        self.entered.extend([input, if is_comment { "\n" } else { "\n;\n" }]);
     }
 
     /// Prints what a name is: one of the session's, one behind a link, or any that `argot doc` finds.
@@ -43,7 +44,7 @@ impl Names {
         manual.add("<input>", &Document::new(self.entered.as_str()));
         match manual.find(name) {
             // The last definition of a name is the one in force.
-            Ok(found) => doc::print_entries(&found[found.len() - 1..]),
+            Ok(found) => doc::print_description(&found[found.len() - 1].description),
             Err(_) => doc::print_entries(&doc::look_up(name)?),
         }
     }

@@ -10,7 +10,8 @@ mod layout;
 mod page;
 mod tokens;
 
-use argot_syntax::{Diagnostic, normalise};
+use argot_syntax::limits::MAX_SOURCE_BYTES;
+use argot_syntax::{Diagnostic, Span, normalise};
 
 use crate::page::Page;
 use crate::tokens::Tokens;
@@ -31,6 +32,10 @@ pub fn format(source: &str) -> Result<String, Diagnostic> {
     }
     if source.starts_with('\u{FEFF}') {
         text.insert(0, '\u{FEFF}');
+    }
+    if text.len() > MAX_SOURCE_BYTES {
+        let message = format!("once formatted, the script would pass the limit of {} MiB", MAX_SOURCE_BYTES >> 20);
+        return Err(Span::START.error(message).with_help("split it into scripts that link each other"));
     }
     Ok(text)
 }

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use argot_syntax::limits::MAX_SOURCE_BYTES;
 use argot_syntax::outline::{Bracket, Role};
 
 use crate::tokens::{Comment, Tokens, width};
@@ -148,7 +149,10 @@ impl<'a> Page<'a> {
             self.text += if line_ends > 1 { "\n\n" } else { "\n" };
         }
         (self.line_start, self.indent) = (self.text.len(), indent);
-        self.text.extend(std::iter::repeat_n(' ', indent));
+        // Text past the limit is refused, so deep indents need not swell it further.
+        if self.text.len() <= MAX_SOURCE_BYTES {
+            self.text.extend(std::iter::repeat_n(' ', indent));
+        }
     }
 
     fn space_if(&mut self, is_wanted: bool) {

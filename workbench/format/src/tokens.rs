@@ -118,12 +118,17 @@ impl<'a> Tokens<'a> {
         }
     }
 
+    fn opens_control_block(&self, at: usize) -> bool {
+        let name = || if self.list[at - 1].role == Role::Close { self.partner(at - 1) - 1 } else { at - 1 };
+        self.list[at].role == Role::Open(Bracket::Block) && self.list[name()].role != Role::Form
+    }
+
     /// Statements share no line, and nor do nested control forms. A block, an Array or a Structure that the author
     /// opened out stays so.
     fn is_kept_apart(&self, at: usize) -> bool {
         let (Some(before), token) = (at.checked_sub(1).map(|it| &self.list[it]), &self.list[at]) else { return false };
         let opens = matches!(before.role, Role::Open(Bracket::Block | Bracket::Array | Bracket::Structure));
-        let nests = before.role == Role::Open(Bracket::Block) && token.role == Role::Control;
+        let nests = token.role == Role::Control && self.opens_control_block(at - 1);
         token.role != Role::Close && (before.ends_statement || nests || (opens && token.line_ends_before > 0))
     }
 }

@@ -95,7 +95,9 @@ impl Page<'_> {
         let breaks: Vec<_> = self.operators(all.clone()).filter(|it| is_break(it.1)).map(|(at, _)| at).collect();
         let is_choice = matches!(self.role(breaks[0]), Role::Infix(Binding::Otherwise | Binding::Choice));
         let last = breaks[breaks.len() - 1] + 1..all.end;
-        if !is_choice && !self.fits_at(hang, last.start - 1..last.end, tail) && self.can_hug(all.start, last.clone()) {
+        // A call reads better on a line of its own, but a long Array or block may start where it stands.
+        let may_hug = !is_choice && self.role(last.start) != Role::Name;
+        if may_hug && !self.fits_at(hang, last.start - 1..last.end, tail) && self.can_hug(all.start, last.clone()) {
             self.flat(all.start..last.start);
             self.join(last.start);
             return self.operand(last, tail);

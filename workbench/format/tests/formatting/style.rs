@@ -38,6 +38,12 @@ fn only_a_syntax_error_fails() {
 }
 
 #[test]
+fn a_script_is_never_made_too_large_to_compile() {
+    let deep = format!("{}{}{}", "[".repeat(150), "A,".repeat(30_000), "]".repeat(150));
+    assert!(format(&deep).unwrap_err().message.contains("16 MiB"));
+}
+
+#[test]
 fn text_is_unfinished_if_more_lines_could_mend_it() {
     for text in ["F(1,", "X = 1 +", "F = Func(X) {", "If(A) { 1;", "Try { 1 }", "[[1]", "`raw", "/* so", "{A:", "X."] {
         assert!(is_unfinished(text), "{text}");
