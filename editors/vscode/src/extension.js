@@ -2,6 +2,7 @@
 "use strict";
 const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
+const { placeAt } = require("./places.js");
 
 /** @type {LanguageClient | undefined} */
 let client;
@@ -19,6 +20,7 @@ function activate(context) {
     log,
     vscode.commands.registerCommand("argot.restart", restart),
     vscode.workspace.onDidChangeConfiguration((change) => change.affectsConfiguration("argot.path") && restart()),
+    vscode.languages.registerEvaluatableExpressionProvider("argot", { provideEvaluatableExpression }),
     vscode.debug.registerDebugConfigurationProvider("argot", { resolveDebugConfiguration }),
     vscode.debug.registerDebugAdapterDescriptorFactory("argot", {
       createDebugAdapterDescriptor: () => new vscode.DebugAdapterExecutable(program(), ["dap"]),
@@ -43,7 +45,8 @@ function program() {
  */
 async function start(outputChannel) {
   const server = { command: program(), args: ["lsp"] };
-  const started = new LanguageClient("argot", "Argot", server, { documentSelector: [{ language: "argot" }], outputChannel });
+  const options = { documentSelector: [{ language: "argot" }], outputChannel };
+  const started = new LanguageClient("argot", "Argot", server, options);
   try {
     await started.start();
     client = started;
@@ -69,6 +72,16 @@ async function stop() {
 function resolveDebugConfiguration(folder, given) {
   const usual = { type: "argot", request: "launch", name: "This script", program: "${file}" };
   return { ...usual, cwd: folder?.uri.fsPath ?? "${fileDirname}", ...given };
+}
+
+/**
+ * @param {vscode.TextDocument} document
+ * @param {vscode.Position} position
+ * @returns {vscode.EvaluatableExpression | undefined}
+ */
+function provideEvaluatableExpression(document, { line, character }) {
+  const place = placeAt(document.lineAt(line).text, character);
+  return place && new vscode.EvaluatableExpression(new vscode.Range(line, place[0], line, place[1]));
 }
 
 module.exports = { activate, deactivate };
