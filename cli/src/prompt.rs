@@ -16,8 +16,6 @@ use crate::failure::{Failure, Outcome};
 use crate::terminal::note;
 
 const HISTORY_ENTRIES: usize = 1000;
-/// A longer input is parsed again only after a line that could well be its last, which keeps the time linear.
-const LONG_INPUT_BYTES: usize = 4 << 10;
 
 /// What the prompt must know of the text that is typed.
 pub trait Language {
@@ -29,6 +27,11 @@ pub trait Language {
     /// Whether the text goes on in another line.
     fn is_unfinished(&self, _text: &str) -> bool {
         false
+    }
+
+    /// How many more brackets a line opens than it closes, unless that line and those after it cannot be judged alone.
+    fn brackets_opened(&self, _line: &str) -> Option<isize> {
+        None
     }
 }
 
@@ -122,10 +125,11 @@ pub fn on_interrupt(action: impl Fn() + Send + 'static) -> Outcome {
 
 fn read_lines(language: &impl Language) -> io::Result<Input> {
     let (mut input, mut text) = (io::stdin().lock().take(MAX_SOURCE_BYTES as u64 + 1), String::new());
+    let mut open = Some(0);
     while let length @ 1.. = input.read_line(&mut text)? {
-        let line = text[text.len() - length..].trim_end();
-        let seems_inner = line.is_empty() || line.starts_with([' ', '\t']) || line.ends_with(',');
-        if !((text.len() - length > LONG_INPUT_BYTES && seems_inner) || language.is_unfinished(&text)) {
+        // Counting spares a parse at each line, and keeps the rest of a block with an error from running by itself.
+        open = open.and_then(|open| Some(open + language.brackets_opened(&text[text.len() - length..])?));
+        if open.is_none_or(|open| open <= 0) && !language.is_unfinished(&text) {
             break;
         }
     }

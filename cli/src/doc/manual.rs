@@ -37,7 +37,7 @@ impl Manual {
         self.add_within(script, script.to_owned(), whole);
     }
 
-    /// The entries whose full names end with the query, or else a failure that suggests others.
+    /// The entries whose full names end with the query and the scripts in a folder of that name, or else a failure that suggests others.
     pub fn find(&self, query: &str) -> Outcome<Vec<Entry>> {
         let wanted = fold(&query.split('.').map(tidy).collect::<Vec<_>>().join("."));
         let is_wanted = |entry: &&Entry| {
@@ -45,7 +45,9 @@ impl Manual {
                 .strip_suffix(&wanted)
                 .is_some_and(|it| it.is_empty() || it.ends_with(['.', '/', ':']))
         };
-        let found: Vec<_> = self.entries.iter().filter(is_wanted).cloned().collect();
+        let folder = format!("{wanted}/");
+        let is_inside = |it: &&Entry| it.description.kind == Kind::Script && fold(&it.full_name).starts_with(&folder);
+        let found: Vec<_> = self.entries.iter().filter(|it| is_wanted(it) || is_inside(it)).cloned().collect();
         if !found.is_empty() {
             return Ok(found);
         }
@@ -58,7 +60,10 @@ impl Manual {
 
     /// The names that hold this one, and then the likeliest slip.
     fn suggestions(&self, wanted: &str) -> Vec<&str> {
-        let name = |entry: &'_ Entry| fold(last_part(&entry.full_name));
+        if wanted.is_empty() {
+            return Vec::new();
+        }
+        let name = |entry: &Entry| fold(last_part(&entry.full_name));
         let slip = nearest(wanted, self.entries.iter().map(|entry| last_part(&entry.full_name))).map(fold);
         let slips = self.entries.iter().filter(|entry| Some(name(entry)) == slip);
         let longer = self.entries.iter().filter(|entry| name(entry).contains(wanted) && Some(name(entry)) != slip);

@@ -20,7 +20,7 @@ use crate::terminal::note;
 const MAX_STORED_MATCHES: u32 = 20;
 
 pub fn look_up(query: &str) -> Outcome<Vec<Entry>> {
-    let (query, mut manual) = (query.trim().trim_end_matches("()"), Manual::default());
+    let (query, mut manual) = (query.trim().trim_end_matches("()").trim_end_matches('/'), Manual::default());
     if let Some((database, rest)) = query.split_once(':').filter(|_| Target::is_meant_by(query)) {
         let (database, client): (Database, _) = (database.parse()?, crate::client()?);
         let scripts = OnDemand::new(None, database.clone(), Ok(client.clone()));

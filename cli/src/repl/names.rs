@@ -8,6 +8,7 @@ use argot_analysis::{Document, Surroundings, complete};
 use argot_client::{OnDemand, ScriptPath};
 use argot_syntax::names::{fold, tidy};
 use argot_syntax::outline::is_unfinished;
+use argot_syntax::{highlight, normalise};
 
 use crate::doc::{self, Manual};
 use crate::failure::Outcome;
@@ -66,6 +67,18 @@ impl Language for Names {
 
     fn is_unfinished(&self, text: &str) -> bool {
         is_unfinished(text)
+    }
+
+    fn brackets_opened(&self, line: &str) -> Option<isize> {
+        let (line, mut start, mut code) = (normalise(line), 0, String::new());
+        for (coloured, _) in highlight(&line) {
+            code += &line[std::mem::replace(&mut start, coloured.end)..coloured.start];
+        }
+        code += &line[start..];
+        // A string or a comment that does not end on its line has no colour.
+        let is_whole = !code.contains(['`', '"']) && !code.contains("/*");
+        is_whole
+            .then(|| code.matches(['(', '[', '{']).count() as isize - code.matches([')', ']', '}']).count() as isize)
     }
 }
 
