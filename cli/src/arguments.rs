@@ -26,6 +26,14 @@ pub enum Command {
     Run(Run),
     /// Run the definitions named `Test ...` of files, folders or stored scripts
     Test(crate::test::Arguments),
+    /// Report the errors, broken links, wrong calls and unused names of files, folders or stored scripts
+    Check(crate::check::Arguments),
+    /// Serve an editor by the Language Server Protocol, on standard input and output
+    Lsp {
+        /// Editors pass this to ask for the only way there is
+        #[arg(long = "stdio", hide = true)]
+        _stdio: bool,
+    },
     /// Write a script and all that it links as one image
     Build(Build),
     /// Show a program's bytecode as a control-flow graph, or the native tier's IR

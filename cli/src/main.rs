@@ -5,6 +5,7 @@
 
 mod arguments;
 mod audit;
+mod check;
 mod checks;
 mod cluster;
 mod completions;
@@ -13,8 +14,10 @@ mod demo;
 mod doc;
 mod failure;
 mod format;
+mod framing;
 mod graph;
 mod init;
+mod lsp;
 mod object;
 mod prompt;
 mod repl;
@@ -37,6 +40,8 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Run(arguments) => run::run(arguments),
         Command::Test(arguments) => test::test(arguments),
+        Command::Check(arguments) => check::check(&arguments),
+        Command::Lsp { .. } => lsp::serve(),
         Command::Build(arguments) => run::build(arguments),
         Command::Disasm(arguments) => run::disassemble(arguments),
         Command::Graph(arguments) => graph::graph(arguments),

@@ -98,11 +98,19 @@ impl Corpus {
 
 /// The folder of a code base in Argot alone. It is written once.
 pub fn argot_scripts(scripts: u32) -> Result<PathBuf> {
-    let folder = work_folder().join(format!("argot-{scripts}"));
+    scripts_in("argot", scripts)
+}
+
+/// The same in any language of the generator's.
+pub fn scripts_in(language: &str, scripts: u32) -> Result<PathBuf> {
+    let folder = work_folder().join(format!("{language}-{scripts}"));
     if !folder.exists() {
         eprintln!("Writing {scripts} scripts");
         let unfinished = tempfile::tempdir_in(work_folder())?;
-        generator(&PYTHON.find()?, scripts).arg(unfinished.path().join("scripts")).run()?;
+        generator(&PYTHON.find()?, scripts)
+            .arg(unfinished.path().join("scripts"))
+            .args(["--language", language])
+            .run()?;
         fs::rename(unfinished.path().join("scripts"), &folder)?;
     }
     Ok(folder)

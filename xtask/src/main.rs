@@ -4,6 +4,7 @@ mod chart;
 mod cluster;
 mod corpus;
 mod daemon;
+mod editor;
 mod etcd;
 mod format;
 mod graph;
@@ -82,6 +83,7 @@ enum Part {
     Payoffs,
     Graph,
     Format,
+    Editor,
 }
 
 fn main() -> Result<()> {
@@ -126,6 +128,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Format) {
         format::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Editor) {
+        editor::measure(&argot, &settings)?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ mod crash;
 mod embedding;
 mod git;
 mod local;
+mod lsp;
 mod objects;
 mod outside;
 mod relay;

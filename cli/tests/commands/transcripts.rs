@@ -15,6 +15,7 @@ transcripts!(
     audit,
     bad_push,
     capabilities,
+    check_command,
     checks,
     collect,
     connecting,

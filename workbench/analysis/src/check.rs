@@ -174,8 +174,9 @@ fn findings((path, name): &(ScriptPath, String), document: &Document, mut proble
         let diagnostic = Span::START.error(standard::RESERVED).with_help("move this to another folder");
         problems.insert(0, Problem { topic: Topic::Compile, diagnostic });
     }
+    let text = argot_vm::normalise(if problems.is_empty() { "" } else { document.lines.text() });
     let finding = |problem: Problem| {
-        let text = problem.diagnostic.render_as(severity(problem.topic), name, Some(document.lines.text()));
+        let text = problem.diagnostic.render_as(severity(problem.topic), name, Some(&text));
         Finding { script: name.clone(), problem, text }
     };
     problems.into_iter().map(finding).collect()

@@ -1,4 +1,4 @@
-//! Completion. A letter is put at the cursor and the text analysed again, so the front end itself says what kind of name
+//! Completion. A marker is put at the cursor and the text analysed again, so the front end itself says what kind of name
 //! stands there and where it starts, however many words it has.
 
 use std::collections::HashSet;
@@ -13,6 +13,9 @@ use crate::limits::MAX_OFFERS;
 use crate::meaning::Home;
 use crate::{Description, Document, Kind, Surroundings, library};
 
+/// It goes on with any name, and makes none that a script would have.
+const MARKER: &str = "_argot_cursor_";
+
 #[derive(Default)]
 pub struct Completion {
     /// An item's name replaces the text from this offset up to the cursor.
@@ -24,7 +27,7 @@ pub struct Completion {
 /// The names, or the paths of a link, that could stand at a byte offset.
 pub fn complete(source: &str, offset: usize, around: &dyn Surroundings) -> Completion {
     let Some((before, after)) = source.split_at_checked(offset) else { return Completion::default() };
-    let home = Home::of(&Arc::new(Document::new([before, "x", after].concat())));
+    let home = Home::of(&Arc::new(Document::new([before, MARKER, after].concat())));
     let mention = home.document.mention_at(offset + 1);
     let name = mention.map(|mention| home.document.lines.bytes(mention.span).start);
     let Some(start) = name.or_else(|| path_start(&home.document, offset)).filter(|start| *start <= offset) else {

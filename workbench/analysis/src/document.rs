@@ -8,22 +8,26 @@ use argot_syntax::names::{Symbol, fold, tidy};
 use argot_syntax::{Draft, Lexeme, Span, draft};
 use argot_vm::{BuiltinNames, Interface};
 
-use crate::Lines;
 use crate::index::{Index, Mention};
+use crate::{Lines, Problem};
 
 pub struct Document {
     pub(crate) lines: Lines,
     pub(crate) draft: Draft,
     pub(crate) index: Index,
     interface: OnceLock<Arc<Interface>>,
+    pub(crate) own_problems: OnceLock<Vec<Problem>>,
 }
 
 impl Document {
     /// Any text will do: what is half-written is mended.
     pub fn new(source: impl Into<String>) -> Document {
-        let lines = Lines::new(source.into());
+        Document::of(Lines::new(source.into()))
+    }
+
+    pub(crate) fn of(lines: Lines) -> Document {
         let draft = draft(lines.text(), &BuiltinNames);
-        Document { index: Index::of(&draft), lines, draft, interface: OnceLock::new() }
+        Document { index: Index::of(&draft), lines, draft, interface: OnceLock::new(), own_problems: OnceLock::new() }
     }
 
     pub fn lines(&self) -> &Lines {

@@ -42,7 +42,7 @@ impl Problem {
 impl Document {
     /// In the order of the text.
     pub fn problems(&self, around: &dyn Surroundings) -> Vec<Problem> {
-        let mut problems = self.own_problems();
+        let mut problems = self.own_problems.get_or_init(|| self.own_problems()).clone();
         problems
             .extend(link_problems(self.interface(), around).filter(|it| !self.draft.was_mended(it.diagnostic.line)));
         problems.sort_by_key(|problem| (problem.diagnostic.line, problem.diagnostic.column));

@@ -17,8 +17,8 @@ use std::time::Instant;
 
 use argot_client::{Cache, Error, Settings, read_source, working_root};
 
-use crate::Document;
 use crate::limits::KEPT_LIFE;
+use crate::{Document, Lines};
 use catalogue::Catalogues;
 pub use catalogue::Symbol;
 use database::Stored;
@@ -57,8 +57,19 @@ impl Workspace {
     }
 
     /// The editor's text of a file counts from now on, whatever is on disk.
-    pub fn open(&mut self, file: PathBuf, text: String) {
-        self.open.insert(file, Arc::new(Document::new(text)));
+    pub fn open(&mut self, file: PathBuf, text: Lines) {
+        self.open.insert(file, Arc::new(Document::of(text)));
+    }
+
+    pub fn document(&self, file: &Path) -> Option<&Arc<Document>> {
+        self.open.get(file)
+    }
+
+    /// The open files that may link this one.
+    pub fn linking(&self, file: &Path) -> Vec<&Path> {
+        let script = view::script_of(self.root_of(file), file);
+        let links = |document: &Document| document.script().links.iter().any(|it| Some(&it.path) == script.as_ref());
+        self.open.iter().filter(|(_, document)| links(document)).map(|(file, _)| file.as_path()).collect()
     }
 
     pub fn close(&mut self, file: &Path) {

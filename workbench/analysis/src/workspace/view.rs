@@ -122,11 +122,11 @@ impl<'a> View<'a> {
         all
     }
 
+    /// A text that is no script of the root, such as an old version in a diff, counts only when it is asked about.
     fn open_files(&self) -> impl Iterator<Item = (&'a PathBuf, &'a Arc<Document>)> {
-        self.workspace
-            .open
-            .iter()
-            .filter(|(file, _)| file.starts_with(&self.root) && self.workspace.root_of(file) == self.root)
+        let is_script =
+            |file: &Path| script_of(&self.root, file).is_some() && self.workspace.root_of(file) == self.root;
+        self.workspace.open.iter().filter(move |(file, _)| **file == self.file || is_script(file))
     }
 
     fn local(&self, path: &ScriptPath) -> Result<Option<Local>, Unsure> {
@@ -194,6 +194,6 @@ impl Surroundings for View<'_> {
     }
 }
 
-fn script_of(root: &Path, file: &Path) -> Option<ScriptPath> {
+pub fn script_of(root: &Path, file: &Path) -> Option<ScriptPath> {
     ScriptPath::parse(strip_extension(file.strip_prefix(root).ok()?.to_str()?)?).ok()
 }
