@@ -15,8 +15,10 @@ pub const MAX_QUOTED_BYTES: usize = 80;
 pub const MAX_COMMENT_LINES: usize = 200;
 pub const MAX_COMMENTED_LINE_BYTES: usize = 1000;
 
-/// When a file is closed, linked files that have not been needed for this long are forgotten.
-pub const KEPT_LIFE: Duration = Duration::from_secs(10);
+/// How many of a script's links are searched for the members of an unknown value.
+pub const MAX_SEARCHED_LINKS: usize = 32;
+/// At an edit, linked files that have not been needed for this long are forgotten.
+pub const KEPT_LIFE: Duration = Duration::from_secs(30);
 /// How many scripts a check holds the text of at once.
 pub const CHECK_BATCH_SCRIPTS: usize = 256;
 

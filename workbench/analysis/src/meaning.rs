@@ -8,7 +8,7 @@ use argot_vm::ScriptPath;
 
 use crate::document::start;
 use crate::index::{Mention, Origin, RecordId, Referent};
-use crate::limits::{MAX_INFERENCE_STEPS, MAX_OFFERS};
+use crate::limits::{MAX_INFERENCE_STEPS, MAX_OFFERS, MAX_SEARCHED_LINKS};
 use crate::{Description, Document, Kind, Surroundings, library};
 
 pub struct Meaning {
@@ -103,8 +103,8 @@ impl Home {
 
     /// Where to look for the members of a value of which nothing is known: this script, and the Types that it links.
     pub(crate) fn likely_records(&self, around: &dyn Surroundings) -> Vec<(Home, RecordId)> {
-        let links =
-            (0..self.document.script().links.len() as u32).filter_map(|link| self.at_hand(LinkId(link), around));
+        let links = (0..self.document.script().links.len().min(MAX_SEARCHED_LINKS) as u32)
+            .filter_map(|link| self.at_hand(LinkId(link), around));
         let mut records = Vec::new();
         for home in [self.clone()].into_iter().chain(links) {
             let index = &home.document.index;

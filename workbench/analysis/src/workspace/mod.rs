@@ -7,22 +7,22 @@
 mod answers;
 mod catalogue;
 mod database;
+mod linked;
 mod view;
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use argot_client::{Cache, Error, Settings, read_source, working_root};
 
-use crate::limits::KEPT_LIFE;
 use crate::{Document, Lines};
 use catalogue::Catalogues;
 pub use catalogue::Symbol;
 use database::Stored;
 pub(crate) use database::beyond_folder;
+use linked::Linked;
 pub use view::View;
 
 type Wake = Arc<dyn Fn() + Send + Sync>;
@@ -32,17 +32,10 @@ pub struct Workspace {
     /// Those that the editor has open.
     pub folders: Vec<PathBuf>,
     open: BTreeMap<PathBuf, Arc<Document>>,
-    kept: RefCell<HashMap<PathBuf, Kept>>,
+    linked: Linked,
     catalogues: Catalogues,
     stored: Stored,
     cache: Cache,
-}
-
-/// A linked file that is not open.
-struct Kept {
-    stamp: u64,
-    used: Instant,
-    document: Arc<Document>,
 }
 
 impl Workspace {
@@ -53,12 +46,13 @@ impl Workspace {
     ) -> Workspace {
         let (wake, cache) = (Arc::new(wake), settings().unwrap_or_default().open_cache());
         let (catalogues, stored) = (Catalogues::new(wake.clone()), Stored::new(settings, wake));
-        Workspace { folders: Vec::new(), open: BTreeMap::new(), kept: RefCell::default(), catalogues, stored, cache }
+        Workspace { folders: Vec::new(), open: BTreeMap::new(), linked: Linked::default(), catalogues, stored, cache }
     }
 
     /// The editor's text of a file counts from now on, whatever is on disk.
     pub fn open(&mut self, file: PathBuf, text: Lines) {
         self.open.insert(file, Arc::new(Document::of(text)));
+        self.linked.forget_unused();
     }
 
     pub fn document(&self, file: &Path) -> Option<&Arc<Document>> {
@@ -74,7 +68,6 @@ impl Workspace {
 
     pub fn close(&mut self, file: &Path) {
         self.open.remove(file);
-        self.kept.get_mut().retain(|_, kept| kept.used.elapsed() < KEPT_LIFE);
     }
 
     /// The workspace from an open file, for a question that was asked at that time.
@@ -104,17 +97,6 @@ impl Workspace {
         let copy = self.cache.shown_folder().and_then(|shown| shown.canonicalize().ok());
         let copy = copy.and_then(|shown| file.ancestors().find(|above| above.parent() == Some(&shown)));
         copy.or_else(|| working_root(file)).or_else(holder).or(file.parent()).unwrap_or(file)
-    }
-
-    fn read(&self, file: &Path, stamp: u64) -> Result<Arc<Document>, Error> {
-        let mut kept = self.kept.borrow_mut();
-        if let Some(old) = kept.get_mut(file).filter(|old| old.stamp == stamp) {
-            old.used = Instant::now();
-            return Ok(old.document.clone());
-        }
-        let document = Arc::new(read_closed(file)?);
-        kept.insert(file.to_owned(), Kept { stamp, used: Instant::now(), document: document.clone() });
-        Ok(document)
     }
 }
 

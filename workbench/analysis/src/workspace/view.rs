@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use argot_client::{Error, Root, file_name, stamp_of, strip_extension};
-use argot_vm::{ScriptPath, standard};
+use argot_vm::{Interface, ScriptPath, standard};
 
 use super::{Workspace, read_closed};
 use crate::references::{Reach, Subject};
@@ -21,7 +21,7 @@ pub struct View<'a> {
     script: Option<ScriptPath>,
     asked: Instant,
     finder: RefCell<Root>,
-    /// By key, so that one question sees one version of each file.
+    /// By key, so that one question seeks each file once.
     found: RefCell<HashMap<String, Result<Option<Local>, Unsure>>>,
     is_waiting: Cell<bool>,
 }
@@ -29,7 +29,7 @@ pub struct View<'a> {
 #[derive(Clone)]
 struct Local {
     file: PathBuf,
-    document: Arc<Document>,
+    interface: Arc<Interface>,
 }
 
 /// A file that may mention a name.
@@ -137,9 +137,9 @@ impl<'a> View<'a> {
 
     fn find(&self, path: &ScriptPath) -> Result<Option<Local>, Error> {
         let at = |file: PathBuf| {
-            let open = self.workspace.open.get(&file).cloned().map(Ok);
-            let document = open.or_else(|| Some(self.workspace.read(&file, stamp_of(&file)?)));
-            document.map(|document| Ok(Local { document: document?, file })).transpose()
+            let open = self.workspace.open.get(&file).map(|document| Ok(document.interface().clone()));
+            let interface = open.or_else(|| Some(self.workspace.linked.interface(&file, stamp_of(&file)?)));
+            interface.map(|interface| Ok(Local { interface: interface?, file })).transpose()
         };
         if standard::is_reserved(path.key()) || !self.root.is_dir() {
             return Ok(None);
@@ -159,8 +159,9 @@ impl<'a> View<'a> {
 
 impl Surroundings for View<'_> {
     fn document(&self, path: &ScriptPath) -> Option<Arc<Document>> {
-        if let Some(local) = self.local(path).ok()? {
-            return Some(local.document);
+        if let Some(Local { file, .. }) = self.local(path).ok()? {
+            let open = self.workspace.document(&file).cloned();
+            return open.or_else(|| self.workspace.linked.document(&file, stamp_of(&file)?).ok());
         }
         let found = self.wait_for(self.workspace.stored.script(path))?.ok()??;
         self.wait_for(self.workspace.stored.source(&found))?.ok()
@@ -173,7 +174,7 @@ impl Surroundings for View<'_> {
 
     fn interface(&self, path: &ScriptPath) -> Lookup {
         if let Some(local) = self.local(path)? {
-            return Ok(Some(local.document.interface().clone()));
+            return Ok(Some(local.interface));
         }
         let found = self.wait_for(self.workspace.stored.script(path)).ok_or(Unsure::Waiting)?;
         Ok(found.map_err(Unsure::Failed)?.map(|found| found.interface))

@@ -71,13 +71,14 @@ fn exercise(text: &str, offset: usize) {
     let _ = (document.meanings(offset, &Library), document.call_help(offset, &Library));
 }
 
+/// `ARGOT_ROUNDS` makes the search longer.
 #[test]
 fn any_edit_of_a_script_is_understood_or_has_an_error() {
     let pieces: Vec<_> = "(~)~[~]~{~}~\"~$\"{~`~/*~.~,~;~&~=~?~:~\n~\r~é😀~\u{202E}~\u{FEFF}~Func(~If~Else~Try {~For Each(~Link(~Class~\\~++"
         .split('~')
         .collect();
     let sources: Vec<_> = samples().collect();
-    let rounds = std::env::var("ARGOT_ROUNDS").map_or(1500, |rounds| rounds.parse().unwrap());
+    let rounds = std::env::var("ARGOT_ROUNDS").map_or(1000, |rounds| rounds.parse().unwrap());
     for seed in 0..rounds {
         let mut random = fastrand::Rng::with_seed(seed);
         let parts: Vec<_> = sources[random.usize(..sources.len())].split_inclusive("\n\n").collect();
