@@ -34,6 +34,10 @@ pub enum Command {
         #[arg(long = "stdio", hide = true)]
         _stdio: bool,
     },
+    /// Run a script or a test with breakpoints, and step through it
+    Debug(crate::debug::Arguments),
+    /// Be an editor's debugger, over the Debug Adapter Protocol on standard input and output
+    Dap,
     /// Write a script and all that it links as one image
     Build(Build),
     /// Show a program's bytecode as a control-flow graph, or the native tier's IR

@@ -10,6 +10,8 @@ mod checks;
 mod cluster;
 mod completions;
 mod daily;
+mod dap;
+mod debug;
 mod demo;
 mod doc;
 mod failure;
@@ -42,6 +44,8 @@ fn main() -> ExitCode {
         Command::Test(arguments) => test::test(arguments),
         Command::Check(arguments) => check::check(&arguments),
         Command::Lsp { .. } => lsp::serve(),
+        Command::Debug(arguments) => debug::debug(arguments),
+        Command::Dap => dap::serve(),
         Command::Build(arguments) => run::build(arguments),
         Command::Disasm(arguments) => run::disassemble(arguments),
         Command::Graph(arguments) => graph::graph(arguments),

@@ -74,20 +74,24 @@ fn show_native(program: &Program, mut vm: Vm) -> Outcome {
     Ok(())
 }
 
-/// A VM with every capability for prod's code and the user's own, and with only those that they allow for any other.
 fn start(program: &Program, origin: &arguments::Program, allow: &Allow, options: Options) -> Outcome<Vm> {
+    let mut vm = program.vm(options)?;
+    grant(&mut vm, program, origin, allow).map(|()| vm)
+}
+
+/// Gives every capability to prod's code and the user's own, and only those that they allow to any other.
+pub fn grant(vm: &mut Vm, program: &Program, origin: &arguments::Program, allow: &Allow) -> Outcome {
     let is_trusted = match &origin.source {
         Source::Served(target) => target.database.is_trusted(|| caller(origin))?,
         Source::File(_) | Source::Executable(_) => true,
     };
     let allowed = if is_trusted { Access::ALL.to_vec() } else { allow.lists.concat() };
-    let mut vm = program.vm(options)?;
-    host::grant(&mut vm, &allowed);
+    host::grant(vm, &allowed);
     if allowed.contains(&Access::Objects) {
         let objects = ObjectStore::new(None, program).with_staleness(origin.max_staleness.unwrap_or_default());
         vm.grant::<dyn Objects>(Rc::new(objects.on_diversion(warn_of_diversion)));
     }
-    Ok(vm)
+    Ok(())
 }
 
 fn warn_of_diversion(overlay: &str) {
@@ -101,7 +105,7 @@ fn caller(origin: &arguments::Program) -> Outcome<Option<String>> {
     Ok(if origin.offline { None } else { crate::client()?.who_am_i()?.user.map(|user| user.name) })
 }
 
-fn load(arguments: &arguments::Program) -> Outcome<Program> {
+pub fn load(arguments: &arguments::Program) -> Outcome<Program> {
     match &arguments.source {
         Source::Served(target) if arguments.offline => load_offline(target),
         Source::Served(target) => {

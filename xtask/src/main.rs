@@ -4,6 +4,7 @@ mod chart;
 mod cluster;
 mod corpus;
 mod daemon;
+mod debugger;
 mod editor;
 mod etcd;
 mod format;
@@ -82,6 +83,7 @@ enum Part {
     Parallel,
     Payoffs,
     Graph,
+    Debugger,
     Format,
     Editor,
 }
@@ -125,6 +127,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Graph) {
         graph::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Debugger) {
+        debugger::measure(&argot, &settings)?;
     }
     if is_wanted(Part::Format) {
         format::measure(&argot, &settings)?;

@@ -4,6 +4,7 @@ mod cache;
 mod cluster;
 mod completions;
 mod crash;
+mod debug;
 mod embedding;
 mod git;
 mod local;

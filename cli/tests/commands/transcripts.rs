@@ -20,6 +20,7 @@ transcripts!(
     collect,
     connecting,
     daily,
+    debugging,
     desk,
     doc,
     drafts,

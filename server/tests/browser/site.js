@@ -19,7 +19,8 @@ class Site {
   complaints = [];
   tokens = {};
 
-  async start() {
+  /** Starts the server alone. */
+  async serve() {
     this.folder = fs.mkdtempSync(path.join(os.tmpdir(), "argot-browser-"));
     const serve = ["serve", "--data", "data", "--listen", "127.0.0.1:0"];
     this.server = spawn(ARGOT, serve, { cwd: this.folder, stdio: ["ignore", "pipe", "ignore"] });
@@ -30,6 +31,10 @@ class Site {
     }
     this.tokens.admin = fs.readFileSync(path.join(this.folder, "data/admin.token"), "utf8").trim();
     for (const [name, role] of Object.entries(ROLES)) this.tokens[name] = this.argot("admin", "user", "add", name, "--role", role);
+  }
+
+  async start() {
+    await this.serve();
     // Chromium's sandbox does not start for root.
     this.browser = await chromium.launch({ executablePath: findChromium(), chromiumSandbox: process.getuid() !== 0 });
     return this;
@@ -43,10 +48,14 @@ class Site {
 
   /** Runs a command in the working folder, and gives its output. */
   argot(user, ...words) {
+    return execFileSync(ARGOT, words, { ...this.as(user), encoding: "utf8", stdio: "pipe", maxBuffer: Infinity }).trim();
+  }
+
+  /** The folder and the environment of a user's commands. */
+  as(user) {
     const [cwd, home] = [path.join(this.folder, "work"), path.join(this.folder, "home")];
-    const env = { HOME: home, ARGOT_CACHE: home, ARGOT_SERVER: this.address, ARGOT_TOKEN: this.tokens[user] };
     fs.mkdirSync(cwd, { recursive: true });
-    return execFileSync(ARGOT, words, { cwd, env, encoding: "utf8", stdio: "pipe", maxBuffer: Infinity }).trim();
+    return { cwd, env: { HOME: home, ARGOT_CACHE: home, ARGOT_SERVER: this.address, ARGOT_TOKEN: this.tokens[user] } };
   }
 
   write(file, text) {
@@ -106,4 +115,4 @@ function findChromium() {
   return found;
 }
 
-module.exports = { ROOT, Site };
+module.exports = { ARGOT, ROOT, Site };

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use argot_syntax::names::{fold, nearest, tidy};
+use argot_syntax::outline::{Bracket, Role, outline};
 use argot_vm::ScriptPath;
 
 use crate::{Error, Source};
@@ -14,6 +15,8 @@ pub struct BreakpointId(pub u32);
 pub struct Breakpoint {
     pub id: BreakpointId,
     pub script: ScriptPath,
+    /// The script's path, as it is spelled.
+    pub path: String,
     pub line: u32,
     pub condition: Option<String>,
 }
@@ -66,17 +69,34 @@ impl Source {
         })
     }
 
-    /// The first line, at or after a position, on which a statement starts.
+    /// The line on which the statement at a position starts, or else the next statement.
     pub(crate) fn stopping_line(&self, position: &Position) -> Result<u32, Error> {
         let (lines, wanted) = (&self.outline()?.lines, self.line_of(position)?);
-        let found = lines.get(lines.partition_point(|line| *line < wanted));
+        let found = match lines.binary_search(&wanted) {
+            Err(next @ 1..) if self.continues(lines[next - 1], wanted) => lines.get(next - 1),
+            Ok(next) | Err(next) => lines.get(next),
+        };
         found.copied().ok_or_else(|| Error::Place(format!("{} has no statement at or after line {wanted}", self.path)))
+    }
+
+    /// Whether a statement of the line `start` goes on into the line `wanted`, and no block opens up to the end of that.
+    fn continues(&self, start: u32, wanted: u32) -> bool {
+        let (mut line, mut is_open, mut is_broken) = (1, false, false);
+        let parsed = outline(self.text(), |lexeme| {
+            line += lexeme.line_ends_before;
+            if (start..=wanted).contains(&line) && !matches!(lexeme.role, Role::Comment | Role::Semicolon) {
+                is_broken |= lexeme.role == Role::Open(Bracket::Block) || (line > start && !is_open);
+                is_open = line == wanted || !lexeme.ends_statement;
+            }
+            line += lexeme.text.matches('\n').count() as u32;
+        });
+        parsed.is_ok() && is_open && !is_broken
     }
 }
 
 impl fmt::Display for Breakpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.script, self.line)?;
+        write!(f, "{}:{}", self.path, self.line)?;
         self.condition.iter().try_for_each(|condition| write!(f, " if {condition}"))
     }
 }

@@ -37,6 +37,7 @@ pub(crate) struct Wishes {
     pub errors: Errors,
     pub pause: bool,
     pub end: bool,
+    pub has_stopped: bool,
     /// The uncaught error at which the user ended the run.
     pub ended_at: Option<RunError>,
     pub evaluation_time: Duration,
@@ -72,7 +73,10 @@ impl Debugger {
             None => vm.run(script),
         };
         let mut wishes = self.wishes();
-        if wishes.end { wishes.ended_at.take().map_or(Ok(()), Err) } else { result }
+        match result {
+            Err(error) if wishes.end && error.kind == "Interrupted" => wishes.ended_at.take().map_or(Ok(()), Err),
+            result => result,
+        }
     }
 
     /// The text that a script of the program runs from.
@@ -80,16 +84,15 @@ impl Debugger {
         Ok(self.0.sources.get(key)?)
     }
 
-    /// The script need not have been used yet. The breakpoint moves on to the next line that has a statement.
+    /// The script need not have been used yet. The breakpoint moves to a line on which a statement starts.
     pub fn add_breakpoint(&self, place: &Place, condition: Option<&str>) -> Result<Breakpoint, Error> {
         let source = self.source(place.script.key())?;
         let line = source.stopping_line(&place.position)?;
-        let spelled = ScriptPath::parse(&source.path).ok().filter(|spelled| *spelled == place.script);
-        let script = spelled.unwrap_or_else(|| place.script.clone());
+        let (script, path) = (place.script.clone(), source.path.clone());
         let condition = condition.map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
         Ok(self.change(|wishes| {
             wishes.last_id += 1;
-            let breakpoint = Breakpoint { id: BreakpointId(wishes.last_id), script, line, condition };
+            let breakpoint = Breakpoint { id: BreakpointId(wishes.last_id), script, path, line, condition };
             wishes.breakpoints.push(breakpoint.clone());
             breakpoint
         }))
@@ -123,6 +126,15 @@ impl Debugger {
             wishes.end = true;
             wishes.interrupter.iter().for_each(Interrupter::interrupt);
         });
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.wishes().has_stopped
+    }
+
+    /// Whether the user has ended the run.
+    pub fn was_ended(&self) -> bool {
+        self.wishes().end
     }
 
     pub(crate) fn wishes(&self) -> MutexGuard<'_, Wishes> {

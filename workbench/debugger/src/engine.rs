@@ -81,10 +81,11 @@ impl Watcher for Engine {
         // A Func that the user typed, and left in a variable, is in no script.
         let has_source = !point.script.is_empty();
         match point.event {
+            _ if self.must_end => !matches!(point.event, Event::Raised { .. }),
             Event::Called => false,
             Event::Line => {
                 let is_marked = self.marked.get(point.line as usize) == Some(&true);
-                (self.must_pause || self.must_end)
+                self.must_pause
                     || (point.depth < self.line_depth && has_source)
                     || (is_marked && self.breakpoints_at(point).next().is_some())
             }
@@ -99,7 +100,7 @@ impl Watcher for Engine {
             return Flow::End;
         }
         let Some(reason) = self.reason(stop) else { return Flow::Go };
-        self.debugger.change(|wishes| wishes.pause = false);
+        self.debugger.change(|wishes| (wishes.pause, wishes.has_stopped) = (false, true));
         let halt = Halt { debugger: &self.debugger, stop, reason };
         let (resume, depth) = (self.front.halted(&halt), stop.point.depth);
         (self.line_depth, self.return_depth) = match resume {
@@ -110,10 +111,15 @@ impl Watcher for Engine {
         };
         self.debugger.change(|wishes| {
             wishes.end |= resume == Resume::End;
-            if let (true, Reason::Error { error, is_caught: false }) = (wishes.end, halt.reason) {
-                wishes.ended_at = Some(error);
+            match halt.reason {
+                _ if !wishes.end => Flow::Go,
+                // The error ends the run by itself, and gathers its whole trace on the way.
+                Reason::Error { error, is_caught: false } => {
+                    wishes.ended_at = Some(error);
+                    Flow::Go
+                }
+                _ => Flow::End,
             }
-            if wishes.end { Flow::End } else { Flow::Go }
         })
     }
 }

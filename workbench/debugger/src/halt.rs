@@ -1,9 +1,13 @@
 //! A stopped script, as a front end sees it. Frames count from the innermost, which is 0.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
-use argot_vm::watch::{Absence, Seen, Stop};
-use argot_vm::{EvaluationError, RunError};
+use argot_syntax::names::fold;
+use argot_syntax::outline::{Bracket, Role, outline};
+use argot_syntax::{Builtins, normalise};
+use argot_vm::watch::{Absence, Seen, Stop, Variable};
+use argot_vm::{BuiltinNames, EvaluationError, RunError};
 
 use crate::{BreakpointId, Call, Debugger, Error, Scope, Shown};
 
@@ -56,21 +60,53 @@ impl<'s> Halt<'_, 's> {
         self.stop.returned().map(|value| Shown { name: "(returned)".into(), value: Ok(value), expression: None })
     }
 
-    /// Those that are not set yet are left out.
+    /// Those that are not set yet are left out, and so are the script's that the frame's own hide.
     pub fn variables(&self, frame: usize, scope: Scope) -> Vec<Shown<'s>> {
-        let set = self.stop.variables(frame, scope).into_iter().filter(|it| !matches!(it.value, Err(Absence::Unset)));
-        set.map(|it| Shown { name: it.name.into(), value: it.value, expression: Some(it.name.into()) }).collect()
+        let names = |frame, scope| self.stop.variables(frame, scope).into_iter().map(|it| fold(it.name));
+        let (mut own, mut main) = (HashSet::new(), HashSet::new());
+        if scope == Scope::Script {
+            own.extend(names(frame, Scope::Local).chain(names(frame, Scope::Captured)));
+            main.extend(names(self.depth() - 1, Scope::Local));
+        }
+        let show = |Variable { name, value }: Variable<'s>| {
+            let (key, is_set) = (fold(name), !matches!(value, Err(Absence::Unset)));
+            // Outside the main body, the name of one of its variables may mean a built-in.
+            let expression = (!main.contains(&key) || BuiltinNames.find(name).is_none()).then(|| name.into());
+            (is_set && !own.contains(&key)).then(|| Shown { name: name.into(), value, expression })
+        };
+        self.stop.variables(frame, scope).into_iter().filter_map(show).collect()
     }
 
     /// An assignment changes the frame's variable. Whatever goes wrong, the script can go on.
     pub fn evaluate(&self, frame: usize, text: &str) -> Result<Shown<'s>, Error> {
-        let value = evaluate(self.debugger, self.stop, frame, text);
+        let value = evaluate(self.debugger, self.stop, frame, &as_statements(text));
         // A pause that came meanwhile was meant for the evaluation.
         let was_paused = self.debugger.change(|wishes| std::mem::take(&mut wishes.pause));
         value.map(|value| Shown::of_text(text, value)).map_err(|error| match error {
             EvaluationError::Run(_) if was_paused => Error::Evaluation("it was interrupted".into()),
             error => explain(self.debugger, &error),
         })
+    }
+}
+
+/// Whether text is only a name with fields and indexes, which is safe to evaluate without the user's asking.
+pub fn only_reads(text: &str) -> bool {
+    let mut only_reads = true;
+    let parsed = outline(&normalise(text), |lexeme| {
+        let is_part = matches!(lexeme.role, Role::Name | Role::Dot | Role::Open(Bracket::Index) | Role::Close);
+        only_reads &= is_part || (lexeme.role == Role::Literal && !lexeme.text.starts_with('$'));
+    });
+    parsed.is_ok() && only_reads
+}
+
+/// At the top level, `F = Func...` would define a new F for this text alone. In a block it assigns the variable.
+fn as_statements(text: &str) -> String {
+    let mut start = Vec::new();
+    let parsed = outline(&normalise(text), |lexeme| start.push(["=", "Func"].contains(&lexeme.text)));
+    if parsed.is_ok() && start.starts_with(&[false, true, true]) {
+        format!("If(True) {{ {text}\n}}")
+    } else {
+        text.into()
     }
 }
 

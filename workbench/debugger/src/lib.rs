@@ -14,7 +14,7 @@ mod sources;
 pub use argot_vm::watch::{Call, Scope};
 pub use breakpoints::{Breakpoint, BreakpointId, Place, Position};
 pub use debugger::{Debugger, Errors};
-pub use halt::{Front, Halt, Reason, Resume};
+pub use halt::{Front, Halt, Reason, Resume, only_reads};
 pub use shown::Shown;
 pub use sources::Source;
 

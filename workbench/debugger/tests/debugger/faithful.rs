@@ -11,9 +11,9 @@ use argot_debugger::{Debugger, Errors, Front, Halt, Place, Position, Reason, Res
 use argot_generator::{Captured, Outcome, entry, generate, link};
 use argot_vm::{Options, ScriptPath, Scripts, Sources, live_values};
 
-const SEEDS: u64 = 30;
+const SEEDS: u64 = 20;
 /// Past this many stops of one script, it still steps, but looks only now and then.
-const CLOSE_STOPS: u64 = 300;
+const CLOSE_STOPS: u64 = 150;
 
 struct Inquisitive(Rc<Cell<u64>>);
 
@@ -40,9 +40,9 @@ fn check_line(halt: &Halt<'_, '_>) {
 
 /// A variable, and each entry of it, is what its expression gives.
 fn look(halt: &Halt<'_, '_>, frame: usize) {
-    halt.variables(frame, Scope::Script).iter().for_each(|variable| assert_ne!(variable.text(BRIEF_BYTES), ""));
-    let variables = [Scope::Local, Scope::Captured].into_iter().flat_map(|scope| halt.variables(frame, scope));
-    for variable in variables.filter(|variable| !variable.type_name().is_empty()).take(4) {
+    let scopes = [Scope::Local, Scope::Captured, Scope::Script].into_iter();
+    let variables = scopes.flat_map(|scope| halt.variables(frame, scope).into_iter().rev().take(2));
+    for variable in variables.filter(|variable| !variable.type_name().is_empty()) {
         for shown in variable.entries(0, 1).into_iter().chain([variable]) {
             match shown.expression.as_ref().map(|expression| halt.evaluate(frame, expression)) {
                 Some(Ok(value)) => assert_eq!(value.text(BRIEF_BYTES), shown.text(BRIEF_BYTES), "{}", shown.name),

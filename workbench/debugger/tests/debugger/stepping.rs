@@ -66,6 +66,8 @@ fn breakpoints_move_to_a_statement_and_reach_scripts_that_have_not_run() {
         lib/curves:2
         > break 4 if Amount < 50
         main:5 if Amount < 50
+        > break 8 if False
+        main:7 if False
         > break 10
         error: main has no statement at or after line 10
         > break Prize

@@ -32,6 +32,8 @@ fn expressions_see_and_change_the_frame_that_is_chosen() {
         > print Spot Price += 1
         9
         > frame 1
+        > script
+        (Size = 3; Rate = 5; Later = 6)
         > print Base = 0
         error: Name: `Base` is captured, so it cannot be changed
         > frame 2
@@ -43,6 +45,21 @@ fn expressions_see_and_change_the_frame_that_is_chosen() {
         > continue
         | 9
         | 3",
+    );
+}
+
+#[test]
+fn a_func_can_be_put_in_a_variable_and_is_not_stepped_into() {
+    assert_dialogue(
+        "K = 2; F = Sqrt;\nPrint(F(4));\nPrint(K);",
+        "main body at main:1
+        > over
+        main body at main:2
+        > print F = Func(X) { X * K };
+        <Func>
+        > in
+        | 8
+        main body at main:3",
     );
 }
 

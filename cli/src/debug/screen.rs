@@ -1,0 +1,39 @@
+//! Standard output, which the script and the debugger share.
+
+use std::cell::Cell;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::rc::Rc;
+
+use crate::failure::Outcome;
+use crate::terminal::{Escaped, print};
+
+/// It knows whether the script has left a line unfinished.
+#[derive(Clone, Default)]
+pub struct Screen(Rc<Cell<bool>>);
+
+struct ScriptOutput(Screen, Box<dyn Write>);
+
+impl Screen {
+    /// A file or a pipe gets exactly what `run` would give it. On a terminal, a script cannot paint over the debugger.
+    pub fn script_output(&self) -> Box<dyn Write> {
+        let output: Box<dyn Write> =
+            if io::stdout().is_terminal() { Box::new(Escaped) } else { Box::new(BufWriter::new(io::stdout())) };
+        Box::new(ScriptOutput(self.clone(), output))
+    }
+
+    /// What the debugger says starts on a line of its own.
+    pub fn end_line(&self) -> Outcome {
+        if self.0.take() { print("") } else { Ok(()) }
+    }
+}
+
+impl Write for ScriptOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        bytes.last().into_iter().for_each(|last| self.0.0.set(*last != b'\n'));
+        self.1.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.1.flush()
+    }
+}
