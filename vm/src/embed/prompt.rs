@@ -2,6 +2,8 @@
 
 use argot_syntax::Diagnostic;
 use argot_syntax::ast::ExprKind;
+use argot_syntax::names::fold;
+use foldhash::HashSet;
 
 use super::{RunError, Vm};
 use crate::ScriptPath;
@@ -23,6 +25,8 @@ pub struct Entered {
     /// Each has the definitions and links of all before it.
     inputs: Vec<Snippet>,
     variables: Vec<(&'static str, Value)>,
+    /// The folded name of each definition that was ever made. Only these can stand in earlier inputs.
+    defined: HashSet<String>,
 }
 
 impl Vm {
@@ -31,16 +35,17 @@ impl Vm {
     /// definition replaces one of its name, in earlier functions too.
     pub fn evaluate(&mut self, text: &str) -> Result<Option<String>, EvaluationError> {
         self.enter(|runtime| {
-            let Entered { inputs, variables } = &mut *runtime.entered.borrow_mut();
+            let Entered { inputs, variables, defined } = &mut *runtime.entered.borrow_mut();
             let names: Vec<_> = variables.iter().map(|(name, _)| *name).collect();
             let snippet = match Snippet::compile(runtime, text, &names, inputs.last().map(|last| last.script)) {
                 Ok(snippet) => snippet,
                 Err(error) => return Ok(Err(error)),
             };
-            redefine(inputs, &snippet)?;
+            redefine(inputs, &snippet, defined)?;
             let mut values: Vec<_> = variables.drain(..).map(|(_, value)| value).collect();
             let ((result, added), tree) = (snippet.run(runtime, &mut values), snippet.tree);
-            let is_hidden = |name| defined_names(tree).any(|defined| same_name(defined, name));
+            let hiding: HashSet<_> = defined_names(tree).map(fold).collect();
+            let is_hidden = |name| hiding.contains(&fold(name));
             let all = names.into_iter().zip(values).chain(added);
             *variables = all.filter(|(name, value)| value.tag() != Tag::Unset && !is_hidden(*name)).collect();
             inputs.push(snippet);
@@ -54,7 +59,7 @@ impl Vm {
 
     /// The variables, definitions and links that [`Vm::evaluate`] has left.
     pub fn names(&self) -> Vec<String> {
-        let Entered { inputs, variables } = &*self.runtime.entered.borrow();
+        let Entered { inputs, variables, .. } = &*self.runtime.entered.borrow();
         let defined = inputs.last().into_iter().flat_map(|last| defined_names(last.tree));
         variables.iter().map(|(name, _)| *name).chain(defined).map(str::to_owned).collect()
     }
@@ -73,11 +78,11 @@ impl From<RunError> for EvaluationError {
 }
 
 /// Points earlier inputs at the definitions that `new` makes.
-fn redefine(earlier: &[Snippet], new: &Snippet) -> Outcome<()> {
+fn redefine(earlier: &[Snippet], new: &Snippet, defined: &mut HashSet<String>) -> Outcome<()> {
     for definition in &new.tree.definitions {
         let (function, name) =
             (new.script.function(definition.function)?, new.tree.names.spelling(definition.name.symbol));
-        if function.script().is_some_and(|script| std::ptr::eq(script, new.script)) {
+        if function.script().is_some_and(|script| std::ptr::eq(script, new.script)) && !defined.insert(fold(name)) {
             for Snippet { script, tree, .. } in earlier {
                 let old = tree.definitions.iter().find(|old| same_name(tree.names.spelling(old.name.symbol), name));
                 old.into_iter().for_each(|old| script.borrow(old.function, function));

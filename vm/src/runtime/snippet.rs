@@ -30,8 +30,14 @@ impl Snippet {
         });
         let borrowed = borrowed.collect::<Outcome<Vec<_>>>().map_err(Fault::into_error)?;
         let (script, tree) = runtime.unlisted_script(Parsed::new(inner.script), &borrowed);
-        let origin = |name| variables.iter().position(|given| same_name(given, tree.names.spelling(name)));
-        Ok(Snippet { script, tree, origins: tree.functions[0].variables.iter().copied().map(origin).collect() })
+        // The given ones come first and in their order, so one pass finds them all.
+        let (main, mut given) = (&tree.functions[0], variables.iter().enumerate());
+        let origin = |(slot, name): (usize, &_)| {
+            let found =
+                (slot < main.parameters.len()).then(|| given.find(|it| same_name(it.1, tree.names.spelling(*name))));
+            found.flatten().map(|(position, _)| position)
+        };
+        Ok(Snippet { script, tree, origins: main.variables.iter().enumerate().map(origin).collect() })
     }
 
     /// `variables` are as they were named to `compile`, and get their last values, on errors too. Beside its result it
