@@ -5,6 +5,7 @@ use crate::Diagnostic;
 use crate::ast::Operator;
 use crate::lexer::{Kind, Token, after_interpreter_line, normalise, tokenise_with};
 use crate::names::{Form, Names};
+pub use crate::parser::Level;
 use crate::parser::{parse, parse_tokens};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,12 +63,7 @@ pub enum Binding {
     Otherwise,
     /// Its `?`.
     Choice,
-    Or,
-    And,
-    Equality,
-    Order,
-    Sum,
-    Product,
+    Binary(Level),
     Power,
 }
 
@@ -119,13 +115,8 @@ impl Before {
             !self.ends_statement && matches!(self.roles[1], Role::Name | Role::Literal | Role::Close | Role::Postfix);
         match token.kind {
             Kind::Operator(Subtract) if !follows_operand => Role::Prefix,
-            Kind::Operator(Add | Subtract) => Role::Infix(Binding::Sum),
-            Kind::Operator(Multiply | Divide | Remainder) => Role::Infix(Binding::Product),
             Kind::Operator(Power) => Role::Infix(Binding::Power),
-            Kind::Operator(Equal | NotEqual) => Role::Infix(Binding::Equality),
-            Kind::Operator(_) => Role::Infix(Binding::Order),
-            Kind::And => Role::Infix(Binding::And),
-            Kind::Or => Role::Infix(Binding::Or),
+            Kind::Operator(_) | Kind::And | Kind::Or => Role::Infix(Binding::Binary(Level::of(token.kind))),
             Kind::Assign(_) => Role::Infix(Binding::Assignment),
             Kind::Step(_) => Role::Postfix,
             Kind::Mark(b'(') => Role::Open(Bracket::Round),

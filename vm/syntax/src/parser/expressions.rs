@@ -10,8 +10,8 @@ use crate::lexer::{Kind, Parsed};
 use crate::limits::MAX_IN_OUT_POSITION;
 
 /// How tightly a binary operator binds.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Level {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
     None,
     Or,
     And,
@@ -19,6 +19,22 @@ enum Level {
     Order,
     Sum,
     Product,
+}
+
+impl Level {
+    #[inline(always)]
+    pub(crate) fn of(kind: Kind) -> Level {
+        use Operator::*;
+        match kind {
+            Kind::Or => Level::Or,
+            Kind::And => Level::And,
+            Kind::Operator(Equal | NotEqual) => Level::Equality,
+            Kind::Operator(Less | LessOrEqual | Greater | GreaterOrEqual) => Level::Order,
+            Kind::Operator(Add | Subtract) => Level::Sum,
+            Kind::Operator(Multiply | Divide | Remainder) => Level::Product,
+            _ => Level::None,
+        }
+    }
 }
 
 impl Parser {
@@ -71,15 +87,9 @@ impl Parser {
     }
 
     fn level(&self) -> Level {
-        use Operator::*;
-        match self.peek() {
-            Kind::Or => Level::Or,
-            Kind::And => Level::And,
-            Kind::Operator(Equal | NotEqual) => Level::Equality,
-            Kind::Operator(Less | LessOrEqual | Greater | GreaterOrEqual) => Level::Order,
-            Kind::Operator(Add | Subtract) if !self.breaks_statement(self.at) => Level::Sum,
-            Kind::Operator(Multiply | Divide | Remainder) => Level::Product,
-            _ => Level::None,
+        match Level::of(self.peek()) {
+            Level::Sum if self.breaks_statement(self.at) => Level::None,
+            level => level,
         }
     }
 

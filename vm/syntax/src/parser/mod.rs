@@ -4,6 +4,7 @@ mod expressions;
 mod forms;
 mod recovery;
 
+pub use self::expressions::Level;
 use crate::ast::{Block, Definition, DefinitionKind, Expr, ExprKind, FuncId, Function, Link, Name, Operator, Script};
 use crate::lexer::{Kind, Parsed, Token, Tokens, tokenise, tokenise_draft};
 use crate::limits::MAX_EXPRESSION_DEPTH;
