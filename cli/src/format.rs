@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use argot_client::{Database, Error, ScriptFolder, ScriptPath, map_in_parallel, read_source, write_source};
+use argot_client::{
+    Database, Error, ScriptFolder, ScriptPath, map_and_sync, map_in_parallel, read_source, write_source,
+};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
@@ -55,10 +57,11 @@ pub fn format(Arguments { places, check, format }: Arguments) -> Outcome {
     }
     let mut seen = HashSet::new();
     files.retain(|file| seen.insert(file.clone()));
-    tally.add(map_in_parallel(files, |file| {
+    let visit = |file: PathBuf| {
         let mend = |text: &str| if check { Ok(()) } else { write_source(&file, text) };
         inspect(&file.display().to_string(), &read_source(&file)?, mend)
-    }));
+    };
+    tally.add(if check { map_in_parallel(files, visit) } else { map_and_sync(files, visit) });
     let listed = if format.json { print_json(&tally.changed.clone().into()) } else { print_lines(&tally.changed) };
     // The exit status tells the result, also when nobody reads the list.
     tally.conclude(check).and(listed)

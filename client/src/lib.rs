@@ -52,7 +52,7 @@ pub use folder::{
 pub use host::Access;
 pub use objects::ObjectStore;
 pub use on_demand::OnDemand;
-pub use parallel::map_in_parallel;
+pub use parallel::{map_and_sync, map_in_parallel};
 pub use place::{Place, working_root};
 pub use program::{ImageSize, Program, Stage};
 pub use root::{Root, strip_extension};

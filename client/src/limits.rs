@@ -33,6 +33,8 @@ pub const FETCH_BATCH_SCRIPTS: usize = 4096;
 
 /// Starting threads costs more than the work on fewer scripts does.
 pub const MIN_PARALLEL_SCRIPTS: usize = 8;
+/// How many files are rewritten and synced at once.
+pub const SYNCING_THREADS: usize = 32;
 
 /// A folder with more entries is itself shared between threads.
 pub const LARGE_FOLDER_ENTRIES: usize = 500;
