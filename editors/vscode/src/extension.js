@@ -51,7 +51,10 @@ async function start(outputChannel) {
     await started.start();
     client = started;
   } catch {
-    vscode.window.showErrorMessage(`Cannot start "${server.command} lsp". Put argot on PATH, or set argot.path.`);
+    const message = `Cannot start "${server.command} lsp". Put argot on PATH, or set argot.path.`;
+    vscode.window
+      .showErrorMessage(message, "Open Settings")
+      .then((chosen) => chosen && vscode.commands.executeCommand("workbench.action.openSettings", "argot.path"));
   }
 }
 
