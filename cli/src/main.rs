@@ -3,6 +3,7 @@
 //! Results go to standard output and all else to standard error. The exit status is 0 when done, 1 when the script or
 //! the request failed, and 2 for wrong usage.
 
+mod allocator;
 mod arguments;
 mod audit;
 mod check;

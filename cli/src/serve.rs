@@ -15,6 +15,7 @@ use crate::terminal::{hint, note, print};
 pub const READY: &str = "Listening on ";
 
 pub fn serve(arguments: &Serve) -> Outcome {
+    crate::allocator::prepare_for_heavy_use();
     // openraft logs each failed call to a node that is down, many times a second. What stops it is logged as ours.
     let levels = Targets::new().with_default(LevelFilter::WARN).with_target("openraft", LevelFilter::OFF);
     // To report that a line could not be written, as on a full disk, it would write another and panic.

@@ -29,15 +29,20 @@ impl Blob {
     }
 
     pub fn compress(plain: &[u8]) -> Blob {
-        Blob::zstd(frame(plain))
+        Blob::zstd(frame(plain, LEVEL))
+    }
+
+    /// Only finds repeats. For a few hundred bytes, to build a code for the rest takes longer than all else.
+    pub fn compress_lightly(plain: &[u8]) -> Blob {
+        Blob::zstd(frame(plain, -LEVEL))
     }
 
     /// The compressed bytes, which are made now if the blob is plain.
     pub fn into_zstd(self) -> Bytes {
         match self.encoding {
             Some(Encoding::Zstd(frame)) => frame,
-            Some(Encoding::Plain(plain)) => frame(&plain),
-            None => frame(&[]),
+            Some(Encoding::Plain(plain)) => frame(&plain, LEVEL),
+            None => frame(&[], LEVEL),
         }
     }
 
@@ -72,12 +77,13 @@ const LEVEL: i32 = 1;
 
 // Making a context costs more than using it on one script.
 thread_local! {
-    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(Compressor::new(LEVEL).expect("the level is valid"));
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
 }
 
-fn frame(plain: &[u8]) -> Bytes {
-    let frame = COMPRESSOR.with_borrow_mut(|context| context.compress(plain));
+fn frame(plain: &[u8], level: i32) -> Bytes {
+    let frame = COMPRESSOR
+        .with_borrow_mut(|context| context.set_compression_level(level).and_then(|()| context.compress(plain)));
     frame.expect("the buffer has room for the worst case").into_boxed_slice().into()
 }
 
@@ -97,7 +103,7 @@ mod tests {
 
     #[test]
     fn refuses_a_cut_frame_and_a_second_frame() {
-        let whole = frame(&[7; 1000]);
+        let whole = frame(&[7; 1000], LEVEL);
         for length in 0..whole.len() {
             assert_eq!(Blob::zstd(whole.slice(..length)).decode(1000), Err(BlobError::Damaged));
         }

@@ -23,7 +23,7 @@ impl Chore {
         let stop = Stop::default();
         let seen = stop.clone();
         let thread = thread::Builder::new().name(name.into()).spawn(move || {
-            while seen.0.get().is_none() {
+            while !seen.has_begun() {
                 thread::park_timeout(work(&seen));
             }
             work(&seen);
@@ -44,6 +44,10 @@ impl Drop for Chore {
 }
 
 impl Stop {
+    pub fn has_begun(&self) -> bool {
+        self.0.get().is_some()
+    }
+
     pub fn is_due(&self) -> bool {
         self.0.get().is_some_and(|begun| begun.elapsed() > SHUTDOWN_TIMEOUT)
     }

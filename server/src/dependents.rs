@@ -72,7 +72,7 @@ impl Links {
     }
 
     fn to(&self, units: &Units, key: &str) -> impl Iterator<Item = Result<String>> {
-        let indexed = units.store.index.scan(&keys::dependents(key));
+        let indexed = units.store.index.names(keys::dependents(key));
         let indexed = indexed.filter(|from| !from.as_ref().is_ok_and(|from| self.replaced.contains(from)));
         indexed.chain(self.added.get(key).into_iter().flatten().cloned().map(Ok))
     }

@@ -105,6 +105,15 @@ impl Error {
         Error::Unavailable("this node is still catching up with its cluster".into())
     }
 
+    /// The same once more, for another request that shared the step which failed.
+    pub fn again(&self) -> Error {
+        match self {
+            Error::Unavailable(cause) => Error::Unavailable(cause.clone()),
+            Error::Stopped(cause) => Error::Stopped(cause.clone()),
+            error => Error::Relayed(Status::new(error.code(), error.to_string())),
+        }
+    }
+
     fn code(&self) -> Code {
         match self {
             Error::BadInput(_) => Code::InvalidArgument,

@@ -52,7 +52,7 @@ fn describe(store: &Store) -> String {
         rows(store, keys::cluster()),
         rows(store, keys::users()),
         rows(store, keys::promotions()),
-        rows(store, keys::dependents("lib/rates")),
+        store.index.names(keys::dependents("lib/rates")).map(|name| format!("{:?}\n", name.unwrap())).collect(),
         rows(store, keys::overlay(&database)),
         rows(store, keys::origins("main", None)),
         rows(store, keys::reviews()),

@@ -26,7 +26,6 @@ mod history;
 mod limits;
 mod loads;
 mod machine;
-mod memory;
 mod names;
 mod policy;
 mod raft;

@@ -84,8 +84,14 @@ pub const ENTRY_BYTES: usize = 1 << 20;
 /// The rows of one command. They are stored as one frame, which must be small enough to be read back and sent.
 pub const MAX_WRITE_BYTES: usize = 200 << 20;
 
+/// Rows of a smaller size are stored with light compression.
+pub const FEW_ROWS_BYTES: usize = 2 << 10;
+
 /// One write and sync of the log.
 pub const GROUP_COMMIT_BYTES: usize = 64 << 20;
+
+/// The zeros that are written ahead of the log's end at once.
+pub const LOG_ROOM_BYTES: usize = 256 << 10;
 
 /// The log is cut when it passes either size. They bound its memory and the time that a restart takes.
 pub const LOG_BYTES: u64 = 32 << 20;
@@ -122,6 +128,10 @@ pub const MAX_JOINING_LAG: u64 = 1000;
 pub const REPLICATED_BYTES: usize = 4 << 20;
 pub const MAX_PEER_MESSAGE_BYTES: usize = 256 << 20;
 
+/// How many groups of writes are under way at once: one can be synced while another is applied.
+pub const WRITE_LANES: usize = 2;
+pub const IDLE_PEER_LINES: usize = 4;
+
 /// A write that is sent again within this time applies once.
 pub const RECEIPT_PERIOD_MS: u64 = 10 * 60 * 1000;
 pub const MIN_REQUEST_ID_BYTES: usize = 16;
@@ -156,6 +166,11 @@ pub const SMALL_PACK_BYTES: u64 = PACK_BYTES / 8;
 pub const PAGE_BYTES: usize = 256 << 10;
 pub const HTTP2_WINDOW_BYTES: u32 = 8 << 20;
 
+/// sled syncs its file and cleans one segment of it at each interval. Small segments would never catch up with a large
+/// promotion, and a sync holds up the log's.
+pub const INDEX_SEGMENT_BYTES: usize = 8 << 20;
+pub const INDEX_FLUSH_INTERVAL_MS: u64 = 1000;
+
 pub const INDEX_CACHE_BYTES: u64 = 64 << 20;
 pub const CLOSURE_CACHE_BYTES: u64 = 256 << 20;
 pub const UNIT_CACHE_BYTES: u64 = 128 << 20;
@@ -167,10 +182,6 @@ pub const LINK_CHECK_BYTES: u64 = 256 << 20;
 pub const DEPENDENTS_CACHE_BYTES: u64 = 128 << 20;
 pub const TEST_RESULT_CACHE_BYTES: u64 = 64 << 20;
 
-/// Freed memory is given back once the server has grown by this much.
-pub const TRIM_GROWTH_KIB: u64 = 128 << 10;
-pub const TRIM_INTERVAL: Duration = Duration::from_millis(250);
-
 /// How many pairs of a target and an entry remember their last closure.
 pub const REMEMBERED_ENTRIES: usize = 20_000;
 
@@ -180,8 +191,12 @@ pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(60);
 /// How long a shutdown waits for calls in progress, and then for background work.
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// How often the git mirror looks for new revisions. Those that come meanwhile share a pack.
+/// The git mirror gets about a tenth of a core that requests want too.
+pub const GIT_NICENESS: i32 = 10;
+
+/// How often the git mirror looks for new revisions, and how long it lets a run of them go on before it takes them all.
 pub const GIT_POLL_INTERVAL: Duration = Duration::from_millis(250);
+pub const GIT_MAX_DELAY: Duration = Duration::from_secs(10);
 
 /// After a failure that making the repository again did not mend.
 pub const GIT_RETRY_INTERVAL: Duration = Duration::from_secs(30);

@@ -20,6 +20,10 @@ use etcd::Etcd;
 use loads::Store;
 use scripts::Scripts;
 
+/// The server's, so that the compiler alone is as fast as it is there.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 struct Arguments {
     /// The URLs of the nodes that the clients are spread over

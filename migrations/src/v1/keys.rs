@@ -98,8 +98,8 @@ pub fn promotion(revision: Revision) -> Key<Promotion> {
     promotions().newest_first(revision.0)
 }
 
-/// The keys of the scripts that link this one, in the newest revision. Each is a row's last field and its value.
-pub fn dependents(key: &str) -> Key<String> {
+/// The scripts that link this one, in the newest revision. Each is a row's last field; the value is not read.
+pub fn dependents(key: &str) -> Key<()> {
     table(b'l').name(key)
 }
 
@@ -362,6 +362,11 @@ impl<V> Key<V> {
     /// Adds a name, or a path's key.
     pub fn name(&self, name: &str) -> Key<V> {
         Key { bytes: [&self.bytes, name.as_bytes(), b"\0"].concat(), value: PhantomData }
+    }
+
+    /// The inverse of [`Key::name`].
+    pub fn name_in(&self, key: &[u8]) -> Option<String> {
+        Some(str::from_utf8(key.strip_prefix(&self.bytes[..])?.strip_suffix(b"\0")?).ok()?.to_owned())
     }
 
     /// In a table by path, the prefixes of the script and of the folder with this key. No key means the whole table.

@@ -139,7 +139,7 @@ impl Node {
             None | Some(Err(Error::Broken(_))) => false,
             Some(interface) => interface?.tests().next().is_some(),
         };
-        let dependents = index.scan(&keys::dependents(key)).collect::<Result<_>>()?;
+        let dependents = index.names(keys::dependents(key)).collect::<Result<_>>()?;
         Ok(Arc::new(Node { spelled: script.map(|script| script.path.spelled), has_tests, dependents }))
     }
 

@@ -119,7 +119,7 @@ impl<'a> Linker<'a> {
     fn exposed(&self, reshaped: &mut HashSet<String>) -> Result<BTreeSet<String>> {
         let (mut exposed, mut pending) = (BTreeSet::new(), Vec::from_iter(reshaped.iter().cloned()));
         while let Some(key) = pending.pop() {
-            let dependents = self.units.store.index.scan(&keys::dependents(&key)).collect::<Result<Vec<_>>>()?;
+            let dependents = self.units.store.index.names(keys::dependents(&key)).collect::<Result<Vec<_>>>()?;
             let passes_on = |dependent: &String| Ok(self.find(dependent)?.is_some_and(|it| it.passes_on(&key)));
             let marks = dependents.par_iter().map(passes_on).collect::<Result<Vec<_>>>()?;
             for (dependent, passes_on) in dependents.into_iter().zip(marks) {

@@ -13,6 +13,7 @@ mod repository;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use argot_migrations::current::Revision;
 use gix_hash::ObjectId;
@@ -21,7 +22,7 @@ use tokio::sync::watch;
 
 use crate::chore::{Chore, Stop};
 use crate::error::{Error, Result};
-use crate::limits::{GIT_POLL_INTERVAL, GIT_RETRY_INTERVAL, GIT_WAIT_TIMEOUT};
+use crate::limits::{GIT_MAX_DELAY, GIT_POLL_INTERVAL, GIT_RETRY_INTERVAL, GIT_WAIT_TIMEOUT};
 use crate::store::Store;
 use crate::view::head;
 
@@ -48,8 +49,18 @@ impl Mirror {
 
     /// Keeps the repository up with prod.
     pub fn follow(self: Arc<Self>, store: Arc<Store>) -> io::Result<Chore> {
-        let mut open = None;
+        let (mut open, mut seen, mut last_round) = (None, None, Instant::now());
         Chore::start("git", move |stop| {
+            // A round syncs several files, and a promotion's own sync would wait for them. So it waits for a lull.
+            let now = head(&store.index).ok();
+            let is_wanted = self.published.receiver_count() > 0 || stop.has_begun() || open.is_none();
+            if std::mem::replace(&mut seen, now) != now && !is_wanted && last_round.elapsed() < GIT_MAX_DELAY {
+                return GIT_POLL_INTERVAL;
+            }
+            last_round = Instant::now();
+            // Only on Linux is that the priority of one thread. It fails if the server's is lower already.
+            #[cfg(target_os = "linux")]
+            rustix::process::setpriority_process(None, crate::limits::GIT_NICENESS).ok();
             let was_open = open.is_some();
             match self.catch_up(&store, open.take(), stop) {
                 Ok(repository) => open = Some(repository),

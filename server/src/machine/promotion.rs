@@ -132,7 +132,7 @@ impl Step<'_> {
         let key = keys::dependents(&link.to_key).name(&link.from_key);
         match link.linked {
             true if moved.contains(&link.to_key) => return Err(Refusal::StaleCheck.into()),
-            true => self.batch.ahead.put(&key, &link.from_key),
+            true => self.batch.ahead.put(&key, &()),
             false => self.batch.ahead.remove(&key),
         }
         Ok(())
@@ -143,7 +143,7 @@ impl Step<'_> {
         let mut found = HashSet::new();
         while let Some(key) = pending.pop() {
             if !found.contains(&key) {
-                pending.extend(self.index.scan(&keys::dependents(&key)).collect::<Result<Vec<_>>>()?);
+                pending.extend(self.index.names(keys::dependents(&key)).collect::<Result<Vec<_>>>()?);
                 found.insert(key);
             }
         }

@@ -1,61 +1,40 @@
-//! Passes writes on to the leader. Those that come while one call is under way share the next.
-
-use std::collections::VecDeque;
+//! What a node asks of the leader: to take its writes, and how far a read must reach.
 
 use argot_migrations::codec;
 use argot_migrations::current::Outcome;
-use argot_migrations::current::peers::{Answer, Call, Written};
-use parking_lot::Mutex;
-use tokio::sync::oneshot;
-use tonic::Status;
+use argot_migrations::current::peers::{Answer, Call};
+use tonic::{Code, Status};
 
 use super::Proposal;
 use super::leader::unsettled;
 use super::network::Peer;
 use crate::error::{Error, Result};
-use crate::limits::REPLICATED_BYTES;
 use crate::machine::Refusal;
-
-#[derive(Default)]
-pub(super) struct Outbox {
-    waiting: Mutex<VecDeque<(Proposal, Reply)>>,
-    calling: tokio::sync::Mutex<()>,
-}
-
-type Reply = oneshot::Sender<Result<Option<Written>, Status>>;
 
 impl Peer {
     /// The entry and its result, or nothing if the peer does not lead.
-    pub(super) async fn forward(self, proposal: Proposal) -> Result<Option<(u64, Result<Outcome>)>> {
-        let (reply, replied) = oneshot::channel();
-        self.outbox.waiting.lock().push_back((proposal, reply));
-        // A task of its own, as the call may carry the writes of others when this one's caller hangs up.
-        tokio::spawn(self.send_waiting());
-        let written = replied.await.map_err(|_| unsettled("the leader's answer was cut short"))?;
-        Ok(written
-            .map_err(|status| unsettled(status.message()))?
-            .map(|written| (written.entry, outcome(written.answer))))
+    pub(super) async fn forward(&self, proposal: Proposal) -> Result<Option<(u64, Result<Outcome>)>> {
+        let (peer, size_bytes) = (self.clone(), codec::size_bytes(&proposal.command));
+        let trip = move |proposals: Vec<Proposal>| async move {
+            let writes = proposals.into_iter().map(|Proposal { command, ticket }| (command, ticket)).collect();
+            peer.call(&Call::Write(writes)).await.map_err(|status| unsettled(status.message()))
+        };
+        let written = self.writes.join(proposal, size_bytes, trip).await?;
+        Ok(written.map(|written| (written.entry, outcome(written.answer))))
     }
 
-    async fn send_waiting(self) {
-        let _turn = self.outbox.calling.lock().await;
-        let (mut writes, mut replies, mut size_bytes) = (Vec::new(), Vec::new(), 0);
-        while size_bytes < REPLICATED_BYTES
-            && let Some((Proposal { command, ticket }, reply)) = self.outbox.waiting.lock().pop_front()
-        {
-            if !reply.is_closed() {
-                size_bytes += codec::size_bytes(&command);
-                writes.push((command, ticket));
-                replies.push(reply);
+    /// Nothing if the peer does not lead, or does not answer.
+    pub(super) async fn last_acknowledged(&self) -> Result<Option<u64>> {
+        let peer = self.clone();
+        let trip = move |readers: Vec<()>| async move {
+            match peer.call(&Call::Read).await {
+                Err(status) if status.code() == Code::PermissionDenied => {
+                    Err(Error::Unavailable(status.message().into()))
+                }
+                answer => Ok(vec![answer.unwrap_or(None); readers.len()]),
             }
-        }
-        if writes.is_empty() {
-            return;
-        }
-        match self.call::<Vec<Option<Written>>>(&Call::Write(writes)).await {
-            Ok(all) => replies.into_iter().zip(all).for_each(|(reply, written)| drop(reply.send(Ok(written)))),
-            Err(status) => replies.into_iter().for_each(|reply| drop(reply.send(Err(status.clone())))),
-        }
+        };
+        self.reads.join((), 0, trip).await
     }
 }
 

@@ -1,31 +1,26 @@
 //! What any node does through the leader: it writes, and it makes sure that it is not behind before it reads.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use argot_migrations::current::peers::Call;
+use argot_migrations::codec;
 use argot_migrations::current::{Action, Command, Object, Outcome, UserName};
-use openraft::ReadPolicy;
+use futures_util::TryStreamExt;
 use openraft::async_runtime::WatchReceiver;
-use openraft::errors::{ClientWriteError, RaftError};
-use parking_lot::Mutex;
+use openraft::errors::ClientWriteError;
+use openraft::raft::{WriteOption, WriteResult};
+use openraft::{ReadPolicy, ServerState};
 use tokio::time::{sleep, timeout};
-use tonic::Code;
 
 use super::network::Peer;
-use super::{Cluster, Proposal, stopped, tickets};
+use super::{Cluster, Proposal, Types, stopped, tickets};
 use crate::error::{Error, Result};
 use crate::limits::{CATCH_UP_TIMEOUT, LEADER_RETRY_INTERVAL, LEADER_TIMEOUT, TOUCH_INTERVAL};
 use crate::machine::Refusal;
 
-#[derive(Default)]
-pub(super) struct Freshness {
-    /// When the leader was last asked, and the entry that it named. It is locked while the leader is asked, so that all
-    /// the reads which arrive meanwhile share the next question.
-    asked: tokio::sync::Mutex<Option<(Instant, u64)>>,
-    /// The store holds all that was acknowledged before this.
-    current_at: Mutex<Option<Instant>>,
-}
+/// An entry and its result.
+pub(super) type Applied = (u64, Result<Outcome, Refusal>);
 
 impl Cluster {
     /// Returns once the command is durable, and applied on this node.
@@ -63,14 +58,13 @@ impl Cluster {
     /// Returns once the store holds all that was acknowledged, anywhere, up to `staleness` before this call.
     pub async fn catch_up(&self, staleness: Duration) -> Result<()> {
         let arrived = Instant::now();
-        let is_recent = || self.freshness.current_at.lock().is_some_and(|at| arrived - at < staleness);
+        let is_recent = || self.current_at.lock().is_some_and(|at| arrived - at < staleness);
         if self.is_whole_cluster() || (is_recent() && !self.store.is_adopting_base()?) {
             return Ok(());
         }
-        let (asked, entry) = self.ask_since(arrived).await?;
-        self.applied(entry).await?;
-        let mut current_at = self.freshness.current_at.lock();
-        *current_at = current_at.max(Some(asked));
+        self.applied(timeout(LEADER_TIMEOUT, self.ask_leader()).await.map_err(|_| cut_off())??).await?;
+        let mut current_at = self.current_at.lock();
+        *current_at = current_at.max(Some(arrived));
         Ok(())
     }
 
@@ -109,49 +103,50 @@ impl Cluster {
         }
     }
 
-    /// The entry and its result, or nothing if this node does not lead.
-    pub(super) async fn write(&self, proposal: Proposal) -> Result<Option<(u64, Result<Outcome, Refusal>)>> {
-        match self.raft.client_write(proposal).await {
-            Ok(response) => Ok(Some((response.log_id.index, response.data))),
-            Err(RaftError::APIError(ClientWriteError::ForwardToLeader(_))) => Ok(None),
-            Err(RaftError::APIError(_)) => Err(unsettled("another node took the lead")),
-            Err(RaftError::Fatal(fatal)) => Err(stopped(fatal)),
+    /// Nothing if this node does not lead.
+    pub(super) async fn write(&self, proposal: Proposal) -> Result<Option<Applied>> {
+        // It must not wait behind what this node was left with when it lost the lead.
+        if self.metrics(|now| now.running_state.is_ok() && now.state != ServerState::Leader) && !self.is_alone() {
+            return Ok(None);
         }
+        let (raft, size_bytes) = (self.raft.clone(), codec::size_bytes(&proposal.command));
+        let trip = move |proposals| async move {
+            let written = raft.client_write_many(proposals, WriteOption::default()).await.map_err(stopped)?;
+            written.map_err(stopped).and_then(|written| ready(applied(written))).try_collect().await
+        };
+        self.writes.join(proposal, size_bytes, trip).await
     }
 
     /// The last entry that may have been acknowledged, or nothing unless a majority says that this node leads.
-    pub(super) async fn last_acknowledged(&self) -> Option<u64> {
-        Some(self.raft.get_read_linearizer(ReadPolicy::ReadIndex).await.ok()?.read_log_id().index())
-    }
-
-    /// The leader's answer to a question that was put after `arrived`, and when it was put.
-    async fn ask_since(&self, arrived: Instant) -> Result<(Instant, u64)> {
-        let ask = async {
-            let mut last = self.freshness.asked.lock().await;
-            for turn in 0.. {
-                if let Some(answer) = last.filter(|(asked, _)| *asked > arrived) {
-                    return Ok(answer);
-                }
-                sleep_unless_first(turn).await;
-                let (asked, (leader, peer)) = (Instant::now(), self.whom_to_ask(turn)?);
-                let entry = tokio::select! {
-                    biased;
-                    entry = self.read_at(peer) => entry?,
-                    () = self.lose(leader) => None,
-                };
-                *last = entry.map(|entry| (asked, entry)).or(*last);
-            }
-            Err(cut_off())
+    pub(super) async fn last_acknowledged(&self) -> Result<Option<u64>> {
+        let raft = self.raft.clone();
+        let trip = move |readers: Vec<()>| async move {
+            let answer = timeout(LEADER_TIMEOUT, raft.get_read_linearizer(ReadPolicy::ReadIndex)).await;
+            Ok(vec![answer.ok().and_then(|answer| Some(answer.ok()?.read_log_id().index())); readers.len()])
         };
-        timeout(LEADER_TIMEOUT, ask).await.map_err(|_| cut_off())?
+        self.reads.join((), 0, trip).await
     }
 
-    async fn read_at(&self, peer: Option<Peer>) -> Result<Option<u64>> {
-        let Some(peer) = peer else { return Ok(self.last_acknowledged().await) };
-        match peer.call(&Call::Read).await {
-            Err(status) if status.code() == Code::PermissionDenied => Err(Error::Unavailable(status.message().into())),
-            answer => Ok(answer.unwrap_or(None)),
+    /// The same from whichever node leads. It goes on until one does.
+    async fn ask_leader(&self) -> Result<u64> {
+        for turn in 0.. {
+            let (leader, peer) = self.whom_to_ask(turn)?;
+            let ask = async {
+                match peer {
+                    Some(peer) => peer.last_acknowledged().await,
+                    None => self.last_acknowledged().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                entry = ask => if let Some(entry) = entry? {
+                    return Ok(entry);
+                },
+                () = self.lose(leader) => {}
+            }
+            sleep(LEADER_RETRY_INTERVAL).await;
         }
+        Err(cut_off())
     }
 
     /// The leader as far as is known, and the peer to ask if that is not this node. A node that has been away may never
@@ -190,9 +185,11 @@ impl Cluster {
     }
 }
 
-async fn sleep_unless_first(turn: usize) {
-    if turn > 0 {
-        sleep(LEADER_RETRY_INTERVAL).await;
+fn applied(written: WriteResult<Types>) -> Result<Option<Applied>> {
+    match written {
+        Ok(written) => Ok(Some((written.log_id.index, written.response))),
+        Err(ClientWriteError::ForwardToLeader(_)) => Ok(None),
+        Err(_) => Err(unsettled("another node took the lead")),
     }
 }
 

@@ -3,6 +3,9 @@
 //! Whatever queues up during one sync goes out as the next frame, and no frame is begun before the last is synced. So a
 //! crash can tear only the last frame, which nobody was told about. A bad frame before a good one is damage to
 //! acknowledged writes, and is never passed over.
+//!
+//! Zeros are written ahead of the frames. A sync that does not change the file's size needs no commit of the file system's
+//! journal, and so does not wait for what others have written.
 
 use std::fs::{self, File};
 use std::io;
@@ -15,7 +18,7 @@ use argot_migrations::current::LogRecord;
 use argot_migrations::{codec, frame, replace_file};
 
 use crate::error::{Error, Result};
-use crate::limits::GROUP_COMMIT_BYTES;
+use crate::limits::{GROUP_COMMIT_BYTES, LOG_ROOM_BYTES};
 
 pub struct LogFile {
     requests: mpsc::Sender<Request>,
@@ -33,13 +36,16 @@ impl LogFile {
         if !path.try_exists()? {
             replace_file(&path, &[])?;
         }
-        let (records, whole_bytes) = read_frames(&fs::read(&path)?)?;
+        let bytes = fs::read(&path)?;
+        let (records, whole_bytes) = read_frames(&bytes)?;
+        let is_torn = bytes[whole_bytes as usize..].iter().any(|byte| *byte != 0);
+        let file_bytes = if is_torn { whole_bytes } else { bytes.len() as u64 };
         let file = File::options().write(true).open(&path)?;
-        file.set_len(whole_bytes)?;
+        file.set_len(file_bytes)?;
         // After a kill, the last frame may be whole but only in the page cache.
         file.sync_data()?;
         let size_bytes = Arc::new(AtomicU64::new(whole_bytes));
-        let writer = Writer { path, file, size_bytes: size_bytes.clone() };
+        let writer = Writer { path, file, size_bytes: size_bytes.clone(), file_bytes };
         let (requests, queue) = mpsc::channel();
         std::thread::Builder::new().name("argot-log".into()).spawn(move || writer.run(queue))?;
         Ok((LogFile { requests, size_bytes }, records))
@@ -67,6 +73,8 @@ struct Writer {
     path: PathBuf,
     file: File,
     size_bytes: Arc<AtomicU64>,
+    /// With the zeros.
+    file_bytes: u64,
 }
 
 impl Writer {
@@ -94,19 +102,25 @@ impl Writer {
         let offset = if mode == Mode::Append { self.size_bytes.load(Ordering::Relaxed) } else { 0 };
         let mut buffer = Vec::new();
         frame::append(&mut buffer, offset, payload);
+        if mode == Mode::Replace {
+            // The first frame cannot be torn, and a frame after it keeps damage from passing for that.
+            frame::append(&mut buffer, offset, &[]);
+        }
+        let end = offset + buffer.len() as u64;
+        if mode == Mode::Replace || end > self.file_bytes {
+            // Large frames would soon overtake the zeros, and so have all written twice.
+            let is_small = buffer.len() < LOG_ROOM_BYTES / 32;
+            buffer.resize(buffer.len() + if is_small { LOG_ROOM_BYTES } else { 0 }, 0);
+            self.file_bytes = offset + buffer.len() as u64;
+        }
         match mode {
-            Mode::Append => {
-                self.file.write_all_at(&buffer, offset)?;
-                self.file.sync_data()?;
-            }
+            Mode::Append => self.file.write_all_at(&buffer, offset).and_then(|()| self.file.sync_data())?,
             Mode::Replace => {
-                // The first frame cannot be torn, and a frame after it keeps damage from passing for that.
-                frame::append(&mut buffer, offset, &[]);
                 replace_file(&self.path, &buffer)?;
                 self.file = File::options().write(true).open(&self.path)?;
             }
         }
-        self.size_bytes.store(offset + buffer.len() as u64, Ordering::Relaxed);
+        self.size_bytes.store(end, Ordering::Relaxed);
         Ok(())
     }
 }

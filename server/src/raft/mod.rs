@@ -4,10 +4,12 @@
 //! A lone server is a cluster of one voter, so an entry is committed once it is synced there.
 
 mod applier;
+mod convoy;
 mod forward;
 mod garbage;
 mod identity;
 mod leader;
+mod line;
 mod log;
 mod log_file;
 mod membership;
@@ -20,14 +22,15 @@ mod tickets;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 pub use applier::Pulse;
 use applier::{Applier, Progress};
 use argot_migrations::Folder;
 use argot_migrations::current::{Command, Identity, Outcome, Ticket, keys};
+use convoy::Convoy;
 pub use identity::{Joining, join};
-use leader::Freshness;
+use leader::Applied;
 use log::Log;
 use network::{Network, Peer};
 use openraft::async_runtime::WatchReceiver;
@@ -38,7 +41,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::error::{Error, Result, blocking};
-use crate::limits::{ELECTION_TIMEOUT_MS, HEARTBEAT_INTERVAL_MS, LOG_BYTES, LOG_ENTRIES, TEND_INTERVAL};
+use crate::limits::{ELECTION_TIMEOUT_MS, HEARTBEAT_INTERVAL_MS, LOG_BYTES, LOG_ENTRIES, TEND_INTERVAL, WRITE_LANES};
 use crate::machine::{FOUNDER, Refusal};
 use crate::store::Store;
 
@@ -50,10 +53,14 @@ pub struct Cluster {
     raft: Raft<Types, Applier>,
     log: Log,
     progress: Arc<Progress>,
-    freshness: Freshness,
+    writes: Arc<Convoy<Proposal, Option<Applied>>>,
+    reads: Arc<Convoy<(), Option<u64>>>,
+    /// The store holds all that was acknowledged before this.
+    current_at: Mutex<Option<Instant>>,
     /// For all but Raft's own calls, which each have a connection to themselves.
     peers: Mutex<BTreeMap<u64, Peer>>,
     chores: Mutex<JoinSet<()>>,
+    is_stopping: watch::Sender<bool>,
 }
 
 impl Cluster {
@@ -74,8 +81,22 @@ impl Cluster {
         let is_alone =
             raft.with_raft_state(move |state| state.membership_state.effective().voter_ids().eq([identity.node]));
         let is_alone = is_alone.await.map_err(stopped)?;
-        let (freshness, peers, chores) = Default::default();
-        let cluster = Arc::new(Cluster { store, identity, address, raft, log, progress, freshness, peers, chores });
+        let (current_at, peers, chores, is_stopping) = Default::default();
+        let (writes, reads) = (Convoy::new(WRITE_LANES), Convoy::new(1));
+        let cluster = Arc::new(Cluster {
+            store,
+            identity,
+            address,
+            raft,
+            log,
+            progress,
+            writes,
+            reads,
+            current_at,
+            peers,
+            chores,
+            is_stopping,
+        });
         if is_alone {
             cluster.raft.wait_for_recovery(None).await.map_err(stopped)?;
             cluster.announce_address().await?;
@@ -99,8 +120,9 @@ impl Cluster {
         self.progress.pulse.subscribe()
     }
 
-    /// Ends the chores, and with them every watch.
+    /// Ends the chores, and with them every watch and every peer's line.
     pub async fn stop_tending(&self) {
+        self.is_stopping.send_replace(true);
         let mut chores = std::mem::take(&mut *self.chores.lock());
         chores.shutdown().await;
         self.progress.set_in_touch(false);

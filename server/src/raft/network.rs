@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use argot_migrations::codec::{self, Record};
-use argot_migrations::current::peers::{Appended, Call, Report, SnapshotPage, Voted};
+use argot_migrations::current::peers::{Appended, Call, Report, SnapshotPage, Voted, Written};
 use argot_migrations::current::{Hash, Identity};
 use argot_proto::peers::{self, peers_client::PeersClient};
 use futures_util::Stream;
@@ -13,15 +13,18 @@ use openraft::network::RPCOption;
 use openraft::raft::{AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, VoteRequest, VoteResponse};
 use openraft::type_config::alias::{SnapshotOf, VoteOf};
 use openraft::{AnyError, BasicNode, RaftNetworkFactory, RaftNetworkV2};
+use parking_lot::Mutex;
+use tonic::metadata::MetadataMap;
 use tonic::transport::{Channel, Endpoint};
-use tonic::{Request, Response, Status};
+use tonic::{Request, Status};
 
-use super::forward::Outbox;
+use super::convoy::Convoy;
+use super::line::Line;
 use super::records::{self, log_id, position};
 use super::snapshot::{self, History};
-use super::{Cluster, Types};
+use super::{Cluster, Proposal, Types};
 use crate::error::{Error, Result};
-use crate::limits::{HTTP2_WINDOW_BYTES, MAX_PEER_MESSAGE_BYTES, PEER_SILENCE};
+use crate::limits::{HTTP2_WINDOW_BYTES, IDLE_PEER_LINES, MAX_PEER_MESSAGE_BYTES, PEER_SILENCE, WRITE_LANES};
 use crate::names::printable;
 
 pub(super) struct Network(pub Identity);
@@ -30,10 +33,13 @@ pub(super) struct Network(pub Identity);
 pub(super) struct Peer {
     from: Identity,
     id: u64,
-    address: String,
+    address: Arc<str>,
     /// Nothing if the address is none.
-    client: Option<PeersClient<Channel>>,
-    pub outbox: Arc<Outbox>,
+    client: Option<Arc<PeersClient<Channel>>>,
+    /// Those that no call is using.
+    lines: Arc<Mutex<Vec<Line>>>,
+    pub writes: Arc<Convoy<Proposal, Option<Written>>>,
+    pub reads: Arc<Convoy<(), Option<u64>>>,
 }
 
 /// A silent peer fails all of its calls together, however long any one of them may rightly take.
@@ -57,7 +63,7 @@ pub fn why(status: &Status) -> String {
 impl Cluster {
     pub(super) fn peer(&self, id: u64, address: &str) -> Peer {
         let mut peers = self.peers.lock();
-        if peers.get(&id).is_none_or(|peer| peer.address != address) {
+        if peers.get(&id).is_none_or(|peer| *peer.address != *address) {
             peers.insert(id, Peer::new(self.identity, id, address));
         }
         peers[&id].clone()
@@ -66,33 +72,51 @@ impl Cluster {
 
 impl Peer {
     fn new(from: Identity, id: u64, address: &str) -> Peer {
-        let client = endpoint(address).ok().map(|endpoint| PeersClient::new(endpoint.connect_lazy()));
-        Peer { from, id, address: address.to_owned(), client, outbox: Arc::default() }
+        let client = endpoint(address).ok().map(|endpoint| Arc::new(PeersClient::new(endpoint.connect_lazy())));
+        Peer {
+            from,
+            id,
+            address: address.into(),
+            client,
+            lines: Arc::default(),
+            writes: Convoy::new(WRITE_LANES),
+            reads: Convoy::new(1),
+        }
     }
 
     pub async fn call<T: Record>(&self, call: &Call) -> Result<T, Status> {
-        answer(self.client()?.call(self.signed(wrap(call))).await?)
+        let idle = std::iter::from_fn(|| self.lines.lock().pop()).find_map(|mut line| line.is_open().then_some(line));
+        let line = match idle {
+            Some(line) => line.send(wrap(call)),
+            None => Line::open(self.client()?, self.headers(), wrap(call)).await?,
+        };
+        let (answer, line) = line.answer().await?;
+        let mut lines = self.lines.lock();
+        lines.truncate(IDLE_PEER_LINES - 1);
+        lines.push(line);
+        unwrap(&answer)
     }
 
     async fn install(
         &self,
         pages: impl Stream<Item = peers::Record> + Send + 'static,
     ) -> Result<VoteOf<Types>, Status> {
-        answer(self.client()?.install(self.signed(pages)).await?).map(records::vote)
+        let request = Request::from_parts(self.headers(), Default::default(), pages);
+        unwrap(self.client()?.install(request).await?.get_ref()).map(records::vote)
     }
 
     fn client(&self) -> Result<PeersClient<Channel>, Status> {
-        let client = self.client.clone().map(|client| client.max_decoding_message_size(MAX_PEER_MESSAGE_BYTES));
+        let client =
+            self.client.as_deref().map(|client| client.clone().max_decoding_message_size(MAX_PEER_MESSAGE_BYTES));
         client.ok_or_else(|| Status::unavailable("its address is none"))
     }
 
-    fn signed<T>(&self, message: T) -> Request<T> {
-        let mut request = Request::new(message);
-        let headers = request.metadata_mut();
+    fn headers(&self) -> MetadataMap {
+        let mut headers = MetadataMap::new();
         headers.insert("argot-secret", Hash(self.from.secret).to_string().parse().expect("it is hexadecimal"));
         headers.insert("argot-from", self.from.node.into());
         headers.insert("argot-to", self.id.into());
-        request
+        headers
     }
 
     async fn ask_vote(
@@ -114,8 +138,8 @@ pub(super) fn wrap(record: &impl Record) -> peers::Record {
     peers::Record { encoded: codec::encode(record).into() }
 }
 
-fn answer<T: Record>(response: Response<peers::Record>) -> Result<T, Status> {
-    Ok(codec::decode(&response.get_ref().encoded).map_err(Error::from)?)
+pub(super) fn unwrap<T: Record>(record: &peers::Record) -> Result<T, Status> {
+    Ok(codec::decode(&record.encoded).map_err(Error::from)?)
 }
 
 fn unreachable(status: Status) -> Unreachable<Types> {

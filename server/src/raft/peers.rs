@@ -2,30 +2,33 @@
 
 use std::sync::Arc;
 
-use argot_migrations::codec;
 use argot_migrations::current::keys;
 use argot_migrations::current::peers::{Appended, Call, Report, Voted, Written};
 use argot_proto::peers::Record;
 use argot_proto::peers::peers_server::{Peers, PeersServer};
 use futures_util::future::try_join_all;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
 use openraft::ServerState;
 use openraft::raft::{AppendEntriesRequest, AppendError, VoteRequest};
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::network::wrap;
+use super::network::{unwrap, wrap};
 use super::records::{self, log_id, position};
 use super::{Cluster, Proposal, forward, snapshot, stopped};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::limits::MAX_PEER_MESSAGE_BYTES;
+
+pub struct Answerer(Arc<Cluster>);
 
 impl Cluster {
     /// The secret is checked before a message is read. So is the callee, as another node may have taken its address.
     pub fn peer_service(
         self: &Arc<Self>,
-    ) -> InterceptedService<PeersServer<Cluster>, impl Interceptor + Clone + use<>> {
-        let (identity, service) = (self.identity, PeersServer::from_arc(self.clone()));
+    ) -> InterceptedService<PeersServer<Answerer>, impl Interceptor + Clone + use<>> {
+        let (identity, service) = (self.identity, PeersServer::new(Answerer(self.clone())));
         InterceptedService::new(
             service.max_decoding_message_size(MAX_PEER_MESSAGE_BYTES),
             move |request: Request<()>| {
@@ -63,13 +66,9 @@ impl Cluster {
     async fn write_for_peer(&self, proposal: Proposal) -> Result<Option<Written>> {
         Ok(self.write(proposal).await?.map(|(entry, result)| Written { entry, answer: forward::answer(result) }))
     }
-}
 
-#[tonic::async_trait]
-impl Peers for Cluster {
-    async fn call(&self, request: Request<Record>) -> Result<Response<Record>, Status> {
-        let caller = header(&request, "argot-from");
-        Ok(Response::new(match codec::decode(&request.get_ref().encoded).map_err(Error::from)? {
+    async fn answer(&self, caller: Option<u64>, call: Call) -> Result<Record, Status> {
+        Ok(match call {
             Call::Append { vote, previous, committed, entries } => {
                 let entries = entries.into_iter().map(records::entry).collect::<Result<_, _>>()?;
                 let (prev_log_id, leader_commit) = (previous.map(log_id), committed.map(log_id));
@@ -94,18 +93,34 @@ impl Peers for Cluster {
             }
             Call::Read => {
                 self.check_member(caller)?;
-                wrap(&self.last_acknowledged().await)
+                wrap(&self.last_acknowledged().await?)
             }
             Call::Report => {
                 self.metrics(|now| now.running_state.clone()).map_err(unavailable)?;
                 wrap(&self.report())
             }
-        }))
+        })
+    }
+}
+
+#[tonic::async_trait]
+impl Peers for Answerer {
+    type CallStream = BoxStream<'static, Result<Record, Status>>;
+
+    async fn call(&self, request: Request<Streaming<Record>>) -> Result<Response<Self::CallStream>, Status> {
+        let (caller, mut is_stopping) = (header(&request, "argot-from"), self.0.is_stopping.subscribe());
+        let calls = request.into_inner().take_until(async move { drop(is_stopping.wait_for(|is| *is).await) });
+        let cluster = self.0.clone();
+        let answers = calls.and_then(move |call| {
+            let cluster = cluster.clone();
+            async move { cluster.answer(caller, unwrap(&call)?).await }
+        });
+        Ok(Response::new(answers.boxed()))
     }
 
     async fn install(&self, request: Request<Streaming<Record>>) -> Result<Response<Record>, Status> {
-        let (vote, snapshot) = snapshot::receive(request.into_inner(), self.store.scratch_file()?).await?;
-        let installed = self.raft.install_full_snapshot(vote, snapshot).await.map_err(unavailable)?;
+        let (vote, snapshot) = snapshot::receive(request.into_inner(), self.0.store.scratch_file()?).await?;
+        let installed = self.0.raft.install_full_snapshot(vote, snapshot).await.map_err(unavailable)?;
         Ok(Response::new(wrap(&records::wire_vote(&installed.vote))))
     }
 }

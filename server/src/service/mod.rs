@@ -39,7 +39,6 @@ use crate::closures::Closures;
 use crate::error::{Error, Result};
 use crate::git::{self, Mirror};
 use crate::loads::Loads;
-use crate::memory;
 use crate::names::Target;
 use crate::raft::Cluster;
 use crate::store::{Index, Store};
@@ -84,14 +83,9 @@ impl Service {
     }
 
     /// The background work, which goes on until these are dropped.
-    pub fn start_chores(&self) -> Result<[Chore; 4]> {
+    pub fn start_chores(&self) -> Result<[Chore; 3]> {
         let store = || self.store.clone();
-        Ok([
-            self.mirror.clone().follow(store())?,
-            self.loads.clone().keep_saved()?,
-            store().keep_collecting()?,
-            memory::keep_trimmed()?,
-        ])
+        Ok([self.mirror.clone().follow(store())?, self.loads.clone().keep_saved()?, store().keep_collecting()?])
     }
 
     /// The services, with health and reflection, which need no token.

@@ -16,7 +16,7 @@ use super::base::{Base, NewBase};
 use super::packs::Packs;
 use super::{Store, decompress};
 use crate::error::{Error, Result};
-use crate::limits::MAX_CHANGES;
+use crate::limits::{FEW_ROWS_BYTES, MAX_CHANGES};
 
 pub type Parts = Box<dyn Iterator<Item = Result<Part>> + Send>;
 
@@ -34,7 +34,7 @@ impl Written {
     pub fn encode(&self) -> Bytes {
         let mut bytes = codec::encode(&self.rows);
         bytes.extend(self.objects.iter().flat_map(|hash| hash.0));
-        Blob::compress(&bytes).into_zstd()
+        (if bytes.len() < FEW_ROWS_BYTES { Blob::compress_lightly(&bytes) } else { Blob::compress(&bytes) }).into_zstd()
     }
 
     fn decode(frame: Bytes) -> Result<Written> {

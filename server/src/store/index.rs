@@ -16,7 +16,7 @@ use parking_lot::{Mutex, RwLock};
 use super::frozen::Earlier;
 use super::seal::sync_tree;
 use crate::error::{Error, Result};
-use crate::limits::INDEX_CACHE_BYTES;
+use crate::limits::{INDEX_CACHE_BYTES, INDEX_FLUSH_INTERVAL_MS, INDEX_SEGMENT_BYTES};
 
 pub struct Index {
     tree: sled::Db,
@@ -38,11 +38,12 @@ pub struct Batch {
 }
 
 #[derive(Default)]
-pub struct Rows(pub(super) Vec<Row>);
+pub struct Rows(Vec<Row>);
 
 impl Index {
     pub fn open(path: PathBuf) -> Result<Index> {
-        let tree = sled::Config::new().path(&path).cache_capacity(INDEX_CACHE_BYTES).open()?;
+        let config = sled::Config::new().path(&path).cache_capacity(INDEX_CACHE_BYTES);
+        let tree = config.segment_size(INDEX_SEGMENT_BYTES).flush_every_ms(Some(INDEX_FLUSH_INTERVAL_MS)).open()?;
         let (committing, hot, earlier) = Default::default();
         Ok(Index { tree, path, committing, hot, earlier })
     }
@@ -91,6 +92,12 @@ impl Index {
     /// The keys under `prefix`, for a table whose rows do not repeat them.
     pub fn keys<V>(&self, prefix: &Key<V>) -> impl Iterator<Item = Result<Vec<u8>>> + Send + use<V> {
         self.settled().scan_prefix(prefix.as_bytes()).keys().map(|key| Ok(key?.to_vec()))
+    }
+
+    /// The same for a prefix that lacks only a last name: those names.
+    pub fn names<V>(&self, prefix: Key<V>) -> impl Iterator<Item = Result<String>> + use<V> {
+        self.keys(&prefix)
+            .map(move |key| prefix.name_in(&key?).ok_or_else(|| Error::Damaged("a key holds no name".into())))
     }
 
     /// The keys and bytes under `prefix`.
@@ -206,5 +213,11 @@ impl Rows {
 
     pub fn remove<V>(&mut self, key: &Key<V>) {
         self.0.push(Row { key: key.as_bytes().into(), value: None });
+    }
+
+    /// In this order sled reads and rewrites each page once. Of two rows with one key, the later stays so.
+    pub(super) fn sorted(mut self) -> Vec<Row> {
+        self.0.sort_by(|one, other| one.key.cmp(&other.key));
+        self.0
     }
 }

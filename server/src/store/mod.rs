@@ -115,7 +115,7 @@ impl Store {
 
     /// Writes rows that no command wrote, and that can be made again. A rebuild of the index leaves them out.
     pub fn derive(&self, rows: Rows) -> Result<()> {
-        self.index.load(rows.0)
+        self.index.load(rows.sorted())
     }
 
     /// An empty file on the store's disk, which is gone once it is closed.
@@ -130,10 +130,11 @@ impl Store {
     }
 
     /// Gives the rows that are left to write.
-    fn begin(&self, entry: LogPosition, Batch { ahead, mut together }: Batch, objects: &[Object]) -> Result<Vec<Row>> {
-        together.put(&keys::applied(), &entry);
-        let (first_together, mut rows) = (ahead.0.len(), ahead.0);
-        rows.append(&mut together.0);
+    fn begin(&self, entry: LogPosition, Batch { ahead, together }: Batch, objects: &[Object]) -> Result<Vec<Row>> {
+        let mut rows = ahead.sorted();
+        let first_together = rows.len();
+        rows.extend(together.sorted());
+        rows.push(Row { key: keys::applied().as_bytes().into(), value: Some(codec::encode(&entry)) });
         let mut written = Written { rows, objects: objects.iter().map(|object| object.hash).collect() };
         self.write(&keys::rows(entry.index), &written.encode())?;
         self.index.load(written.rows.drain(..first_together))?;

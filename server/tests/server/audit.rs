@@ -80,7 +80,8 @@ impl Disk {
 
 async fn alter(world: &mut World, alteration: impl FnOnce(&Disk)) {
     world.stop().await;
-    let disk = Disk(sled::open(world.data().join("index")).unwrap(), world.data());
+    let index = sled::Config::new().path(world.data().join("index")).segment_size(8 << 20);
+    let disk = Disk(index.open().unwrap(), world.data());
     alteration(&disk);
     disk.0.flush().unwrap();
     drop(disk);

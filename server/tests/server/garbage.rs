@@ -81,7 +81,7 @@ async fn garbage_that_is_pushed_again_during_a_collection_stays() {
 #[tokio::test]
 async fn a_folder_whose_base_is_damaged_or_gone_is_refused_untouched() {
     let mut world = World::new().await;
-    let log_bytes = || world.data().join("commands.log").metadata().unwrap().len();
+    let log_bytes = || world.log().len();
     let uncut_bytes = log_bytes();
     collect_garbage(&world.admin, None).await;
     // Until then the log could stand in for the base.

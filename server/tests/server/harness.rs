@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use argot_migrations::frame;
 use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::audit_client::AuditClient;
 use argot_proto::v1::load_response::Head;
@@ -89,6 +90,13 @@ impl World {
 
     pub fn data(&self) -> PathBuf {
         self.folder.path().join("data")
+    }
+
+    /// Without the zeros that are written ahead.
+    pub fn log(&self) -> Vec<u8> {
+        let mut log = std::fs::read(self.data().join("commands.log")).unwrap();
+        log.truncate(frame::all(&log).map(|(_, payload)| frame::HEADER_BYTES + payload.len()).sum());
+        log
     }
 
     pub async fn stop(&mut self) {

@@ -52,8 +52,7 @@ async fn what_is_missing_or_misspelt_is_named() {
 #[tokio::test]
 async fn a_bad_push_names_every_bad_file_and_stores_nothing() {
     let world = World::new().await;
-    let stored =
-        || (files_under(&world.data().join("packs")), std::fs::read(world.data().join("commands.log")).unwrap());
+    let stored = || (files_under(&world.data().join("packs")), world.log());
     let before = stored();
     let mut files: Vec<_> = (0..600).map(|number| file(&format!("good/{number}"), format!("{number};"))).collect();
     files.insert(0, file("first", "1;\nX = ;"));

@@ -130,10 +130,10 @@ async fn a_torn_log_loses_only_the_write_in_progress_and_all_of_it() {
     world.stop().await;
     let earlier = files_under(&data);
     world.start().await.unwrap();
-    let start = fs::read(&log).unwrap().len();
+    let start = world.log().len();
     world.alice.push(vec![file("a", "2;"), file("b", "3;")]).await;
     world.stop().await;
-    let whole = fs::read(&log).unwrap();
+    let whole = world.log();
 
     let zeroed =
         |range: std::ops::Range<usize>| [&whole[..range.start], &vec![0; range.len()], &whole[range.end..]].concat();
@@ -157,7 +157,8 @@ async fn damage_to_the_logs_last_frame_loses_nothing_that_was_applied() {
     fill(&world).await;
     let before = state(&world).await;
     world.stop().await;
-    alter(&world.data().join("commands.log"), |bytes| bytes.truncate(bytes.len() - 1));
+    let last = world.log().len() - 1;
+    alter(&world.data().join("commands.log"), |bytes| bytes[last] ^= 1);
     world.start().await.unwrap();
     assert_eq!(state(&world).await, before);
     world.alice.promote(2).await.unwrap();

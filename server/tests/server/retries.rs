@@ -101,5 +101,5 @@ async fn no_user_can_call_as_a_peer() {
         world.admin.channel.clone(),
         world.admin.clone(),
     );
-    assert_refused(peers.call(argot_proto::peers::Record::default()).await, Code::Unauthenticated, "only the nodes");
+    assert_refused(peers.call(futures_util::stream::empty()).await, Code::Unauthenticated, "only the nodes");
 }
