@@ -30,17 +30,39 @@ impl Cluster {
     pub(super) async fn collect_daily(self: Arc<Self>) {
         loop {
             tokio::time::sleep(COLLECT_CHECK_INTERVAL).await;
-            let last = self.store.index.get(&keys::last_collection()).unwrap_or(None);
-            if self.report().leads.is_some()
-                && last.is_none_or(|last| last.at_unix_ms < unix_ms_ago(COLLECT_INTERVAL))
-                && let Err(error) = self.collect(&self.own_name(), RETIRED_DRAFTS_KEPT).await
-            {
+            if let Err(error) = self.collect_if_older(COLLECT_INTERVAL).await {
                 tracing::warn!("cannot start to collect garbage, and will try again: {error}");
             }
         }
+    }
+
+    async fn collect_if_older(&self, age: Duration) -> Result<()> {
+        let last = self.store.index.get(&keys::last_collection())?;
+        if self.report().leads.is_some() && last.is_none_or(|last| last.at_unix_ms <= unix_ms_ago(age)) {
+            self.collect(&self.own_name(), RETIRED_DRAFTS_KEPT).await?;
+        }
+        Ok(())
     }
 }
 
 fn unix_ms_ago(age: Duration) -> i64 {
     now_unix_ms().saturating_sub(i64::try_from(age.as_millis()).unwrap_or(i64::MAX))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format_tests::{FILES, open_released};
+
+    #[tokio::test]
+    async fn the_leader_collects_unless_it_has_lately() {
+        let (cluster, _data) = open_released(&FILES).await;
+        let mut entries = Vec::new();
+        for age in [COLLECT_INTERVAL, COLLECT_INTERVAL, Duration::ZERO] {
+            cluster.collect_if_older(age).await.unwrap();
+            entries.push(cluster.store.index.require(&keys::last_collection()).unwrap().entry);
+        }
+        assert!(entries[0] == entries[1] && entries[1] < entries[2], "{entries:?}");
+        cluster.stop().await.unwrap();
+    }
 }
