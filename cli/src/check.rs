@@ -25,6 +25,7 @@ pub struct Arguments {
 }
 
 pub fn check(arguments: &Arguments) -> Outcome {
+    crate::allocator::prepare_for_heavy_use();
     let Report { scripts: count, findings, unreadable } = gather(&arguments.places)?;
     let printed = if arguments.format.json {
         let unread = unreadable.iter().map(|message| json!({"severity": "error", "kind": "file", "message": message}));

@@ -38,6 +38,7 @@ struct Tally {
 }
 
 pub fn format(Arguments { places, check, format }: Arguments) -> Outcome {
+    crate::allocator::prepare_for_heavy_use();
     let is_printed = |place: &Place| !check && !matches!(place, Place::Local(path) if path != "-");
     match &places[..] {
         [place] if is_printed(place) && !format.json => return print(place),

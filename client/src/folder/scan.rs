@@ -65,6 +65,7 @@ impl Root {
     /// Each script's path and file, in the order of the files. It fails if a file that is meant as a script cannot be one.
     pub(crate) fn scripts(&self, part: &Path) -> Result<Vec<(ScriptPath, String)>, Error> {
         let Scan { mut scripts, mut problems, .. } = self.scan(part, &|_, _| false);
+        scripts.retain(|found| found.script.key() != POLICY_PATH);
         by_key(&scripts, &mut problems);
         scripts.sort_by(|one, other| one.file.cmp(&other.file));
         let scripts = scripts.into_iter().map(|found| (found.script, found.file));
