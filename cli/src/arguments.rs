@@ -38,6 +38,8 @@ pub enum Command {
     Debug(crate::debug::Arguments),
     /// Be an editor's debugger, over the Debug Adapter Protocol on standard input and output
     Dap,
+    /// Run a script, and show which functions and lines take its time
+    Profile(crate::profile::Arguments),
     /// Write a script and all that it links as one image
     Build(Build),
     /// Show a program's bytecode as a control-flow graph, or the native tier's IR

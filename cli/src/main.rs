@@ -10,6 +10,7 @@ mod check;
 mod checks;
 mod cluster;
 mod completions;
+mod coverage;
 mod daily;
 mod dap;
 mod debug;
@@ -22,6 +23,7 @@ mod graph;
 mod init;
 mod lsp;
 mod object;
+mod profile;
 mod prompt;
 mod repl;
 mod review;
@@ -47,6 +49,7 @@ fn main() -> ExitCode {
         Command::Lsp { .. } => lsp::serve(),
         Command::Debug(arguments) => debug::debug(arguments),
         Command::Dap => dap::serve(),
+        Command::Profile(arguments) => profile::profile(arguments),
         Command::Build(arguments) => run::build(arguments),
         Command::Disasm(arguments) => run::disassemble(arguments),
         Command::Graph(arguments) => graph::graph(arguments),

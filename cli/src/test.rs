@@ -1,5 +1,6 @@
 //! `test`: runs the tests of files, folders and stored scripts, in this process.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use argot_client::messages::TestResult;
@@ -10,6 +11,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use crate::arguments::{Format, Place, place};
 use crate::checks::{test_json, test_text};
+use crate::coverage::Meter;
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{note, print, print_json};
 
@@ -21,6 +23,9 @@ pub struct Arguments {
     /// Run only the tests whose script or name holds this text, in any letter case
     #[arg(short, long, value_name = "TEXT")]
     filter: Option<String>,
+    /// Count the lines and functions that the tests run, and write them for lcov's readers [default: lcov.info]
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true, default_missing_value = "lcov.info")]
+    coverage: Option<PathBuf>,
     #[command(flatten)]
     limits: Limits,
     #[command(flatten)]
@@ -40,16 +45,19 @@ pub struct Limits {
 struct Session {
     arguments: Arguments,
     results: Vec<TestResult>,
+    meter: Option<Meter>,
 }
 
 pub fn test(mut arguments: Arguments) -> Outcome {
     arguments.filter = arguments.filter.map(|filter| filter.to_lowercase());
-    let mut session = Session { arguments, results: Vec::new() };
+    let meter = arguments.coverage.as_ref().map(|_| Meter::default());
+    let mut session = Session { arguments, results: Vec::new(), meter };
     session.arguments.places.clone().iter().try_for_each(|place| session.visit(place))?;
-    let Session { arguments, results } = session;
+    let Session { arguments, results, meter } = session;
     if arguments.format.json {
         show(print_json(&results.iter().map(test_json).collect()))?;
     }
+    meter.zip(arguments.coverage).map_or(Ok(()), |(meter, file)| meter.report(&file))?;
     let failed = results.iter().filter(|result| result.failure.is_some()).count();
     match (results.len(), failed, arguments.filter) {
         (0, _, Some(filter)) => return Err(Failure::Request(format!("no test matches \"{filter}\""))),
@@ -63,23 +71,35 @@ pub fn test(mut arguments: Arguments) -> Outcome {
 impl Session {
     fn visit(&mut self, place: &Place) -> Outcome {
         match place {
-            Place::Local(folder) if folder.is_dir() => Suite::of_folder(folder)?.iter().try_for_each(|it| self.run(it)),
-            Place::Local(file) => self.run(&Suite::of_program(&crate::run::load_file(file)?)?),
+            Place::Local(folder) if folder.is_dir() => {
+                let suites = Suite::of_folder(folder)?;
+                self.meter.iter_mut().try_for_each(|meter| meter.enter_folder(folder))?;
+                suites.iter().try_for_each(|suite| self.run(suite))
+            }
+            Place::Local(file) => {
+                let program = crate::run::load_file(file)?;
+                self.meter.iter_mut().for_each(|meter| meter.enter_program(&program));
+                self.run(&Suite::of_program(&program)?)
+            }
             Place::Served(database, path) => {
                 let client = crate::client()?;
                 let targets = client.tested(database, path.as_slice(), |script, name| self.wants(script, name))?;
+                self.meter.iter_mut().try_for_each(|meter| meter.enter_database(&client, database, path.as_slice()))?;
                 targets.iter().try_for_each(|target| self.run(&Suite::of_program(&client.load(target)?)?))
             }
         }
     }
 
     fn run(&mut self, suite: &Suite) -> Outcome {
+        self.meter.iter_mut().try_for_each(|meter| meter.add_linked(suite))?;
+        let limits = self.arguments.limits.get();
         for name in &suite.tests {
             if self.wants(&suite.script, name) {
-                let ran = argot_testing::run(suite.scripts.clone(), &suite.script, name, self.arguments.limits.get())?;
+                let ran = argot_testing::run(suite.scripts.clone(), &suite.script, name, limits)?;
                 if !self.arguments.format.json {
                     show(print(test_text(&ran.result)))?;
                 }
+                self.meter.iter().try_for_each(|meter| meter.count(suite, name, limits, &ran.result))?;
                 self.results.push(ran.result);
             }
         }

@@ -16,6 +16,7 @@ mod objects;
 mod parallel;
 mod payoffs;
 mod peers;
+mod profiler;
 mod report;
 mod review;
 mod scale;
@@ -84,6 +85,7 @@ enum Part {
     Payoffs,
     Graph,
     Debugger,
+    Profiler,
     Format,
     Editor,
 }
@@ -130,6 +132,9 @@ fn main() -> Result<()> {
     }
     if is_wanted(Part::Debugger) {
         debugger::measure(&argot, &settings)?;
+    }
+    if is_wanted(Part::Profiler) {
+        profiler::measure(&argot, &settings)?;
     }
     if is_wanted(Part::Format) {
         format::measure(&argot, &settings)?;

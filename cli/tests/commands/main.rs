@@ -11,6 +11,7 @@ mod local;
 mod lsp;
 mod objects;
 mod outside;
+mod profile;
 mod relay;
 mod repl;
 mod sandbox;

@@ -6,3 +6,5 @@ pub const HOT_SHARE: f64 = 0.01;
 pub const MIN_HOT_SAMPLES: u64 = 2;
 /// A flame graph leaves out the middle of a deeper stack.
 pub const MAX_FLAME_DEPTH: usize = 200;
+/// A test that passed may take so many times as long while its lines are counted, on top of its usual limit.
+pub const WATCHED_SLOWDOWN: u32 = 1000;
