@@ -74,6 +74,12 @@ struct Mapping {
     name: u64,
     #[prost(bool, tag = "7")]
     has_functions: bool,
+    #[prost(bool, tag = "8")]
+    has_files: bool,
+    #[prost(bool, tag = "9")]
+    has_lines: bool,
+    #[prost(bool, tag = "10")]
+    has_inlining: bool,
 }
 
 #[derive(Message)]
@@ -141,7 +147,7 @@ impl Profile {
         Document {
             sample_types: vec![count, time],
             samples,
-            mappings: vec![Mapping { id: 1, name: text(title), has_functions: true }],
+            mappings: vec![Mapping { id: 1, name: text(title), has_functions: true, has_files: true, has_lines: true, has_inlining: true }],
             locations: locations.into_list().into_iter().zip(1..).map(location).collect(),
             functions,
             texts: texts.into_list(),

@@ -39,8 +39,10 @@ END
 samples=$(sed -n 's/^  "samples": \([0-9]*\).*/\1/p' profile.json)
 go tool pprof -top -sample_index=samples model.pb.gz | expect "of $samples total" '100% +main body$'
 go tool pprof -top -lines model.pb.gz | expect '^Type: cpu' \
-    '^ *[0-9.]+m?s +(100|[6-9][0-9](\.[0-9]+)?)% .* Größe Step model.argot:2 \((partial-)?inline\)' \
+    '^ *[0-9.]+m?s +(100|[6-9][0-9](\.[0-9]+)?)% .* Größe Step model.argot:2' \
     'Walk model.argot:6' 'main body model.argot:13'
+# The caller shares the location of what it has inlined.
+go tool pprof -raw model.pb.gz | expect '^ +Walk model.argot:6 '
 go tool pprof -list 'Größe' model.pb.gz | expect 's +2: +Sqrt\('
 go tool pprof -tags model.pb.gz | expect 'tier: ' ': native'
 
