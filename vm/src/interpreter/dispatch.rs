@@ -20,25 +20,17 @@ use crate::value::{Tag, Value};
 
 /// Runs from the top frame. After an error, that frame's `resume` is just past the failing instruction.
 pub fn run(runtime: &Runtime) -> Outcome {
-    run_steps::<false>(runtime)
+    run_noting(runtime, |_| {})
 }
 
-/// As `run`, with the top frame's `resume` at the start of the running instruction, where the sampler finds it.
-#[inline(never)]
-pub fn run_sampled(runtime: &Runtime) -> Outcome {
-    run_steps::<true>(runtime)
-}
-
+/// As `run`, and tells the address of each instruction before it runs.
 #[inline(always)]
-fn run_steps<const IS_SAMPLED: bool>(runtime: &Runtime) -> Outcome {
+pub fn run_noting(runtime: &Runtime, note: impl Fn(*const u8)) -> Outcome {
     // SAFETY: the caller has pushed a frame.
     let frame = unsafe { &*runtime.stack.top() };
     let mut machine = Machine { runtime, window: frame.window, next: frame.resume, place: std::ptr::null_mut() };
     let stop = loop {
-        if IS_SAMPLED {
-            // SAFETY: a frame is running.
-            unsafe { (&raw mut (*runtime.stack.top()).resume).write_volatile(machine.next) };
-        }
+        note(machine.next);
         if let Err(stop) = machine.step::<false>() {
             break stop;
         }

@@ -15,6 +15,7 @@ pub use self::sites::{Caches, Case, Feedback, Site};
 pub use self::stack::{Frame, Stack, Window};
 use crate::native;
 use crate::runtime::{Fault, Function, Outcome, Runtime};
+use crate::sampler::Sampler;
 use crate::value::Value;
 
 /// Calls a bytecode function, with the contract of [`Runtime::call`]. The number of arguments has been checked.
@@ -40,12 +41,37 @@ pub fn take_in_outs(window: Window, arguments: &mut [Value]) {
 }
 
 /// Runs from the top frame, or raises an error in it, until a frame without a result register ends.
-pub fn resume(runtime: &Runtime, mut raised: Option<Fault>) -> Outcome {
+pub fn resume(runtime: &Runtime, raised: Option<Fault>) -> Outcome {
+    match runtime.sampler.get() {
+        None => run_to_end(runtime, raised, || dispatch::run(runtime)),
+        Some(sampler) => resume_sampled(runtime, sampler, raised),
+    }
+}
+
+/// All of it is inlined, so that the note of an instruction is one store to the machine's stack.
+#[inline(never)]
+fn resume_sampled(runtime: &Runtime, sampler: &Sampler, raised: Option<Fault>) -> Outcome {
+    sampler.chain.interpreting(
+        runtime,
+        #[inline(always)]
+        |run| {
+            run_to_end(
+                runtime,
+                raised,
+                #[inline(always)]
+                || dispatch::run_noting(runtime, |instruction| run.note(instruction)),
+            )
+        },
+    )
+}
+
+#[inline(always)]
+fn run_to_end(runtime: &Runtime, mut raised: Option<Fault>, run: impl Fn() -> Outcome) -> Outcome {
     loop {
         if let Some(fault) = raised {
             unwind(runtime, fault)?;
         }
-        match if runtime.sampler.get().is_none() { dispatch::run(runtime) } else { dispatch::run_sampled(runtime) } {
+        match run() {
             Ok(value) => return Ok(value),
             Err(fault) => raised = Some(fault),
         }

@@ -29,7 +29,7 @@ pub struct Stack {
 
 pub struct Frame {
     pub window: Window,
-    /// Where the frame goes on. It is up to date in all frames but the running one, and in that for the sampler.
+    /// Where the frame goes on. It is up to date in all frames but the running one.
     pub resume: *const u8,
     /// The caller's register for the result. It is null when the caller is not the same run of the interpreter.
     pub result: *mut Value,

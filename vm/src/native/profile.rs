@@ -111,9 +111,11 @@ impl Profile {
         let (changed, mut taken) = (uses(&listing, 0..listing.lines.len()).0, in_outs(function));
         (1..=code.signature.parameters).for_each(|register| taken.set(register, changed.has(register)));
         let indexes = (0..loops.as_ref().map_or(0, Vec::len)).map(Some);
+        let interpret: services::Entry =
+            if runtime.sampler.get().is_some() { services::interpret_sampled } else { services::interpret };
         Profile {
             fate: Cell::new(if loops.is_some() { fate } else { Fate::LoopsTooDeep(MAX_LOOP_DEPTH) }),
-            direct_entry: Cell::new(services::interpret as *const () as usize),
+            direct_entry: Cell::new(interpret as usize),
             entry: Cell::new(services::interpret as *const () as usize),
             runtime,
             function,

@@ -7,6 +7,7 @@
 
 use std::mem::ManuallyDrop;
 use std::slice::from_raw_parts_mut;
+use std::sync::atomic::Ordering::Relaxed;
 
 use argot_syntax::ast::Operator;
 use smallvec::SmallVec;
@@ -205,6 +206,14 @@ pub unsafe extern "C" fn interpret(registers: *mut Value, profile: &'static Prof
     Returned::new(runtime, result)
 }
 
+/// As `interpret`, for the machine code of a sampled VM. Its calls of functions note no stack pointer, as they mostly
+/// go to machine code. But the buffer that they pass lies just there.
+pub unsafe extern "C" fn interpret_sampled(registers: *mut Value, profile: &'static Profile) -> Returned {
+    profile.runtime.sampler.get().inspect(|sampler| sampler.chain.last_call.store(registers as usize, Relaxed));
+    // SAFETY: the contract is the same.
+    unsafe { interpret(registers, profile) }
+}
+
 /// The entry by which Rust comes to a function's machine code in a sampled VM.
 pub unsafe extern "C" fn enter_sampled(registers: *mut Value, profile: &'static Profile) -> Returned {
     // SAFETY: the contract is the same.
@@ -218,7 +227,7 @@ pub unsafe fn enter(address: usize, registers: *mut Value, profile: &'static Pro
     // SAFETY: the caller gives code for a start of this function, and the registers that it expects.
     let code = || unsafe { std::mem::transmute::<usize, Entry>(address)(registers, profile) };
     match runtime.sampler.get() {
-        Some(sampler) => sampler.chain.around(runtime, Window { function, registers }, code),
+        Some(sampler) => sampler.chain.executing(runtime, Window { function, registers }, code),
         None => code(),
     }
 }

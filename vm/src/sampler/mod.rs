@@ -1,17 +1,19 @@
 //! The sampler: a timer interrupts the running thread wherever it is, and the handler notes the script's whole stack.
 //!
 //! Nothing waits for a safe point, so code without loops or calls gets its share. A sampled VM compiles and inlines what
-//! any other does. It differs in three stores: the interpreter keeps its frame's place up to date, machine code notes
-//! its stack pointer before a call, and each entry into machine code adds a link to a chain.
+//! any other does. It differs in three stores: the interpreter notes each instruction, machine code notes its stack
+//! pointer before it calls Rust, and each entry into either is added to a chain.
 //!
 //! | Part | Does |
 //! | --- | --- |
 //! | `timer` | raises the signal |
+//! | `chain` | holds those notes |
 //! | `walk` | reads the stack |
 //! | `log` | keeps samples, without allocating |
 //! | `recording` | names them, and joins those of all threads |
 #![allow(unsafe_code)]
 
+mod chain;
 mod log;
 mod recording;
 mod timer;
@@ -26,12 +28,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
+use self::chain::Chain;
 use self::log::Log;
 use self::recording::Recorder;
 pub use self::recording::{Departure, Frame, FunctionId, Recording, SampledFunction, Tier, Weight};
 use self::timer::Timer;
 pub use self::timer::thread_time;
-use self::walk::{Chain, Registers, SpotKey};
+use self::walk::{Registers, SpotKey};
 use crate::Vm;
 use crate::native::Compiled;
 pub use crate::native::{Cause, Fate};

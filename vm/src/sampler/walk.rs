@@ -1,14 +1,12 @@
 //! Reads a script's stack at any instruction: the interpreter's frames, and those of machine code among them.
-//!
-//! Machine code has frame pointers, and Rust has none. So each entry into machine code leaves a [`Link`], and machine
-//! code notes where its stack stood at its latest call. Those two bridge the Rust between one run of frames and the next.
 
+use std::ops::Range;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::Tier;
-use crate::interpreter::{Frame, Window};
+use super::chain::{Chain, Run};
+use crate::interpreter::Frame;
 use crate::limits::MAX_SAMPLED_DEPTH;
 use crate::native::Compiled;
 use crate::runtime::{Function, Runtime};
@@ -17,24 +15,6 @@ const WORD: usize = size_of::<usize>();
 /// Machine code starts with `push rbp`, and ends with `pop rbp` and `ret`.
 const PUSH_BYTES: usize = 1;
 const RET: u8 = 0xC3;
-
-/// The entries into machine code that are under way.
-#[derive(Default)]
-pub struct Chain {
-    innermost: AtomicPtr<Link>,
-    /// The stack pointer of machine code at its latest call. The return address lies just below.
-    pub last_call: AtomicUsize,
-}
-
-/// It lies on the machine's stack, above the frames of the code that was entered.
-struct Link {
-    outer: *const Link,
-    outer_call: usize,
-    /// The interpreter's top frame at the entry.
-    top: *const Frame,
-    /// Whether the code does the work of that frame.
-    stands_in: bool,
-}
 
 /// The processor's, when it was interrupted. Zeros say that it is not in machine code.
 #[derive(Clone, Copy, Default)]
@@ -63,6 +43,10 @@ struct Walk<'a> {
     /// The interpreter's next frame, and whether that waits just past a call instruction.
     frame: *const Frame,
     is_past_call: bool,
+    /// The innermost run of the interpreter that has not been passed.
+    run: *const Run,
+    /// The part of the machine's stack in which the next frame of machine code must lie.
+    room: Range<usize>,
 }
 
 /// A frame of machine code.
@@ -74,34 +58,17 @@ struct Activation<'a> {
     outer_frame: usize,
 }
 
-impl Chain {
-    /// Runs machine code for a window.
-    #[inline(always)]
-    pub fn around<T>(&self, runtime: &Runtime, window: Window, code: impl FnOnce() -> T) -> T {
-        let (outer, outer_call, top) =
-            (self.innermost.load(Relaxed), self.last_call.load(Relaxed), runtime.stack.top());
-        // SAFETY: a frame above the bottom has been pushed.
-        let stands_in = top != runtime.stack.bottom() && unsafe { (*top).window.registers } == window.registers;
-        let link = Link { outer, outer_call, top, stands_in };
-        self.innermost.store((&raw const link).cast_mut(), Release);
-        let result = code();
-        self.last_call.store(outer_call, Relaxed);
-        self.innermost.store(outer, Release);
-        result
-    }
-}
-
 /// Appends the calls that are under way, innermost first, and no more than `MAX_SAMPLED_DEPTH`.
 pub fn walk(runtime: &Runtime, chain: &Chain, codes: &[Rc<Compiled>], registers: Registers, spots: &mut Vec<Spot>) {
-    let mut walk = Walk { codes, first: spots.len(), spots, frame: runtime.stack.top(), is_past_call: false };
-    let (mut next, mut last_call) = (chain.innermost.load(Acquire).cast_const(), chain.last_call.load(Relaxed));
+    let (frame, run) = (runtime.stack.top(), chain.run.load(Acquire));
+    let mut walk = Walk { codes, first: spots.len(), spots, frame, is_past_call: false, run, room: 0..0 };
+    let (mut next, mut last_call) = (chain.link.load(Acquire).cast_const(), chain.last_call.load(Relaxed));
     let (mut running, mut floor) = (walk.interrupted(registers), registers.stack);
     // SAFETY: a link is taken off the chain before it goes.
     while let Some(link) = unsafe { next.as_ref() } {
         walk.interpreted(link.top);
-        // A call that lies elsewhere has returned, or is not of this entry.
-        let has_called = floor < last_call && last_call < next as usize;
-        let innermost = running.take().or_else(|| has_called.then(|| walk.calling(last_call))?);
+        walk.room = floor..next as usize;
+        let innermost = running.take().or_else(|| walk.calling(last_call));
         if innermost.is_some_and(|it| walk.compiled(it)) && link.stands_in {
             walk.step_out();
         }
@@ -120,11 +87,25 @@ impl<'a> Walk<'a> {
                 (function.read_volatile(), (&raw const (*self.frame).resume).read_volatile())
             };
             if let Some(function) = function {
-                let offset = (resume as usize).wrapping_sub(function.code.bytes.as_ptr() as usize);
-                let offset = if offset > function.code.bytes.len() { 0 } else { offset as u32 };
-                self.push(function, offset.saturating_sub(self.is_past_call.into()), Tier::Bytecode);
+                let bytes = function.code.bytes;
+                let offset = |at: usize| Some(at.wrapping_sub(bytes.as_ptr() as usize)).filter(|it| *it <= bytes.len());
+                let running = self.instruction().filter(|_| !self.is_past_call).and_then(offset);
+                let waiting = || offset((resume as usize).wrapping_sub(self.is_past_call.into()));
+                self.push(function, running.or_else(waiting).unwrap_or(0) as u32, Tier::Bytecode);
             }
             self.step_out();
+        }
+    }
+
+    /// What the run of the next frame is at.
+    fn instruction(&mut self) -> Option<usize> {
+        loop {
+            // SAFETY: a run is taken off the chain before it goes.
+            let run = unsafe { self.run.as_ref()? };
+            if run.first <= self.frame {
+                return Some(run.instruction.load(Relaxed));
+            }
+            self.run = run.outer;
         }
     }
 
@@ -150,6 +131,7 @@ impl<'a> Walk<'a> {
             while let Some((function, offset)) = places.next() {
                 self.push(function, offset, if places.peek().is_some() { Tier::Inlined } else { Tier::Native });
             }
+            self.room.start = return_slot;
             next = self.returned_to(read(return_slot), |_| outer_frame);
         }
         true
@@ -165,13 +147,15 @@ impl<'a> Walk<'a> {
         Some(Activation { code, offset: code.slow_offset(offset), return_slot, outer_frame })
     }
 
+    /// A call that lies outside the room has returned, or is of another entry.
     fn calling(&self, stack: usize) -> Option<Activation<'a>> {
-        self.returned_to(read(stack - WORD), |code| stack + code.frame_bytes())
+        let slot = stack.checked_sub(WORD).filter(|slot| self.room.contains(slot))?;
+        self.returned_to(read(slot), |code| stack + code.frame_bytes())
     }
 
     fn returned_to(&self, address: usize, frame: impl FnOnce(&Compiled) -> usize) -> Option<Activation<'a>> {
         let (code, offset) = self.find(address.wrapping_sub(1))?;
-        let frame = frame(code);
+        let frame = Some(frame(code)).filter(|frame| self.room.contains(frame) && frame.is_multiple_of(WORD))?;
         Some(Activation { code, offset, return_slot: frame + WORD, outer_frame: read(frame) })
     }
 
@@ -192,9 +176,9 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// A word in a live frame of machine code.
+/// A word of the machine's stack.
 fn read(address: usize) -> usize {
-    // SAFETY: the walk reaches only such frames, whose layout is Cranelift's.
+    // SAFETY: the walk reads only in the interrupted frame, and between that and a link.
     unsafe { (address as *const usize).read_volatile() }
 }
 

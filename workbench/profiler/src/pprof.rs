@@ -147,7 +147,14 @@ impl Profile {
         Document {
             sample_types: vec![count, time],
             samples,
-            mappings: vec![Mapping { id: 1, name: text(title), has_functions: true, has_files: true, has_lines: true, has_inlining: true }],
+            mappings: vec![Mapping {
+                id: 1,
+                name: text(title),
+                has_functions: true,
+                has_files: true,
+                has_lines: true,
+                has_inlining: true,
+            }],
             locations: locations.into_list().into_iter().zip(1..).map(location).collect(),
             functions,
             texts: texts.into_list(),

@@ -34,6 +34,8 @@ pub fn label(function: &mut Function) -> Vec<Label> {
 impl CodeMap {
     pub fn new(code: &CompiledCode, labels: &[Label]) -> CodeMap {
         let located = code.buffer.get_srclocs_sorted().iter();
+        let mut slots = code.buffer.frame_layout().into_iter().flat_map(|layout| layout.stackslots.values());
+        debug_assert!(slots.all(|slot| slot.offset == 0), "the buffer lies at the stack pointer");
         CodeMap {
             stretches: located.filter_map(|it| Some((it.end, *labels.get(it.loc.bits() as usize)?))).collect(),
             frame_bytes: code.buffer.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize),

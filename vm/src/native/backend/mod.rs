@@ -23,7 +23,7 @@ pub struct Job {
     pub graph: Graph,
     /// The function that exits call, and the first argument that they give it.
     pub leave: [usize; 2],
-    /// In a sampled VM, where the code must note its stack pointer before each call.
+    /// In a sampled VM, where the code must note its stack pointer before it calls Rust.
     pub last_call: Option<usize>,
     pub wants_text: bool,
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use argot_profiler::Profile;
-use argot_vm::sampler::Tier;
+use argot_vm::sampler::{Frame, Tier};
 use argot_vm::{Engine, Options, Stress};
 
 use crate::runs::{native, options, profile, share, stacks, vm};
@@ -80,6 +80,21 @@ fn every_sample_has_a_stack_that_the_program_can_have() {
         }
         assert!(stacks(&profile).iter().any(|stack| stack.ends_with("Tree:2 Leaf:1")));
     }
+}
+
+#[test]
+fn machine_code_that_calls_bytecode_stays_on_the_stack() {
+    // The callee is too large to inline, and called too seldom to be compiled.
+    let profile = native(&format!(
+        "Seldom = Func(X) {{ If(X < 0) {{ {} }} Sum(Range(0, 1000000)) }};
+        Often = Func(I) {{ If(I % 2000 == 0) {{ Seldom(I) }} }};
+        While(Host(\"More\")) {{ For(I = 0; I < 20000; I++) {{
+            Often(I); }} }}",
+        "Print(X);".repeat(500)
+    ));
+    assert!(share(&profile, "main body:4 Often:2 Seldom:1") > 0.6, "{:#?}", stacks(&profile));
+    let tiers = |stack: &Vec<Frame>| stack.iter().map(|frame| frame.tier).collect::<Vec<_>>();
+    assert!(profile.recording.stacks.keys().any(|it| tiers(it) == [Tier::Native, Tier::Inlined, Tier::Bytecode]));
 }
 
 #[test]

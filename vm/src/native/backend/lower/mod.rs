@@ -261,7 +261,11 @@ impl Lowering<'_> {
                 return None;
             }
             Op::Call(_, Effect::Scripts) => {
-                let results = self.call(self.convention, &inputs, &[I64; 2]);
+                // A callee that is not a constant is a function's entry, which needs no note of the stack.
+                let results = match self.graph.value_of(node.inputs[0]) {
+                    Some(_) => self.call(self.convention, &inputs, &[I64; 2]),
+                    None => self.call_unnoted(self.convention, &inputs, &[I64; 2]),
+                };
                 self.payloads.insert(id, results[1]);
                 results[0]
             }
@@ -305,12 +309,16 @@ impl Lowering<'_> {
         self.call(CallConv::PreserveAll, &[through, callee, a, b], &[]);
     }
 
-    /// Calls the first input with the others.
+    /// Calls the first input, which is Rust, with the others.
     fn call(&mut self, convention: CallConv, inputs: &[Value], results: &[ir::Type]) -> SmallVec<[Value; 2]> {
         if let Some(cell) = self.last_call {
             let (cell, here) = (self.word(cell as i64), self.at.ins().get_stack_pointer(I64));
             self.at.ins().store(TRUSTED, here, cell, 0);
         }
+        self.call_unnoted(convention, inputs, results)
+    }
+
+    fn call_unnoted(&mut self, convention: CallConv, inputs: &[Value], results: &[ir::Type]) -> SmallVec<[Value; 2]> {
         let function = &mut *self.at.func;
         let types: SmallVec<[_; 6]> = inputs[1..].iter().map(|value| function.dfg.value_type(*value)).collect();
         let known = self.signatures.entry(signature(convention, &types, results));
