@@ -1,6 +1,6 @@
 //! Checks many scripts at once, in parallel. Of each it keeps only its interface and its problems.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -39,7 +39,8 @@ impl Finding {
 }
 
 impl Report {
-    /// Checks files, which it names from `here`. A link that their root lacks is sought in the user's database.
+    /// Checks files, which it names from `here`, and for errors alone the other files that they cannot start without. A
+    /// link that their root lacks is sought in the user's database.
     pub fn add_folder(
         &mut self,
         folder: ScriptFolder,
@@ -48,13 +49,31 @@ impl Report {
     ) -> Result<(), Error> {
         let ScriptFolder { root, files, mut problems } = folder;
         self.unreadable.append(&mut problems);
+        let files: Vec<_> = files.into_iter().map(|it| (it.script, it.file)).collect();
+        let linked = self.add_files(&root, &files, here, &client)?;
+        let mut others = Report::default();
+        others.add_files(&root, &reached_from(linked, &root, &files), here, &client)?;
+        self.findings.extend(others.findings.into_iter().filter(|it| it.problem.topic != Topic::Unused));
+        self.unreadable.append(&mut others.unreadable);
+        Ok(())
+    }
+
+    /// Gives the other scripts that they link.
+    fn add_files(
+        &mut self,
+        root: &Path,
+        files: &[(ScriptPath, String)],
+        here: &Path,
+        client: impl Fn() -> Result<Client, Error>,
+    ) -> Result<Vec<ScriptPath>, Error> {
         let path_of = |file: &str| root.join(file).strip_prefix(here).map_or_else(|_| root.join(file), Path::to_owned);
         let scripts: Vec<_> =
-            files.iter().map(|it| (it.script.clone(), path_of(&it.file).display().to_string())).collect();
+            files.iter().map(|(script, file)| (script.clone(), path_of(file).display().to_string())).collect();
         let read = |file: &str| read_source(&root.join(file));
-        let sources = |range: Range<usize>| Ok(map_in_parallel(files[range].iter().collect(), |it| read(&it.file)));
-        let mut finder = Root::at(root.clone());
+        let sources = |range: Range<usize>| Ok(map_in_parallel(files[range].iter().collect(), |(_, file)| read(file)));
+        let (mut finder, mut linked) = (Root::at(root.to_owned()), Vec::new());
         self.add(&scripts, sources, |paths| {
+            linked.extend(paths.iter().cloned());
             let found = paths.into_iter().map(|path| (finder.find(&path), path)).collect();
             let mut answers = map_in_parallel(found, |(file, path)| {
                 let source = file.and_then(|file| file.as_deref().map(read).transpose());
@@ -66,7 +85,8 @@ impl Report {
                 answers.extend(answers_of(&absent, client().and_then(|client| beyond_folder(&client, &absent))));
             }
             answers
-        })
+        })?;
+        Ok(linked)
     }
 
     /// Checks the scripts at or under a path of a database. Of those that they link, no source is fetched.
@@ -115,6 +135,27 @@ impl Report {
         self.scripts += scripts.len();
         Ok(())
     }
+}
+
+/// The files of these scripts and of all that they link, apart from some that have been checked.
+fn reached_from(
+    mut wanted: Vec<ScriptPath>,
+    root: &Path,
+    checked: &[(ScriptPath, String)],
+) -> Vec<(ScriptPath, String)> {
+    let mut seen: HashSet<_> = checked.iter().map(|(script, _)| script.key().to_owned()).collect();
+    let (mut finder, mut reached) = (Root::at(root.to_owned()), Vec::new());
+    while !wanted.is_empty() {
+        wanted.retain(|path| !standard::is_reserved(path.key()) && seen.insert(path.key().to_owned()));
+        let found: Vec<_> = wanted.drain(..).filter_map(|path| Some((finder.find(&path).ok()??, path))).collect();
+        let links = map_in_parallel(found.iter().collect(), |(file, _)| {
+            let document = read_source(&root.join(file)).map(Document::new);
+            Vec::from_iter(document.iter().flat_map(|it| &it.script().links).map(|link| link.path.clone()))
+        });
+        wanted.extend(links.into_iter().flatten());
+        reached.extend(found.into_iter().map(|(file, script)| (script, file)));
+    }
+    reached
 }
 
 /// The interfaces that the checked scripts need, by key.

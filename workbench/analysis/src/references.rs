@@ -86,16 +86,23 @@ impl View<'_> {
     /// So the documents of a much used name need not all be held at once.
     pub fn references<T: Send>(&self, offset: usize, take: impl Fn(Occurrences) -> T + Sync) -> Vec<T> {
         let Some(subject) = self.document().subject(offset, self.script()) else { return Vec::new() };
-        self.search(&subject, |found| (!found.places.is_empty()).then(|| take(found))).into_iter().flatten().collect()
+        self.search(&subject, |found| (!found.places.is_empty()).then(|| take(found)))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect()
     }
 
-    /// The same for each file that may hold the subject, whether or not it does.
-    pub(crate) fn search<T: Send>(&self, subject: &Subject, take: impl Fn(Occurrences) -> T + Sync) -> Vec<T> {
-        let found = map_in_parallel(self.candidates(subject), |candidate| {
-            let document = candidate.document()?;
+    /// The same for each file that may hold the subject, whether or not it does. One that cannot be read gives its name.
+    pub(crate) fn search<T: Send>(
+        &self,
+        subject: &Subject,
+        take: impl Fn(Occurrences) -> T + Sync,
+    ) -> Vec<Result<T, PathBuf>> {
+        map_in_parallel(self.candidates(subject), |candidate| {
+            let Some(document) = candidate.document() else { return Err(candidate.file) };
             let places = document.find(subject, candidate.script.as_ref());
-            Some(take(Occurrences { file: candidate.file, document, places }))
-        });
-        found.into_iter().flatten().collect()
+            Ok(take(Occurrences { file: candidate.file, document, places }))
+        })
     }
 }

@@ -1,12 +1,12 @@
 //! Renaming. It knows no rule of scope: each changed script is analysed again, and the rename is refused unless every
 //! name there is bound as it was.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use argot_syntax::Span;
 use argot_syntax::names::{is_name, tidy};
 
-use crate::index::Referent;
+use crate::index::{Mention, Referent};
 use crate::references::{Reach, Subject};
 use crate::{Document, Occurrences, View};
 
@@ -36,7 +36,18 @@ impl View<'_> {
         let files = self.search(&subject, |found| {
             check(&found, &subject, &name, root).map(|()| (!found.places.is_empty()).then(|| take(found)))
         });
-        Ok((name, files.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?))
+        let unreadable = |file: PathBuf| {
+            let file = file.strip_prefix(root).unwrap_or(&file).display();
+            Err(Refusal(format!("{file} may use the name, and cannot be read; `argot check` says why")))
+        };
+        Ok((
+            name,
+            files
+                .into_iter()
+                .map(|found| found.unwrap_or_else(unreadable))
+                .filter_map(Result::transpose)
+                .collect::<Result<_, _>>()?,
+        ))
     }
 
     fn subject_to_rename(&self, offset: usize) -> Result<(Span, Subject), Refusal> {
@@ -79,9 +90,13 @@ fn check(
     if let Some(error) = new.iter().find(|error| !old.iter().any(|it| it.line == error.line)) {
         return Err(Refusal(format!("`{name}` would be an error at {file}:{}: {}", error.line, error.message)));
     }
-    let mut pairs = document.index.mentions.iter().zip(&renamed.index.mentions);
-    match pairs.find(|(old, new)| old.span.line != new.span.line || !is_bound_alike(old.referent, new.referent)) {
-        Some((old, _)) => {
+    // A name that becomes a form is no mention any more, so the new ones may end early.
+    let is_changed = |(at, old): &(usize, &Mention)| {
+        let new = renamed.index.mentions.get(*at);
+        new.is_none_or(|new| old.span.line != new.span.line || !is_bound_alike(old.referent, new.referent))
+    };
+    match document.index.mentions.iter().enumerate().find(is_changed) {
+        Some((_, old)) => {
             Err(Refusal(format!("`{name}` clashes with the name at {file}:{}; choose another", old.span.line)))
         }
         None => Ok(()),

@@ -36,8 +36,8 @@ pub struct Card {
     pub script: ScriptPath,
     stamp: u64,
     symbols: Vec<Symbol>,
-    /// The hashes of the keys of its names, of its links' paths and of its own, in order.
-    words: Vec<u32>,
+    /// The hashes of the keys of its names, of its links' paths and of its own, in order. Nothing if it cannot be read.
+    words: Option<Vec<u32>>,
 }
 
 pub struct Catalogue {
@@ -96,17 +96,16 @@ impl Catalogue {
         self.roots.get(root).into_iter().flatten()
     }
 
-    /// What cannot be read as a script is left out.
     fn read(folder: &Path, old: Option<&Catalogue>) -> Catalogue {
         let began = Instant::now();
         let read = |ScriptFolder { root, files, .. }| {
             let old: HashMap<_, _> =
                 old.iter().flat_map(|old| old.cards(&root)).map(|it| (it.script.as_str(), it)).collect();
             let cards = map_in_parallel(files, |file| match old.get(file.script.as_str()) {
-                Some(&card) if card.stamp == file.stamp => Some(card.clone()),
-                _ => Card::read(&root, file).map(Arc::new),
+                Some(&card) if card.stamp == file.stamp => card.clone(),
+                _ => Arc::new(Card::read(&root, file)),
             });
-            (root.clone(), cards.into_iter().flatten().collect())
+            (root.clone(), cards)
         };
         Catalogue { began, roots: ScriptFolder::under(folder).unwrap_or_default().into_iter().map(read).collect() }
     }
@@ -114,18 +113,20 @@ impl Catalogue {
 
 impl Card {
     pub fn may_mention(&self, subject: &Subject) -> bool {
-        let holds = |key: &str| self.words.binary_search(&hash(key)).is_ok();
+        let holds = |key: &str| self.words.as_ref().is_none_or(|words| words.binary_search(&hash(key)).is_ok());
         holds(&subject.key) && if let Reach::Script(script) = &subject.reach { holds(script.key()) } else { true }
     }
 
-    fn read(root: &Path, ScriptFile { script, file, stamp }: ScriptFile) -> Option<Card> {
+    fn read(root: &Path, ScriptFile { script, file, stamp }: ScriptFile) -> Card {
         let file = root.join(file);
-        let document = read_closed(&file).ok()?;
+        let Ok(document) = read_closed(&file) else {
+            return Card { file, script, stamp, symbols: Vec::new(), words: None };
+        };
         let names = (0..document.script().names.symbol_count() as u32).map(|it| hash(&document.key(names::Symbol(it))));
         let paths = document.script().links.iter().map(|link| &link.path).chain([&script]);
         let mut words: Vec<_> = names.chain(paths.map(|path| hash(path.key()))).collect();
         words.sort_unstable();
-        Some(Card { file, script, stamp, symbols: symbols(&document), words })
+        Card { file, script, stamp, symbols: symbols(&document), words: Some(words) }
     }
 }
 

@@ -41,6 +41,7 @@ fn a_rename_that_would_change_what_a_name_means_is_refused() {
         (rate, "2 Legs", "is not a name"),
         (rate, "", "is not a name"),
         ("A‸ = 1;\nB = 2;", "b", "clashes with the name at main.argot:2"),
+        ("G = Func(F‸) { F(4) };", "Return", "clashes with the name at main.argot:1"),
         ("A = 1; Func(B‸) { A + B }", "a", "clashes"),
         ("Straße = 1; B‸ = 2;", "STRASSE", "clashes"),
         ("A‸ = 1;\nAbs(A) = 2;", "B", "cannot be read"),
@@ -52,4 +53,13 @@ fn a_rename_that_would_change_what_a_name_means_is_refused() {
         let refusal = rename(marked, name);
         assert!(refusal.contains(reason), "{marked} to {name}: {refusal}");
     }
+}
+
+#[test]
+fn a_definition_is_not_renamed_behind_the_back_of_a_file_that_cannot_be_read() {
+    let mut desk = Desk::with(&[]);
+    desk.write("old.argot", b"L = Link(\"main\"); // caf\xE9\nL.Rate();");
+    let mut rename = |marked| desk.ask("main.argot", marked, |view, offset| view.rename(offset, "New", places));
+    assert!(rename("Rate‸ = Func() {};").unwrap_err().0.starts_with("old.argot may use the name"));
+    assert_eq!(rename("Rate‸ = 1;").unwrap().1, ["main.argot[0:0]"]);
 }
