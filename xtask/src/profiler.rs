@@ -13,12 +13,12 @@ use crate::{Settings, root, work_folder};
 const COSTED: [(&str, [u64; 2]); 4] = [
     ("programs/fibonacci", [39, 34]),
     ("programs/binary-trees", [17, 15]),
-    ("programs/nbody", [4_000_000, 190]),
+    ("programs/nbody", [4_000_000, 190_000]),
     ("profiler/loops", [18, 6]),
 ];
 /// Each case with its engine, its program, and a size that gives a thousand samples or more.
 const SPLIT: [(&str, &str, &str, u64); 3] = [
-    ("bytecode", "bytecode", "loops", 60_000),
+    ("bytecode", "bytecode", "loops", 60),
     ("native code", "native", "loops", 240),
     ("both inlined", "native", "inlined", 28_000_000),
 ];
