@@ -18,7 +18,7 @@ const COSTED: [(&str, [u64; 2]); 4] = [
 ];
 /// Each case with its engine, its program, and a size that gives a thousand samples or more.
 const SPLIT: [(&str, &str, &str, u64); 3] = [
-    ("bytecode", "bytecode", "loops", 60),
+    ("bytecode", "bytecode", "loops", 90),
     ("native code", "native", "loops", 240),
     ("both inlined", "native", "inlined", 28_000_000),
 ];
