@@ -89,7 +89,7 @@ impl From<Error> for io::Error {
 impl From<Error> for Status {
     fn from(error: Error) -> Status {
         let code = error.code();
-        if matches!(code, Code::DataLoss | Code::Internal) || matches!(error, Error::Stopped(_)) {
+        if matches!(code, Code::DataLoss | Code::Internal) || matches!(error, Error::Io(_) | Error::Stopped(_)) {
             tracing::error!("{error}");
         }
         let mut message = escape_controls(&error.to_string()).into_owned();
@@ -147,8 +147,9 @@ impl Error {
             Error::Refused(Refusal::Collected) => Code::Unavailable,
             Error::Refused(_) | Error::Broken(_) | Error::FailedTests(_) => Code::FailedPrecondition,
             Error::Damaged(_) => Code::DataLoss,
-            Error::Io(_) | Error::Bug(_) => Code::Internal,
-            Error::Stopped(_) | Error::Unavailable(_) => Code::Unavailable,
+            Error::Bug(_) => Code::Internal,
+            // A client then turns to another node, whose disk may be sound.
+            Error::Io(_) | Error::Stopped(_) | Error::Unavailable(_) => Code::Unavailable,
             Error::Relayed(status) => status.code(),
         }
     }
