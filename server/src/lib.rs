@@ -13,6 +13,7 @@ mod chore;
 mod closure;
 mod closures;
 mod comments;
+mod compile_room;
 mod data;
 mod databases;
 mod dependents;

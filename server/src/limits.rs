@@ -75,6 +75,10 @@ pub const MAX_ATTEMPTS: usize = 16;
 /// A push or a read of one script of up to this size is done on the thread that serves its connection.
 pub const BRIEF_BYTES: usize = 32 << 10;
 
+/// The source that is compiled at once, counting only scripts that are larger than the second.
+pub const COMPILING_BYTES: usize = argot_vm::MAX_SOURCE_BYTES;
+pub const UNCOUNTED_COMPILE_BYTES: usize = 128 << 10;
+
 /// A push is held in memory up to this size, so that a bad one leaves no trace. Beyond it, it is staged as it arrives.
 pub const HELD_PUSH_BYTES: usize = 64 << 20;
 

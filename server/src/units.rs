@@ -120,7 +120,8 @@ impl Compiled {
 
 /// A source's unit, or what is wrong with the source.
 pub fn compile(path: &str, source: &str) -> Result<Unit, Vec<Problem>> {
-    argot_vm::compile(source).map_err(|diagnostics| problems(path, Some(source), &diagnostics))
+    let compiled = crate::compile_room::COMPILE_ROOM.with(source.len(), || argot_vm::compile(source));
+    compiled.map_err(|diagnostics| problems(path, Some(source), &diagnostics))
 }
 
 pub fn problems(path: &str, source: Option<&str>, diagnostics: &[Diagnostic]) -> Vec<Problem> {
