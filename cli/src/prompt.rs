@@ -127,14 +127,14 @@ fn read_lines(language: &impl Language) -> io::Result<Input> {
     let (mut input, mut text) = (io::stdin().lock().take(MAX_SOURCE_BYTES as u64 + 1), String::new());
     let mut open = Some(0);
     while let length @ 1.. = input.read_line(&mut text)? {
+        if input.limit() == 0 {
+            return Err(io::Error::other(format!("one input may hold at most {} MiB", MAX_SOURCE_BYTES >> 20)));
+        }
         // Counting spares a parse at each line, and keeps the rest of a block with an error from running by itself.
         open = open.and_then(|open| Some(open + language.brackets_opened(&text[text.len() - length..])?));
         if open.is_none_or(|open| open <= 0) && !language.is_unfinished(&text) {
             break;
         }
-    }
-    if input.limit() == 0 {
-        return Err(io::Error::other(format!("one input may hold at most {} MiB", MAX_SOURCE_BYTES >> 20)));
     }
     let lines = text.trim_start_matches('\u{FEFF}').trim_end_matches(['\r', '\n']);
     Ok(if text.is_empty() { Input::End } else { Input::Text(lines.to_owned()) })

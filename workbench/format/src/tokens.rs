@@ -47,7 +47,7 @@ pub struct Comment<'a> {
 
 impl<'a> Tokens<'a> {
     pub fn read(text: &'a str) -> Result<Self, Diagnostic> {
-        let tokens = Tokens { list: Vec::with_capacity(text.len() / 4), comments: Vec::new() };
+        let tokens = Tokens { list: Vec::with_capacity((text.len() / 4).min(1 << 16)), comments: Vec::new() };
         let mut reader = Reader { tokens, open: Vec::new(), statement: 0, line_ends: 0, comma: None };
         outline(text, |lexeme| reader.take(lexeme))?;
         reader.push(Lexeme { text: "", role: Role::Close, line_ends_before: 1, ends_statement: false });
