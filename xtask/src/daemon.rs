@@ -61,13 +61,20 @@ impl Daemon {
 
     /// Gives its resident memory in MiB, without the page cache that it maps.
     pub fn memory_gauge(&self) -> impl Fn() -> Result<f64> + Send + use<> {
-        let status = format!("/proc/{}/status", self.process.id());
-        move || {
-            let status = fs::read_to_string(&status)?;
-            let kib = status.split_once("RssAnon:").and_then(|(_, rest)| rest.split_whitespace().next());
-            Ok(kib.context("the server has gone")?.parse::<f64>()? / 1024.0)
-        }
+        let process = self.process.id();
+        move || status_mib(process, "RssAnon:")
     }
+
+    /// The most that has been resident, its program included.
+    pub fn peak_mib(&self) -> Result<f64> {
+        status_mib(self.process.id(), "VmHWM:")
+    }
+}
+
+fn status_mib(process: u32, field: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let kib = status.split_once(field).and_then(|(_, rest)| rest.split_whitespace().next());
+    Ok(kib.context("the server has gone")?.parse::<f64>()? / 1024.0)
 }
 
 impl Drop for Daemon {

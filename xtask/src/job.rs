@@ -53,6 +53,11 @@ impl Job {
         Job { words: tool.args(&self.words).words, ..self.clone() }
     }
 
+    /// Another program, with the same variables and folder.
+    pub fn with_program(&self, program: impl AsRef<OsStr>) -> Job {
+        Job { words: vec![program.as_ref().into()], ..self.clone() }
+    }
+
     /// Makes any other output an error, so that a wrong result is never timed.
     pub fn expecting(&self, output: &str) -> Job {
         Job { expected: Some(output.into()), ..self.clone() }

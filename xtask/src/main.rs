@@ -9,7 +9,9 @@ mod editor;
 mod etcd;
 mod format;
 mod graph;
+mod growth;
 mod hot_code;
+mod install;
 mod job;
 mod library;
 mod objects;
@@ -17,6 +19,7 @@ mod parallel;
 mod payoffs;
 mod peers;
 mod profiler;
+mod release;
 mod report;
 mod review;
 mod scale;
@@ -45,6 +48,17 @@ enum Chore {
         /// Trace this binary, and build nothing
         #[arg(long, value_name = "PATH")]
         argot: Option<PathBuf>,
+    },
+    /// Build the release archive and its checksum, and print the archive's path
+    Release {
+        /// Pack this binary, and build nothing
+        #[arg(long, value_name = "PATH")]
+        argot: Option<PathBuf>,
+    },
+    /// Install the last commit in each documented way, and use the result outside the checkout
+    TryInstall {
+        /// Only these ways
+        ways: Vec<install::Way>,
     },
 }
 
@@ -88,6 +102,7 @@ enum Part {
     Profiler,
     Format,
     Editor,
+    Growth,
 }
 
 fn main() -> Result<()> {
@@ -96,51 +111,33 @@ fn main() -> Result<()> {
     let settings = match Chore::parse() {
         Chore::Bench(settings) => settings,
         Chore::HotCode { argot } => return hot_code::write(&binary(argot.as_deref())?),
+        Chore::Release { argot } => {
+            return release::archive(&binary(argot.as_deref())?).map(|file| println!("{}", file.display()));
+        }
+        Chore::TryInstall { ways } => return install::try_out(&ways),
     };
     let argot = binary(settings.argot.as_deref())?;
     println!("Measured on {} cores of {}.\n", thread::available_parallelism()?, processor());
-    let is_wanted = |part| settings.part.is_none_or(|only| only == part);
-    if is_wanted(Part::Startup) {
-        startup::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Review) {
-        review::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Store) {
-        store::measure(&argot, &settings)?;
-    }
-    if settings.part == Some(Part::Scale) {
-        scale::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Throughput) {
-        throughput::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Objects) {
-        objects::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Library) {
-        library::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Parallel) {
-        parallel::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Payoffs) {
-        payoffs::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Graph) {
-        graph::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Debugger) {
-        debugger::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Profiler) {
-        profiler::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Format) {
-        format::measure(&argot, &settings)?;
-    }
-    if is_wanted(Part::Editor) {
-        editor::measure(&argot, &settings)?;
+    let all = Part::value_variants().iter().copied().filter(|part| *part != Part::Scale);
+    for part in settings.part.map_or_else(|| all.collect(), |only| vec![only]) {
+        let measure = match part {
+            Part::Startup => startup::measure,
+            Part::Review => review::measure,
+            Part::Store => store::measure,
+            Part::Scale => scale::measure,
+            Part::Throughput => throughput::measure,
+            Part::Objects => objects::measure,
+            Part::Library => library::measure,
+            Part::Parallel => parallel::measure,
+            Part::Payoffs => payoffs::measure,
+            Part::Graph => graph::measure,
+            Part::Debugger => debugger::measure,
+            Part::Profiler => profiler::measure,
+            Part::Format => format::measure,
+            Part::Editor => editor::measure,
+            Part::Growth => growth::measure,
+        };
+        measure(&argot, &settings)?;
     }
     Ok(())
 }
@@ -166,7 +163,7 @@ fn work_folder() -> PathBuf {
 
 fn build_argot() -> Result<PathBuf> {
     let build = Command::new(env!("CARGO"))
-        .args(["build", "--release", "--package=argot", "--package=argot-load"])
+        .args(["build", "--release", "--locked", "--package=argot", "--package=argot-load"])
         .current_dir(root())
         .status();
     ensure!(build.context("cannot run cargo")?.success(), "the release build failed");
