@@ -71,10 +71,9 @@ fn check(name: &str) {
 }
 
 fn run(site: &Site, user: &str, command: &str) -> String {
-    let search = format!("{}:{}", Path::new(ARGOT).parent().unwrap().display(), env::var("PATH").unwrap());
     let script = format!("put() {{ mkdir -p \"$(dirname \"$1\")\" && printf -- \"$2\\n\" > \"$1\"; }}\n{command}");
     let mut shell = site.command("sh", user);
-    shell.args(["-c", &script]).env("PATH", search).env("SERVER_ID", site.server_id().to_string());
+    shell.args(["-c", &script]).env("PATH", search_path()).env("SERVER_ID", site.server_id().to_string());
     let output = shell.env("EXAMPLES", concat!(env!("CARGO_MANIFEST_DIR"), "/../examples")).output().unwrap();
     let mut text = String::new();
     for (prefix, bytes) in [("", &output.stdout), ("! ", &output.stderr)] {
@@ -88,9 +87,15 @@ fn run(site: &Site, user: &str, command: &str) -> String {
     if !output.status.success() {
         text += &format!("[{}]\n", output.status);
     }
-    let text = text.replace(site.path("").to_str().unwrap(), "SITE/").replace(&site.address, "SERVER");
-    let is_time = |word: &str| humantime::parse_rfc3339(word).is_ok();
-    text.split([' ', ',', '"', '\n'])
-        .filter(|word| is_time(word))
-        .fold(text.clone(), |text, time| text.replace(time, "TIME"))
+    without_times(&text.replace(site.path("").to_str().unwrap(), "SITE/").replace(&site.address, "SERVER"))
+}
+
+/// A `PATH` on which `argot` is the one under test.
+pub fn search_path() -> String {
+    format!("{}:{}", Path::new(ARGOT).parent().unwrap().display(), env::var("PATH").unwrap())
+}
+
+pub fn without_times(text: &str) -> String {
+    let is_time = |word: &&str| humantime::parse_rfc3339(word).is_ok();
+    text.split([' ', ',', '"', '\n']).filter(is_time).fold(text.into(), |text, time| text.replace(time, "TIME"))
 }
