@@ -1,6 +1,5 @@
 //! The grammar of the command line. Its comments are the text of `--help`.
 
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use argot_client::{Access, Database, Engine, ScriptPath, Selection, Target};
@@ -14,6 +13,7 @@ const ENVIRONMENT: &str = "\
 Environment, which overrides what `argot login` saved:
   ARGOT_SERVER  The server, or several of one cluster with commas between [default: http://127.0.0.1:7420]
   ARGOT_TOKEN   Your token
+  ARGOT_CA      A PEM file of the authorities that sign an https:// server's certificate [default: the system's]
   ARGOT_CACHE   The folder for cached images
 
 New here? `argot demo` shows the whole way from a folder to a worker.";
@@ -55,7 +55,7 @@ pub enum Command {
     /// Start a folder of scripts
     Init(crate::init::Arguments),
     /// Run a server
-    Serve(Serve),
+    Serve(Box<crate::serve::Arguments>),
     /// Check a token, and save it with the server's address
     Login(Login),
     /// Manage users, as an admin
@@ -174,33 +174,15 @@ pub struct Build {
 }
 
 #[derive(Args)]
-pub struct Serve {
-    /// The folder that holds the database; the first start writes admin.token there
-    #[arg(long, value_name = "DIR")]
-    pub data: PathBuf,
-    /// Port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = argot_server::DEFAULT_ADDRESS, value_parser = address)]
-    pub listen: SocketAddr,
-    #[command(flatten)]
-    pub limits: crate::test::Limits,
-    /// Where the other nodes of a cluster reach this one [default: the address that it listens on]
-    #[arg(long, value_name = "HOST:PORT")]
-    pub advertise: Option<String>,
-    /// Join the cluster of this server. The first start needs an empty folder, and an admin's ARGOT_TOKEN
-    #[arg(long, value_name = "URL")]
-    pub join: Option<String>,
-    /// Join as a read replica, which does not vote and so slows no write
-    #[arg(long, requires = "join")]
-    pub replica: bool,
-}
-
-#[derive(Args)]
 pub struct Login {
     /// The server, or several of one cluster with commas between
     pub server: Option<String>,
     /// Without this or ARGOT_TOKEN, the token is read from standard input, which keeps it out of the shell's history
     #[arg(long)]
     pub token: Option<String>,
+    /// A PEM file of the authorities that sign the server's certificate [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    pub ca: Option<PathBuf>,
     /// The folder for cached images
     #[arg(long, value_name = "DIR")]
     pub cache: Option<PathBuf>,
@@ -262,9 +244,4 @@ fn capabilities(text: &str) -> Result<Capabilities, argot_client::Error> {
 fn executable(path: PathBuf) -> Result<PathBuf, &'static str> {
     let is_image = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("argotc"));
     if is_image { Ok(path) } else { Err("an image's name ends in .argotc") }
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let resolved = text.trim_start_matches("http://").to_socket_addrs().ok().and_then(|mut addresses| addresses.next());
-    resolved.ok_or_else(|| format!("write it as HOST:PORT, as in {}", argot_server::DEFAULT_ADDRESS))
 }

@@ -83,7 +83,7 @@ pub fn watch(Watch { after, count, format }: Watch) -> Outcome {
                 left -= usize::from(event.kind() != Kind::Start);
                 print_event(&event, format.json)?;
             }
-            Err(error @ (Error::Unreachable(_) | Error::Unavailable(_))) if has_started => {
+            Err(error @ (Error::Unreachable(_) | Error::Unsafe { .. } | Error::Unavailable(_))) if has_started => {
                 if !std::mem::replace(&mut is_lost, true) {
                     note(format_args!("warning: {error}. Trying again until it answers"));
                 }

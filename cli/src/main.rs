@@ -57,7 +57,7 @@ fn main() -> ExitCode {
         Command::Doc(arguments) => doc::doc(arguments),
         Command::Fmt(arguments) => format::format(arguments),
         Command::Init(arguments) => init::init(arguments),
-        Command::Serve(arguments) => serve::serve(&arguments),
+        Command::Serve(arguments) => serve::serve(*arguments),
         Command::Login(arguments) => users::login(arguments),
         Command::User(command) => users::manage(command),
         Command::Daily(command) => daily::run(command),

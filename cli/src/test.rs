@@ -36,10 +36,10 @@ pub struct Arguments {
 pub struct Limits {
     /// The processor time that one test may use, as in 500ms or 2m [default: 10s]
     #[arg(long, value_name = "TIME", value_parser = time)]
-    test_time: Option<Duration>,
+    pub test_time: Option<Duration>,
     /// The memory that one test may use [default: 512]
     #[arg(long, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..))]
-    test_memory: Option<u32>,
+    pub test_memory: Option<u32>,
 }
 
 struct Session {
@@ -126,7 +126,7 @@ fn show(printed: Outcome) -> Outcome {
     if matches!(printed, Err(Failure::OutputClosed)) { Ok(()) } else { printed }
 }
 
-fn time(text: &str) -> Result<Duration, &'static str> {
+pub fn time(text: &str) -> Result<Duration, &'static str> {
     let is_sensible = |time: &Duration| !time.is_zero() && time.as_secs() <= 24 * 60 * 60;
     humantime::parse_duration(text)
         .ok()

@@ -11,13 +11,20 @@ use crate::failure::{Failure, Outcome};
 use crate::terminal::{note, print, print_json, print_table};
 
 pub fn login(arguments: Login) -> Outcome {
-    let given = Settings { server: arguments.server, token: arguments.token, cache: arguments.cache, cache_mib: None };
+    let given = Settings {
+        server: arguments.server,
+        token: arguments.token,
+        ca: arguments.ca,
+        cache: arguments.cache,
+        cache_mib: None,
+    };
     let mut settings = given.or(Settings::from_environment()?);
     if settings.token.is_none() {
         settings.token = Some(read_token().map_err(Failure::to("read the token"))?);
     }
     // Logging in is how damaged settings are mended, so they are no obstacle.
     let mut settings = settings.or(Settings::saved().unwrap_or_default());
+    settings.ca = settings.ca.map(std::path::absolute).transpose().map_err(Failure::to("find the authorities"))?;
     settings.cache = settings.cache.map(std::path::absolute).transpose().map_err(Failure::to("find the cache"))?;
 
     let user = Client::new(settings.clone())?.who_am_i()?.user.unwrap_or_default();

@@ -13,12 +13,14 @@ use argot_proto::v1::reviews_client::ReviewsClient;
 use argot_proto::v1::scripts_client::ScriptsClient;
 use argot_proto::v1::users_client::UsersClient;
 use argot_proto::{MAX_RESPONSE_BYTES, root_cause};
+use argot_transport::{Address, Trust};
 use tokio::runtime::{Handle, Runtime};
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::Channel;
 use tonic::{Request, Status};
+use tower::service_fn;
 
 use crate::limits::{
     CLUSTER_SILENCE_TIMEOUT, CONNECT_TIMEOUT, FIRST_RETRY_WAIT, FRAME_BYTES, IDLE_TIMEOUT, MAX_RETRY_WAIT,
@@ -57,6 +59,7 @@ pub(crate) struct Headers(MetadataMap);
 struct Network {
     /// `None` only while it is dropped.
     runtime: Option<Runtime>,
+    trust: Arc<Trust>,
     /// The server that last answered, its connection, and when.
     last: Mutex<Option<(usize, Channel, Instant)>>,
 }
@@ -69,7 +72,8 @@ impl Client {
 
     pub fn new(settings: Settings) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::Runtime)?;
-        let network = Arc::new(Network { runtime: Some(runtime), last: Mutex::new(None) });
+        let trust = Arc::new(Trust::new(settings.ca.clone()));
+        let network = Arc::new(Network { runtime: Some(runtime), trust, last: Mutex::new(None) });
         Ok(Client {
             cache: settings.open_cache(),
             settings: Arc::new(settings),
@@ -132,20 +136,31 @@ impl Client {
                 let (mut failures, mut was_reached) = (Vec::new(), false);
                 let recent = recent.take().map(|(server, channel)| (server, Some(channel)));
                 for (server, channel) in recent.into_iter().chain((0..servers.len()).map(|server| (server, None))) {
+                    let name = &servers[server];
                     let channel = match channel {
                         Some(channel) => Ok(channel),
-                        None => connect(&servers[server], servers.len() > 1).await?,
+                        None => connect(name, &self.network.trust, servers.len() > 1).await,
                     };
-                    let name = &servers[server];
-                    let Ok(channel) = channel.map_err(|cause| failures.push(format!("{name} ({cause})"))) else {
-                        continue;
+                    let channel = match channel {
+                        Ok(channel) => channel,
+                        Err(Error::Unreachable(failure)) => {
+                            failures.push(failure);
+                            continue;
+                        }
+                        // One node's certificate may have expired while the others' are good.
+                        Err(error @ Error::Unsafe { .. }) => {
+                            worst.get_or_insert(error);
+                            continue;
+                        }
+                        Err(error) => return Err(error),
                     };
                     (attempt, was_reached) = (attempt + 1, true);
                     id.iter().for_each(|_| drop(headers.0.insert("argot-attempt", attempt.into())));
                     match request(Session(InterceptedService::new(channel.clone(), headers.clone()))).await {
                         Err(Error::Unavailable(cause)) => {
                             // A request may rightly have taken long before its node lost the lead.
-                            if worst.replace(Error::Unavailable(format!("{name}: {cause}{advice}"))).is_none() {
+                            let earlier = worst.replace(Error::Unavailable(format!("{name}: {cause}{advice}")));
+                            if matches!(earlier, None | Some(Error::Unsafe { .. })) {
                                 started = Instant::now();
                             }
                         }
@@ -205,18 +220,29 @@ impl Client {
     }
 }
 
-/// A connection, or why there is none.
-async fn connect(server: &str, has_others: bool) -> Result<Result<Channel, String>, Error> {
-    let endpoint = Endpoint::from_shared(server.to_owned()).ok().filter(|_| server.starts_with("http://"));
+async fn connect(server: &str, trust: &Arc<Trust>, has_others: bool) -> Result<Channel, Error> {
+    let (address, trust) = (Address::parse(server).ok_or_else(|| bad_address(server))?, trust.clone());
     let silence = if has_others { CLUSTER_SILENCE_TIMEOUT } else { SILENCE_TIMEOUT };
-    let endpoint = (endpoint.ok_or_else(|| bad_address(server))?)
+    let endpoint = (address.endpoint())
         .connect_timeout(CONNECT_TIMEOUT)
         .http2_keep_alive_interval(silence)
         .keep_alive_timeout(silence)
         .initial_stream_window_size(WINDOW_BYTES)
         .initial_connection_window_size(WINDOW_BYTES)
         .max_frame_size(FRAME_BYTES);
-    Ok(endpoint.connect().await.map_err(|error| root_cause(&error).unwrap_or_else(|| error.to_string())))
+    let connector = service_fn(move |_| {
+        let (address, trust) = (address.clone(), trust.clone());
+        async move { address.connect(&trust).await }
+    });
+    endpoint.connect_with_connector(connector).await.map_err(|error| {
+        let mut causes = std::iter::successors(std::error::Error::source(&error), |cause| cause.source());
+        match causes.find_map(|cause| cause.downcast_ref::<argot_transport::Error>()) {
+            None | Some(argot_transport::Error::Unreachable(_)) => {
+                Error::Unreachable(format!("{server} ({})", root_cause(&error).unwrap_or_else(|| error.to_string())))
+            }
+            Some(cause) => Error::Unsafe { server: server.to_owned(), cause: cause.to_string() },
+        }
+    })
 }
 
 /// From half of a wait to all of it, so that the clients of a node that has failed do not all come back together.
@@ -275,5 +301,7 @@ impl Drop for Network {
 }
 
 fn bad_address(address: &str) -> Error {
-    Error::Invalid(format!("\"{address}\" is not a server's address; write it as http://HOST:PORT"))
+    Error::Invalid(format!(
+        "\"{address}\" is not a server's address; write it as https://HOST:PORT, or with http:// on this machine"
+    ))
 }

@@ -13,6 +13,9 @@ use tonic::{Code, Status};
 pub enum Error {
     #[error("cannot reach the server at {0}; check ARGOT_SERVER, and that `argot serve` is running")]
     Unreachable(String),
+    /// No token was sent, as the connection was not fit to carry one.
+    #[error("cannot use the server at {server}: {cause}")]
+    Unsafe { server: String, cause: String },
     /// The connection broke during a request.
     #[error(
         "lost the connection to the server ({0}); the request was either done whole or not at all, so check and retry"
@@ -63,6 +66,10 @@ impl From<Status> for Error {
         }
         match status.code() {
             Code::Unavailable => Error::Unavailable(status.message().to_owned()),
+            // The server is at a limit for now, so another one, or a later try, may do.
+            Code::ResourceExhausted if status.metadata().contains_key("retry-after") => {
+                Error::Unavailable(status.message().to_owned())
+            }
             code => Error::Refused { code, message: status.message().to_owned() },
         }
     }

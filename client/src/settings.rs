@@ -18,6 +18,8 @@ pub struct Settings {
     pub server: Option<String>,
     /// `ARGOT_TOKEN`.
     pub token: Option<String>,
+    /// `ARGOT_CA`: a PEM file of the authorities that sign the servers' certificates, in place of the system's.
+    pub ca: Option<PathBuf>,
     /// `ARGOT_CACHE`: a folder.
     pub cache: Option<PathBuf>,
     /// `ARGOT_CACHE_MIB`: the bound on the cache's size.
@@ -28,7 +30,8 @@ impl Settings {
     /// The environment's settings, and the saved ones for those that it lacks.
     pub fn load() -> Result<Self, Error> {
         let given = Self::from_environment()?;
-        if given.server.is_some() && given.token.is_some() && given.cache.is_some() {
+        let lacks_ca = given.ca.is_none() && given.servers().iter().any(|server| server.starts_with("https:"));
+        if given.server.is_some() && given.token.is_some() && given.cache.is_some() && !lacks_ca {
             return Ok(given);
         }
         Ok(given.or(Self::saved()?))
@@ -46,6 +49,7 @@ impl Settings {
         Ok(Settings {
             server: text("ARGOT_SERVER"),
             token: text("ARGOT_TOKEN"),
+            ca: variable("ARGOT_CA").map(PathBuf::from),
             cache: variable("ARGOT_CACHE").map(PathBuf::from),
             cache_mib: cache_mib.transpose()?,
         })
@@ -77,6 +81,7 @@ impl Settings {
         Settings {
             server: self.server.or(other.server),
             token: self.token.or(other.token),
+            ca: self.ca.or(other.ca),
             cache: self.cache.or(other.cache),
             cache_mib: self.cache_mib.or(other.cache_mib),
         }

@@ -35,7 +35,7 @@ pub async fn open_released(files: &[&str]) -> (Arc<Cluster>, tempfile::TempDir) 
     for file in files {
         fs::copy(released.join(file), data.path().join(file)).unwrap();
     }
-    (Cluster::start(Folder::open(data.path()).unwrap(), "127.0.0.1:0".into()).await.unwrap(), data)
+    (Cluster::start(Folder::open(data.path()).unwrap(), "127.0.0.1:0".into(), Default::default()).await.unwrap(), data)
 }
 
 async fn newest_commit(store: &Arc<Store>) -> String {

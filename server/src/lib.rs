@@ -1,6 +1,6 @@
 //! The Argot server: a store of scripts, the gate through which they reach prod, and what workers load them from.
 //!
-//! A write goes from `service` through `raft` to `machine`, which alone changes the state in `store`. A read goes
+//! A request comes in through `front`. A write goes from `service` through `raft` to `machine`, which alone changes the state in `store`. A read goes
 //! through a `view` of that state. `docs/server.md` gives the invariants.
 
 mod access;
@@ -21,13 +21,16 @@ mod diff;
 mod error;
 #[cfg(test)]
 mod format_tests;
+mod front;
 mod git;
 mod grep;
 mod history;
 mod limits;
 mod loads;
 mod machine;
+mod metrics;
 mod names;
+mod options;
 mod policy;
 mod raft;
 mod service;
@@ -40,7 +43,7 @@ mod view;
 mod web;
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -50,38 +53,47 @@ use argot_testing::Sandbox;
 pub use diff::hunks;
 pub use error::Error;
 use error::{Result, blocking};
-use futures_util::FutureExt;
-use limits::{HTTP2_WINDOW_BYTES, KEEP_ALIVE_INTERVAL, SHUTDOWN_TIMEOUT};
+use front::{Accounts, Front};
+pub use limits::Limits;
+use limits::METRICS_CONNECTIONS;
+use metrics::Metrics;
+pub use options::{Options, Tls};
 use raft::Cluster;
 pub use raft::Joining;
-use service::Service;
+use service::{Health, Service};
 use tokio::net::TcpListener;
-use tonic::service::Routes;
-use tonic::transport::server::TcpIncoming;
+use tokio::task::JoinSet;
+use tracing::field::display;
 
-pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7420";
+pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7420);
 
 /// A server that has recovered its state and is listening.
 pub struct Server {
     listener: TcpListener,
+    metrics_listener: Option<TcpListener>,
     address: SocketAddr,
+    tls: Tls,
+    limits: Limits,
     new_admin_token_file: Option<PathBuf>,
     cluster: Arc<Cluster>,
     is_joining: bool,
-}
-
-/// A server's place among others. The default is a lone server, or whatever its folder already is.
-#[derive(Default)]
-pub struct Place {
-    /// Where its peers reach it, as HOST:PORT, if not where it listens.
-    pub advertise: Option<String>,
-    pub joining: Option<Joining>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot listen on {0}: {1}; choose another address with `--listen`")]
     Listen(SocketAddr, io::Error),
+    #[error("cannot listen on {0}: {1}; choose another address with `--metrics-listen`")]
+    ListenForMetrics(SocketAddr, io::Error),
+    #[error(
+        "will not listen on {0} without TLS, as tokens would travel in the clear; give `--tls-cert` and `--tls-key`, or \
+         listen on 127.0.0.1 behind a proxy that adds TLS"
+    )]
+    Clear(SocketAddr),
+    #[error(transparent)]
+    Tls(#[from] argot_transport::Error),
+    #[error("other nodes could not use this one at {0}: {1}")]
+    Advertise(String, String),
     #[error("cannot open {0}: {1}")]
     Folder(PathBuf, FolderError),
     #[error("cannot open {0}: it is damaged ({1}); restore it from a copy")]
@@ -95,28 +107,33 @@ pub enum StartError {
 impl Server {
     /// Opens the data folder, or makes it. This needs a Tokio runtime.
     pub async fn start(data: &Path, listen: SocketAddr) -> Result<Server, StartError> {
-        Server::start_at(data, listen, Place::default()).await
+        Server::start_with(data, listen, Options::default()).await
     }
 
-    pub async fn start_at(data: &Path, listen: SocketAddr, place: Place) -> Result<Server, StartError> {
+    pub async fn start_with(data: &Path, listen: SocketAddr, options: Options) -> Result<Server, StartError> {
+        let (tls, limits) = (options.tls(listen)?, options.limits);
         let cannot_listen = |error| StartError::Listen(listen, error);
-        let listener = TcpListener::bind(listen).await.map_err(cannot_listen)?;
+        let listener = front::listen(listen).map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
+        let for_metrics =
+            |address| front::listen(address).map_err(|error| StartError::ListenForMetrics(address, error));
+        let metrics_listener = options.metrics.map(for_metrics).transpose()?;
+        let advertised = options.advertised(address, &tls).await?;
         let folder = Folder::open(data).map_err(|error| StartError::Folder(data.into(), error))?;
-        let advertised = place.advertise.unwrap_or_else(|| address.to_string());
         let mut is_joining = false;
-        if let Some(joining) = &place.joining {
-            let joined = raft::join(&folder, &advertised, joining).await;
+        if let Some(joining) = &options.joining {
+            let joined = raft::join(&folder, &advertised, joining, &tls.dialer).await;
             is_joining = joined.map_err(|error| StartError::Join(joining.node.clone(), error))?;
         }
         let recovered = async {
-            let cluster = Cluster::start(folder, advertised).await?;
-            if place.joining.is_some() && cluster.is_alone() && cluster.store.index.get(&keys::last_node())?.is_none() {
+            let cluster = Cluster::start(folder, advertised, tls.dialer.clone()).await?;
+            if options.joining.is_some() && cluster.is_alone() && cluster.store.index.get(&keys::last_node())?.is_none()
+            {
                 cluster.stop().await?;
                 return Err(Error::BadInput("it holds a database of its own; join with an empty folder".into()));
             }
             let new_admin_token_file = found(&cluster, data).await?;
-            Ok(Server { listener, address, new_admin_token_file, cluster, is_joining })
+            Ok(Server { listener, metrics_listener, address, tls, limits, new_admin_token_file, cluster, is_joining })
         };
         recovered.await.map_err(|error| match error {
             Error::Damaged(damage) => StartError::Damaged(data.into(), damage),
@@ -126,6 +143,14 @@ impl Server {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.tls.certificate.is_some() { "https" } else { "http" }, self.address)
+    }
+
+    pub fn tls(&self) -> Tls {
+        self.tls.clone()
     }
 
     /// Where the admin's token was written, if this is the folder's first start.
@@ -149,34 +174,54 @@ impl Server {
     pub async fn run(self, sandbox: Sandbox, shutdown: impl Future<Output = ()>) -> Result<()> {
         let service = Service::new(self.cluster.clone(), sandbox)?;
         let (chores, checks) = (service.start_chores()?, service.checks.clone());
-        let routes = web::beside(service.clone().routes().await?, service);
-        let in_order = axum::middleware::from_fn_with_state(self.cluster.clone(), service::in_order);
-        let routes = Routes::from(routes.into_axum_router().layer(in_order)).prepare();
+        let mut health = Health::new(self.cluster.clone()).await;
+        let (front, monitors) = self.fronts(service, &health)?;
+        let (version, node) = (env!("CARGO_PKG_VERSION"), self.cluster.identity.node);
+        let metrics = self.metrics_listener.as_ref().map(TcpListener::local_addr).transpose()?.map(display);
+        tracing::info!(url = self.url(), version, node, metrics, "started");
         self.cluster.tend();
-        let shutdown = async {
-            shutdown.await;
-            self.cluster.stop_tending().await;
-        };
-        let shutdown = shutdown.shared();
-        let serving = tonic::transport::Server::builder()
-            .accept_http1(true)
-            .initial_stream_window_size(HTTP2_WINDOW_BYTES)
-            .initial_connection_window_size(HTTP2_WINDOW_BYTES)
-            .http2_keepalive_interval(Some(KEEP_ALIVE_INTERVAL))
-            .add_routes(routes)
-            .serve_with_incoming_shutdown(TcpIncoming::from(self.listener).with_nodelay(Some(true)), shutdown.clone());
+        let mut ports = JoinSet::new();
+        ports.spawn(front.clone().serve(self.listener));
+        self.metrics_listener.map(|listener| ports.spawn(monitors.clone().serve(listener)));
         tokio::select! {
-            result = serving => result.map_err(io::Error::other)?,
-            () = shutdown.clone().then(|()| tokio::time::sleep(SHUTDOWN_TIMEOUT)) => {}
+            () = shutdown => {}
+            () = health.follow() => {}
         }
+
+        tracing::info!("stopping");
+        self.cluster.announce_stop();
+        health.update().await;
+        front.drain(self.limits.stop_timeout).await;
+        self.cluster.hand_over().await;
+        self.cluster.stop_tending().await;
+        health.end().await;
+        front.close();
+        monitors.close();
+        ports.join_all().await;
+        drop((front, monitors));
         checks.stop().await;
         self.cluster.stop().await?;
         let store = self.cluster.store.clone();
         blocking(move || {
             drop(chores);
-            store.sync()
+            store.sync().inspect(|()| tracing::info!("stopped"))
         })
         .await
+    }
+
+    /// That of the server's own port, and that of the monitors'.
+    fn fronts(&self, service: Service, health: &Health) -> Result<(Arc<Front>, Arc<Front>)> {
+        let accounts = Arc::new(Accounts::new(self.cluster.store.clone(), self.limits));
+        let metrics = Metrics { cluster: self.cluster.clone(), traffic: Arc::default() };
+        let routes = web::beside(service.clone().routes(health)?, service, accounts.clone()).into_axum_router();
+        let in_order = axum::middleware::from_fn_with_state(self.cluster.clone(), service::in_order);
+        let routes = routes.merge(metrics.clone().guarded_routes()).layer(in_order).with_state(());
+        let (certificate, few) =
+            (self.tls.certificate.clone(), Limits { connections: METRICS_CONNECTIONS, ..self.limits });
+        Ok((
+            Front::new(routes, certificate, accounts.clone(), metrics.traffic.clone(), self.limits),
+            Front::new(metrics.open_routes(), None, accounts, Arc::default(), few),
+        ))
     }
 }
 

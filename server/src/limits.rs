@@ -1,5 +1,6 @@
 //! Every limit and size of the server. `docs/server.md` states those that users meet.
 
+use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -192,8 +193,62 @@ pub const REMEMBERED_ENTRIES: usize = 20_000;
 /// How long a connection may be silent before it is asked for a sign of life, so that a lost client's push is freed.
 pub const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(60);
 
-/// How long a shutdown waits for calls in progress, and then for background work.
+/// The limits that an operator can set.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub connections: NonZeroU32,
+    /// In progress, watches included. It is below the limit on connections, so that one user cannot hold them all.
+    pub user_requests: NonZeroU32,
+    /// Of the messages that those requests have brought, and of the answers that wait to be sent.
+    pub user_memory_mib: NonZeroU32,
+    /// From one address in a minute.
+    pub failed_sign_ins: NonZeroU32,
+    /// Until the headers of a connection's first request have come.
+    pub handshake_timeout: Duration,
+    pub idle_timeout: Duration,
+    /// How long a stop waits for the requests in progress.
+    pub stop_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        let count = |count| NonZeroU32::new(count).expect("it is not zero");
+        Limits {
+            connections: count(50_000),
+            user_requests: count(25_000),
+            user_memory_mib: count(2048),
+            failed_sign_ins: count(60),
+            handshake_timeout: Duration::from_secs(20),
+            idle_timeout: Duration::from_secs(60),
+            stop_timeout: Duration::from_secs(10),
+        }
+    }
+}
+
+/// Of one connection. A client holds its further requests back.
+pub const MAX_STREAMS: u32 = 1024;
+pub const MAX_HEADER_BYTES: u32 = 64 << 10;
+
+/// How many of one user's requests are worked on at once. It is half of the threads that may block.
+pub const USER_TURNS: usize = 256;
+pub const CHARGED_REQUEST_BYTES: usize = HELD_PUSH_BYTES + argot_proto::MAX_REQUEST_BYTES;
+/// Tokens, and addresses of strangers, whose accounts are remembered.
+pub const REMEMBERED_CALLERS: usize = 16_384;
+
+/// Connections past the limit, which serve peers and monitors and refuse all else.
+pub const SPARE_CONNECTIONS: usize = 512;
+pub const SPARE_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(2);
+pub const METRICS_CONNECTIONS: NonZeroU32 = NonZeroU32::new(64).unwrap();
+/// The file descriptors that connections leave to the store, the sandboxes and calls to peers.
+pub const RESERVED_FILES: usize = 2048;
+pub const ACCEPT_BACKLOG: u32 = 4096;
+pub const ACCEPT_RETRY_INTERVAL: Duration = Duration::from_millis(100);
+pub const LOGGED_REFUSALS_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
+
+/// How long a stop waits for another node to take the lead, for connections to close, and for background work.
+pub const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
+pub const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// The git mirror gets about a tenth of a core that requests want too.
 pub const GIT_NICENESS: i32 = 10;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::site::{Site, succeeded};
 
-fn git(site: &Site, arguments: &[&str]) -> Command {
+pub fn git(site: &Site, arguments: &[&str]) -> Command {
     let mut git = site.command("git", "");
     git.args(arguments).env("GIT_TERMINAL_PROMPT", "0").env("GIT_CONFIG_NOSYSTEM", "1").env("no_proxy", "127.0.0.1");
     git

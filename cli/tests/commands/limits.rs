@@ -59,7 +59,8 @@ fn a_path_works_up_to_its_limit_and_is_refused_past_it() {
     site.write(format!("work/{longest}.argot"), "Print(1);");
     succeeded(&mut capped(&site, &["push", "work"]));
     assert_eq!(succeeded(&mut capped(&site, &["run", &format!("dev:{longest}")])), "1");
-    for (path, cause) in [(format!("{longest}a"), "1,024 bytes"), ("a".repeat(MAX_PATH_PART_BYTES + 1), "240 between")] {
+    for (path, cause) in [(format!("{longest}a"), "1,024 bytes"), ("a".repeat(MAX_PATH_PART_BYTES + 1), "240 between")]
+    {
         assert!(push(&site, vec![source(&path, Blob::plain("1"))]).contains(cause));
         site.write("links.argot", format!("Far = Link(\"{path}\");"));
         assert_refused(&site, &["run", "links.argot"], cause);

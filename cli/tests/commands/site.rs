@@ -6,8 +6,10 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use argot_client::{Client, Settings};
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 pub const ARGOT: &str = env!("CARGO_BIN_EXE_argot");
@@ -15,9 +17,13 @@ pub const ARGOT: &str = env!("CARGO_BIN_EXE_argot");
 /// Binding a port below 1024 takes privilege, so no other test can be listening here.
 pub const DEAD_SERVER: &str = "http://127.0.0.1:1";
 
+pub const SERVE: [&str; 5] = ["serve", "--data", "data", "--listen", "127.0.0.1:0"];
+
 pub struct Site {
     pub address: String,
     pub tokens: HashMap<&'static str, String>,
+    /// The authority that commands and clients trust.
+    pub ca: Option<PathBuf>,
     server: Option<Child>,
     folder: Arc<TempDir>,
 }
@@ -27,6 +33,7 @@ impl Site {
         Site {
             address: DEAD_SERVER.into(),
             tokens: HashMap::new(),
+            ca: None,
             server: None,
             folder: TempDir::new().unwrap().into(),
         }
@@ -34,7 +41,13 @@ impl Site {
 
     /// The same folder and users, for another thread.
     pub fn twin(&self) -> Site {
-        Site { address: self.address.clone(), tokens: self.tokens.clone(), server: None, folder: self.folder.clone() }
+        Site {
+            address: self.address.clone(),
+            tokens: self.tokens.clone(),
+            ca: self.ca.clone(),
+            server: None,
+            folder: self.folder.clone(),
+        }
     }
 
     pub fn start() -> Site {
@@ -54,11 +67,37 @@ impl Site {
 
     /// Starts on a new port, as another test may have taken the old one.
     pub fn start_server(&mut self) {
-        let mut serve = self.argot("", &["serve", "--data", "data", "--listen", "127.0.0.1:0"]);
-        let mut server = serve.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        self.start_with(self.argot("", &SERVE).stderr(Stdio::null()));
+    }
+
+    /// With more options, and with what it logs in [`Site::log`].
+    pub fn start_logged(&mut self, flags: &[&str]) {
+        self.start_with(self.argot("", &SERVE).args(flags).stderr(self.new_log()));
+    }
+
+    pub fn start_with(&mut self, serve: &mut Command) {
+        let mut server = serve.stdout(Stdio::piped()).spawn().unwrap();
         let ready = BufReader::new(server.stdout.take().unwrap()).lines().next();
         self.server = Some(server);
         self.address = ready.expect("the server starts").unwrap().replace("Listening on ", "");
+    }
+
+    pub fn new_log(&self) -> fs::File {
+        fs::File::create(self.path("log")).unwrap()
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.path("log")).unwrap()).into_owned()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.server.as_ref().unwrap()), signal).unwrap();
+    }
+
+    /// As its operator would.
+    pub fn stop_server(&mut self) {
+        self.signal(Signal::TERM);
+        assert!(self.server.take().unwrap().wait().unwrap().success());
     }
 
     /// As `kill -9` does.
@@ -93,6 +132,7 @@ impl Site {
             .env_remove("XDG_STATE_HOME")
             .env_remove("ARGOT_CACHE_MIB");
         command.env("ARGOT_SERVER", &self.address).env("ARGOT_CACHE", self.path("cache"));
+        command.env("ARGOT_CA", self.ca.clone().unwrap_or_default());
         command.env("ARGOT_TOKEN", self.tokens.get(user).map_or("", |token| token.trim()));
         command
     }
@@ -111,7 +151,8 @@ impl Site {
 
     pub fn client(&self, user: &str) -> Client {
         let (server, token) = (Some(self.address.clone()), Some(self.tokens[user].clone()));
-        Client::new(Settings { server, token, cache: Some(self.path("cache")), cache_mib: None }).unwrap()
+        Client::new(Settings { server, token, ca: self.ca.clone(), cache: Some(self.path("cache")), cache_mib: None })
+            .unwrap()
     }
 
     /// Takes the folder `work` all the way to prod.
@@ -176,6 +217,15 @@ impl Site {
 impl Drop for Site {
     fn drop(&mut self) {
         self.kill_server();
+    }
+}
+
+#[track_caller]
+pub fn until(mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "it never came to hold");
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 

@@ -30,13 +30,12 @@ impl Http for Web {
     }
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but the other provider runs code at every start")]
 fn new_agent() -> Agent {
     let found = rustls_native_certs::load_native_certs().certs;
     let roots = found.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::Specific(Arc::new(roots)))
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        .unversioned_rustls_crypto_provider(argot_transport::provider());
     let config = Agent::config_builder().http_status_as_error(false).allow_non_standard_methods(true);
     config.user_agent(concat!("argot/", env!("CARGO_PKG_VERSION"))).tls_config(tls.build()).build().new_agent()
 }

@@ -18,6 +18,10 @@ pub enum Call {
     Read,
     /// Gives a [`Report`].
     Report,
+    /// The leader names its heir. Gives whether the node goes along.
+    HandOver { vote: Vote, heir: u64, last: Option<LogPosition> },
+    /// An heir's call for votes, which need not wait for its leader's lease to end. Gives a [`Voted`].
+    Succeed { vote: Vote, last: Option<LogPosition>, leader: Vote },
 }
 
 #[derive(Clone, Copy, Encode, Decode)]

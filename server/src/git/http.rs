@@ -43,7 +43,7 @@ async fn serve(
     ([(CACHE_CONTROL, "no-store")], answer).into_response()
 }
 
-fn password(headers: &HeaderMap) -> Option<String> {
+pub fn password(headers: &HeaderMap) -> Option<String> {
     let encoded = headers.get(AUTHORIZATION)?.to_str().ok()?.strip_prefix("Basic ")?;
     Some(String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?.split_once(':')?.1.to_owned())
 }

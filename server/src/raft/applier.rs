@@ -38,6 +38,8 @@ pub struct Pulse {
     pub revision: Revision,
     /// False while this node is cut off, and once it stops.
     pub is_in_touch: bool,
+    /// It has been told to stop, and is finishing the requests in progress.
+    pub is_stopping: bool,
 }
 
 /// A sync that will cover the entries up to `meta`.
@@ -46,9 +48,16 @@ pub(super) struct Checkpoint {
     meta: io::Result<SnapshotMetaOf<Types>>,
 }
 
+impl Pulse {
+    /// Whether a watcher should stay with this node.
+    pub fn is_live(&self) -> bool {
+        self.is_in_touch && !self.is_stopping
+    }
+}
+
 impl Applier {
     pub fn new(store: Arc<Store>) -> Result<Applier> {
-        let pulse = watch::Sender::new(Pulse { revision: head(&store.index)?, is_in_touch: true });
+        let pulse = watch::Sender::new(Pulse { revision: head(&store.index)?, is_in_touch: true, is_stopping: false });
         let progress = Arc::new(Progress { next_entry: watch::Sender::new(store.next_entry()?), pulse });
         Ok(Applier { store, synced: Arc::default(), progress })
     }

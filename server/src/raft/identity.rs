@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use argot_migrations::current::{Identity, keys};
 use argot_migrations::{Folder, codec, replace_file};
@@ -10,7 +11,8 @@ use argot_proto::v1::AddNodeRequest;
 use argot_proto::v1::cluster_client::ClusterClient;
 use tonic::Request;
 
-use super::network::{endpoint, why};
+use super::network::why;
+use super::{Dialer, split_scheme};
 use crate::access::random;
 use crate::error::{Error, Result};
 use crate::limits::JOIN_TIMEOUT;
@@ -26,8 +28,19 @@ pub struct Joining {
     pub replica: bool,
 }
 
+impl Joining {
+    fn address(&self, dialer: &Dialer) -> Result<&str> {
+        let advice = match split_scheme(&self.node) {
+            (_, Some(true)) if !dialer.is_tls => "give this one `--tls-cert` and `--tls-key`",
+            (_, Some(false)) if dialer.is_tls => "write that one's address with https://, as this one does",
+            (node, _) => return Ok(node),
+        };
+        Err(Error::BadInput(format!("a cluster's nodes all speak TLS, or none does; {advice}")))
+    }
+}
+
 /// Gives an empty folder its place in a cluster. Tells whether it was one.
-pub async fn join(folder: &Folder, address: &str, joining: &Joining) -> Result<bool> {
+pub async fn join(folder: &Folder, address: &str, joining: &Joining, dialer: &Arc<Dialer>) -> Result<bool> {
     if read(folder)?.is_some() || fs::metadata(folder.log()).is_ok_and(|log| log.len() > 0) {
         return Ok(false);
     }
@@ -35,8 +48,9 @@ pub async fn join(folder: &Folder, address: &str, joining: &Joining) -> Result<b
     let token = token.ok_or(Error::Unauthenticated("a first join needs an admin's token in ARGOT_TOKEN"))?;
     let mut request = Request::new(AddNodeRequest { address: address.to_owned(), replica: joining.replica });
     request.metadata_mut().insert("authorization", token);
-    let node = joining.node.trim_start_matches("http://").trim_end_matches('/');
-    let added = ClusterClient::new(endpoint(node)?.timeout(JOIN_TIMEOUT).connect_lazy()).add_node(request).await;
+    let mut cluster = ClusterClient::new(dialer.channel(dialer.address(joining.address(dialer)?)?));
+    let added = tokio::time::timeout(JOIN_TIMEOUT, cluster.add_node(request)).await;
+    let added = added.map_err(|_| Error::Unavailable("it gave no answer in time; try again".into()))?;
     let added = added.map_err(|status| Error::Unavailable(why(&status)))?.into_inner();
     let secret = added.secret[..].try_into().map_err(|_| Error::Unavailable("it gave no secret".into()))?;
     replace_file(&folder.log(), &[])?;

@@ -96,7 +96,7 @@ impl Cluster {
                 .or_else(|error| if *self.progress.next_entry.borrow() > next_entry { Ok(()) } else { Err(error) });
             match (self.progress.set_in_touch(caught_up.is_ok()), caught_up) {
                 (true, Err(error)) => tracing::warn!("{error}"),
-                (true, Ok(())) => tracing::warn!("this node is in touch with its cluster again"),
+                (true, Ok(())) => tracing::info!("this node is in touch with its cluster again"),
                 (false, _) => {}
             }
             sleep(TOUCH_INTERVAL.saturating_sub(started.elapsed())).await;

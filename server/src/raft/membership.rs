@@ -11,12 +11,13 @@ use std::time::Duration;
 use argot_migrations::current::peers::{Call, Report};
 use argot_migrations::current::{Action, Node, Outcome, UserName, keys};
 use argot_proto::v1::{self, node::Role};
+use futures_util::StreamExt;
 use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
 use openraft::{BasicNode, ChangeMembers, LogIdOptionExt, RaftMetrics};
 use tokio::time::{sleep, timeout};
 
-use super::network::endpoint;
-use super::{Cluster, Types};
+use super::{Cluster, Types, split_scheme};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_JOINING_LAG, MAX_NODES, PEER_SILENCE, TEND_INTERVAL};
 use crate::machine::{Refusal, unexpected};
@@ -43,7 +44,7 @@ impl Cluster {
     }
 
     pub async fn add_node(&self, admin: &UserName, address: String, is_voter: bool) -> Result<u64> {
-        endpoint(&address)?;
+        self.dialer.address(&address)?;
         let nodes = self.survey().await?;
         for address in nodes.iter().map(|node| &node.address).chain([&address]) {
             if address.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_unspecified()) {
@@ -68,8 +69,7 @@ impl Cluster {
 
     pub async fn remove_node(&self, admin: &UserName, name: &str) -> Result<v1::Node> {
         let mut nodes = self.survey().await?;
-        let is_named =
-            |node: &v1::Node| node.id.to_string() == name || node.address == name.trim_start_matches("http://");
+        let is_named = |node: &v1::Node| node.id.to_string() == name || node.address == split_scheme(name).0;
         let node = nodes.extract_if(.., |node| is_named(node)).next();
         let node = node.ok_or_else(|| Refusal::NoSuchNode(printable(name)))?;
         nodes.retain(|node| matches!(node.role(), Role::Leader | Role::Voter));
@@ -113,6 +113,20 @@ impl Cluster {
         let others = nodes.iter().filter(|node| node.id != self.identity.node);
         let reports = join_all(others.map(|node| self.report_of(node))).await;
         Ok(reports.iter().map(|report| report.map_or(0, |report| report.next_entry)).min().unwrap_or(u64::MAX))
+    }
+
+    /// The first other voter to answer, of those that could catch up at once.
+    pub(super) async fn heir(&self) -> Option<u64> {
+        let (nodes, next_entry) = (self.wanted_nodes().ok()?, self.report().next_entry);
+        let others = nodes.iter().filter(|node| node.id != self.identity.node && self.votes(node.id));
+        let mut reports: FuturesUnordered<_> =
+            others.map(|node| async move { (node.id, self.report_of(node).await) }).collect();
+        loop {
+            let (id, report) = reports.next().await?;
+            if report.is_some_and(|report| report.next_entry + MAX_JOINING_LAG > next_entry) {
+                return Some(id);
+            }
+        }
     }
 
     pub(super) async fn keep_membership(self: Arc<Self>) {

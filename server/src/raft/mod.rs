@@ -5,6 +5,7 @@
 
 mod applier;
 mod convoy;
+mod dialer;
 mod forward;
 mod garbage;
 mod identity;
@@ -17,6 +18,7 @@ mod network;
 mod peers;
 mod records;
 mod snapshot;
+mod standing;
 mod tickets;
 
 use std::collections::BTreeMap;
@@ -29,6 +31,7 @@ use applier::{Applier, Progress};
 use argot_migrations::Folder;
 use argot_migrations::current::{Command, Identity, Outcome, Ticket, keys};
 use convoy::Convoy;
+pub use dialer::{Dialer, split_scheme};
 pub use identity::{Joining, join};
 use leader::Applied;
 use log::Log;
@@ -36,6 +39,7 @@ use network::{Network, Peer};
 use openraft::async_runtime::WatchReceiver;
 use openraft::{BasicNode, Config, LogIdOptionExt, Raft, RaftMetrics, SnapshotPolicy};
 use parking_lot::Mutex;
+pub use standing::{Role, Trouble};
 pub use tickets::{RequestId, request_secret};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -50,6 +54,7 @@ pub struct Cluster {
     pub identity: Identity,
     /// Where the other nodes reach this one.
     address: String,
+    dialer: Arc<Dialer>,
     raft: Raft<Types, Applier>,
     log: Log,
     progress: Arc<Progress>,
@@ -66,13 +71,13 @@ pub struct Cluster {
 impl Cluster {
     /// A lone server returns once every write that was ever acknowledged is in its store again. A node of a larger
     /// cluster returns at once, as it may be the one that the others wait for.
-    pub async fn start(folder: Folder, address: String) -> Result<Arc<Cluster>> {
+    pub async fn start(folder: Folder, address: String, dialer: Arc<Dialer>) -> Result<Arc<Cluster>> {
         let (identity, log, store) = blocking(|| recover(folder)).await?;
         if let Some(applied) = store.index.get(&keys::applied())? {
             log.agree_with(records::log_id(applied)).await?;
         }
         let applier = Applier::new(store.clone())?;
-        let (progress, network) = (applier.progress.clone(), Network(identity));
+        let (progress, network) = (applier.progress.clone(), Network(identity, dialer.clone()));
         let raft =
             Raft::new(identity.node, Arc::new(config()), network, log.clone(), applier).await.map_err(stopped)?;
         if identity.node == FOUNDER && !raft.is_initialized().await.map_err(stopped)? {
@@ -87,6 +92,7 @@ impl Cluster {
             store,
             identity,
             address,
+            dialer,
             raft,
             log,
             progress,
@@ -110,6 +116,7 @@ impl Cluster {
     /// Starts the work that goes on until [`Cluster::stop`].
     pub fn tend(self: &Arc<Self>) {
         let mut chores = self.chores.lock();
+        chores.spawn(self.clone().log_leaders());
         chores.spawn(self.clone().cut_log());
         chores.spawn(self.clone().keep_in_touch());
         chores.spawn(self.clone().keep_membership());

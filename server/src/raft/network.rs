@@ -10,24 +10,27 @@ use argot_proto::peers::{self, peers_client::PeersClient};
 use futures_util::Stream;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
-use openraft::raft::{AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, VoteRequest, VoteResponse};
+use openraft::raft::{
+    AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, TransferLeaderRequest, TransferLeaderResponse,
+    VoteRequest, VoteResponse,
+};
 use openraft::type_config::alias::{SnapshotOf, VoteOf};
 use openraft::{AnyError, BasicNode, RaftNetworkFactory, RaftNetworkV2};
 use parking_lot::Mutex;
 use tonic::metadata::MetadataMap;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::Channel;
 use tonic::{Request, Status};
 
 use super::convoy::Convoy;
+use super::dialer::Dialer;
 use super::line::Line;
 use super::records::{self, log_id, position};
 use super::snapshot::{self, History};
 use super::{Cluster, Proposal, Types};
 use crate::error::{Error, Result};
-use crate::limits::{HTTP2_WINDOW_BYTES, IDLE_PEER_LINES, MAX_PEER_MESSAGE_BYTES, PEER_SILENCE, WRITE_LANES};
-use crate::names::printable;
+use crate::limits::{IDLE_PEER_LINES, MAX_PEER_MESSAGE_BYTES, WRITE_LANES};
 
-pub(super) struct Network(pub Identity);
+pub(super) struct Network(pub Identity, pub Arc<Dialer>);
 
 #[derive(Clone)]
 pub(super) struct Peer {
@@ -42,20 +45,6 @@ pub(super) struct Peer {
     pub reads: Arc<Convoy<(), Option<u64>>>,
 }
 
-/// A silent peer fails all of its calls together, however long any one of them may rightly take.
-pub fn endpoint(address: &str) -> Result<Endpoint> {
-    let endpoint = Endpoint::from_shared(format!("http://{address}")).ok();
-    let endpoint =
-        endpoint.filter(|it| it.uri().port().is_some() && it.uri().authority().is_some_and(|all| all == address));
-    let endpoint = endpoint.ok_or_else(|| Error::BadInput(format!("write {} as HOST:PORT", printable(address))))?;
-    Ok(endpoint
-        .connect_timeout(PEER_SILENCE)
-        .http2_keep_alive_interval(PEER_SILENCE / 2)
-        .keep_alive_timeout(PEER_SILENCE)
-        .initial_stream_window_size(HTTP2_WINDOW_BYTES)
-        .initial_connection_window_size(HTTP2_WINDOW_BYTES))
-}
-
 pub fn why(status: &Status) -> String {
     argot_proto::root_cause(status).unwrap_or_else(|| status.message().to_owned())
 }
@@ -64,15 +53,15 @@ impl Cluster {
     pub(super) fn peer(&self, id: u64, address: &str) -> Peer {
         let mut peers = self.peers.lock();
         if peers.get(&id).is_none_or(|peer| *peer.address != *address) {
-            peers.insert(id, Peer::new(self.identity, id, address));
+            peers.insert(id, Peer::new(self.identity, &self.dialer, id, address));
         }
         peers[&id].clone()
     }
 }
 
 impl Peer {
-    fn new(from: Identity, id: u64, address: &str) -> Peer {
-        let client = endpoint(address).ok().map(|endpoint| Arc::new(PeersClient::new(endpoint.connect_lazy())));
+    fn new(from: Identity, dialer: &Arc<Dialer>, id: u64, address: &str) -> Peer {
+        let client = dialer.address(address).ok().map(|address| Arc::new(PeersClient::new(dialer.channel(address))));
         Peer {
             from,
             id,
@@ -124,10 +113,10 @@ impl Peer {
         request: VoteRequest<Types>,
         is_trial: bool,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        let call = Call::Vote {
-            vote: records::wire_vote(&request.vote),
-            last: request.last_log_id.as_ref().map(position),
-            is_trial,
+        let (vote, last) = (records::wire_vote(&request.vote), request.last_log_id.as_ref().map(position));
+        let call = match request.leadership_transfer_from.as_ref().filter(|_| !is_trial) {
+            Some(leader) => Call::Succeed { vote, last, leader: records::wire_vote(leader) },
+            None => Call::Vote { vote, last, is_trial },
         };
         let Voted { vote, granted, last } = self.call(&call).await.map_err(unreachable)?;
         Ok(VoteResponse::new(records::vote(vote), last.map(log_id), granted))
@@ -150,7 +139,7 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Peer;
 
     async fn new_client(&mut self, id: u64, node: &BasicNode) -> Peer {
-        Peer::new(self.0, id, &node.addr)
+        Peer::new(self.0, &self.1, id, &node.addr)
     }
 }
 
@@ -189,6 +178,18 @@ impl RaftNetworkV2<Types> for Peer {
         _: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
         self.ask_vote(request, true).await
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        let (vote, last) = (records::wire_vote(request.from_leader()), request.last_log_id().map(position));
+        match self.call(&Call::HandOver { vote, heir: *request.to_node_id(), last }).await.map_err(unreachable)? {
+            true => Ok(Ok(())),
+            false => Err(unreachable(Status::unavailable("it cannot take the lead")).into()),
+        }
     }
 
     async fn full_snapshot(

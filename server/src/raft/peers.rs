@@ -10,14 +10,14 @@ use futures_util::future::try_join_all;
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use openraft::ServerState;
-use openraft::raft::{AppendEntriesRequest, AppendError, VoteRequest};
+use openraft::raft::{AppendEntriesRequest, AppendError, TransferLeaderRequest, VoteRequest};
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::network::{unwrap, wrap};
 use super::records::{self, log_id, position};
-use super::{Cluster, Proposal, forward, snapshot, stopped};
+use super::{Cluster, Proposal, Types, forward, snapshot, stopped};
 use crate::error::Result;
 use crate::limits::MAX_PEER_MESSAGE_BYTES;
 
@@ -67,6 +67,13 @@ impl Cluster {
         Ok(self.write(proposal).await?.map(|(entry, result)| Written { entry, answer: forward::answer(result) }))
     }
 
+    async fn vote(&self, request: VoteRequest<Types>, is_trial: bool) -> Result<Record, Status> {
+        let voted = if is_trial { self.raft.pre_vote(request).await } else { self.raft.vote(request).await };
+        let voted = voted.map_err(unavailable)?;
+        let (vote, last) = (records::wire_vote(&voted.vote), voted.last_log_id.as_ref().map(position));
+        Ok(wrap(&Voted { vote, granted: voted.vote_granted, last }))
+    }
+
     async fn answer(&self, caller: Option<u64>, call: Call) -> Result<Record, Status> {
         Ok(match call {
             Call::Append { vote, previous, committed, entries } => {
@@ -80,11 +87,16 @@ impl Cluster {
                 })
             }
             Call::Vote { vote, last, is_trial } => {
+                self.vote(VoteRequest::new(records::vote(vote), last.map(log_id)), is_trial).await?
+            }
+            Call::Succeed { vote, last, leader } => {
                 let request = VoteRequest::new(records::vote(vote), last.map(log_id));
-                let voted = if is_trial { self.raft.pre_vote(request).await } else { self.raft.vote(request).await };
-                let voted = voted.map_err(unavailable)?;
-                let (vote, last) = (records::wire_vote(&voted.vote), voted.last_log_id.as_ref().map(position));
-                wrap(&Voted { vote, granted: voted.vote_granted, last })
+                self.vote(VoteRequest { leadership_transfer_from: Some(records::vote(leader)), ..request }, false)
+                    .await?
+            }
+            Call::HandOver { vote, heir, last } => {
+                let request = TransferLeaderRequest::new(records::vote(vote), heir, last.map(log_id));
+                wrap(&self.raft.handle_transfer_leader(request).await.map_err(unavailable)?.is_ok())
             }
             Call::Write(writes) => {
                 self.check_member(caller)?;

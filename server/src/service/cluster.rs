@@ -17,6 +17,7 @@ use super::{Reply, Service, admit};
 use crate::access::{Access, authenticate};
 use crate::chore::Stop;
 use crate::error::blocking;
+use crate::front::in_turn;
 use crate::limits::{MIN_REQUEST_ID_BYTES, RETIRED_DRAFTS_KEPT};
 use crate::raft::{Cluster, RequestId};
 
@@ -48,12 +49,14 @@ impl ClusterCalls for Service {
 }
 
 /// The calls that must be answered without a majority.
-const LOCAL_CALLS: [&str; 3] = ["/argot.peers.", "/grpc.reflection.", "/argot.v1.Cluster/ListNodes"];
+const LOCAL_CALLS: [&str; 5] = ["/argot.peers.", "/grpc.", "/health", "/metrics", "/argot.v1.Cluster/ListNodes"];
 
 /// The writes that may begin on a state that is out of date. The state machine judges them, and their callers, again.
 const HOPEFUL_CALLS: [&str; 2] = ["/argot.v1.Scripts/Push", "/argot.v1.Reviews/PromoteReview"];
 
 /// Holds a request until this node is up to date, also on its caller's token, and then runs it under its id.
+///
+/// It waits for its turn only after that, so that all of a user's requests can share one question to the leader.
 pub async fn in_order(
     State(cluster): State<Arc<Cluster>>,
     request: axum::extract::Request,
@@ -61,7 +64,7 @@ pub async fn in_order(
 ) -> axum::response::Response {
     let path = request.uri().path();
     if LOCAL_CALLS.iter().any(|start| path.starts_with(start)) {
-        return next.run(request).await;
+        return in_turn(request, next).await;
     }
     let (headers, header) = (request.headers(), |headers: &'_ HeaderMap, name| headers.get(name).cloned());
     let number = |name| header(headers, name).and_then(|value| value.to_str().ok()?.parse::<u64>().ok()).unwrap_or(0);
@@ -73,8 +76,8 @@ pub async fn in_order(
     let token = headers.get("authorization").and_then(|value| value.to_str().ok());
     let is_hopeful = HOPEFUL_CALLS.contains(&path) && authenticate(&cluster.store.index, token).is_ok();
     match (if is_hopeful { Ok(()) } else { cluster.catch_up(staleness).await }, id) {
-        (Ok(()), Some(id)) => id.scope(next.run(request)).await,
-        (Ok(()), None) => next.run(request).await,
+        (Ok(()), Some(id)) => id.scope(in_turn(request, next)).await,
+        (Ok(()), None) => in_turn(request, next).await,
         (Err(error), _) if is_grpc(request.headers()) => Status::from(error).into_http(),
         (Err(error), _) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()).into_response(),
     }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod cluster;
+mod health;
 mod loader;
 mod object_commits;
 mod objects;
@@ -14,7 +15,7 @@ mod single;
 mod users;
 mod watch;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use argot_migrations::current::{Hash, User};
 use argot_proto::v1::audit_server::AuditServer;
@@ -28,9 +29,14 @@ use argot_proto::{DESCRIPTORS, MAX_REQUEST_BYTES};
 use argot_testing::Sandbox;
 use bytes::Bytes;
 pub use cluster::{in_order, is_grpc};
+pub use health::Health;
+use prost::Message;
+use prost_types::FileDescriptorSet;
 use tonic::service::interceptor::InterceptedService;
 use tonic::service::{Interceptor, Routes};
 use tonic::{Request, Response, Status};
+use tonic_health::pb::health_server::HealthServer;
+use tonic_health::server::HealthService;
 
 use crate::access::{Access, authenticate};
 use crate::checks::Checks;
@@ -89,14 +95,8 @@ impl Service {
     }
 
     /// The services, with health and reflection, which need no token.
-    pub async fn routes(self) -> Result<Routes> {
-        let (reporter, health) = tonic_health::server::health_reporter();
-        reporter.set_serving::<UsersServer<Service>>().await;
-        reporter.set_serving::<ScriptsServer<Service>>().await;
-        reporter.set_serving::<ReviewsServer<Service>>().await;
-        reporter.set_serving::<LoaderServer<Service>>().await;
-        reporter.set_serving::<AuditServer<Service>>().await;
-        reporter.set_serving::<ObjectsServer<Service>>().await;
+    pub fn routes(self, health: &Health) -> Result<Routes> {
+        let health = HealthServer::new(HealthService::from_health_reporter(health.reporter.clone()));
         let reflection = || {
             tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(DESCRIPTORS)
@@ -134,6 +134,19 @@ impl Service {
             Ok(request)
         })
     }
+}
+
+/// The full name of the service of each public RPC, and that RPC's own.
+pub fn methods() -> impl Iterator<Item = (&'static str, &'static str)> {
+    static METHODS: LazyLock<Vec<(String, String)>> = LazyLock::new(|| {
+        let (set, mut methods) = (FileDescriptorSet::decode(DESCRIPTORS).expect("the build wrote them"), Vec::new());
+        for service in set.file.iter().filter(|file| file.package() == "argot.v1").flat_map(|file| &file.service) {
+            let name = || format!("argot.v1.{}", service.name());
+            methods.extend(service.method.iter().map(|method| (name(), method.name().to_owned())));
+        }
+        methods
+    });
+    METHODS.iter().map(|(service, method)| (service.as_str(), method.as_str()))
 }
 
 /// The only way to a request's message: its caller must have this access.

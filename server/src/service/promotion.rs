@@ -33,7 +33,12 @@ impl Service {
                 // A rollback at once waits for nobody's tests.
                 Err(Error::Refused(Refusal::StaleCheck)) if _turn.is_some() || scope == Scope::Links => {}
                 Err(Error::Refused(Refusal::StaleCheck)) => _turn = Some(self.retrying.lock().await),
-                outcome => return review_of(outcome?).inspect(|_| self.checks.forget(id)),
+                outcome => {
+                    let review = review_of(outcome?)?;
+                    self.checks.forget(id);
+                    tracing::info!(review = id.0, user = caller.name.0, title = review.title, "promoted a review");
+                    return Ok(review);
+                }
             }
         }
         Err(Error::Overtaken)

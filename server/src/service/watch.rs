@@ -65,9 +65,9 @@ impl Service {
 
 impl Watcher {
     async fn next(&mut self) -> Result<WatchResponse> {
-        let pulse = self.pulse.wait_for(|pulse| pulse.revision > self.told || !pulse.is_in_touch).await.map(|it| *it);
+        let pulse = self.pulse.wait_for(|pulse| pulse.revision > self.told || !pulse.is_live()).await.map(|it| *it);
         let lost = || Error::Unavailable("this node is stopping, or is cut off from its cluster".into());
-        let newest = pulse.ok().filter(|pulse| pulse.is_in_touch).ok_or_else(lost)?.revision;
+        let newest = pulse.ok().filter(Pulse::is_live).ok_or_else(lost)?.revision;
         Access::ReadProd.check(&self.service.index().require(&keys::user(&self.user.name))?)?;
         let is_slow = newest.0 > self.told.max(self.began).0 + MAX_WATCH_LAG;
         self.told = if is_slow { newest } else { Revision(self.told.0 + 1) };

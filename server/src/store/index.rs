@@ -85,6 +85,10 @@ impl Index {
             .map(decode_row)
     }
 
+    pub fn size_bytes(&self) -> Result<u64> {
+        Ok(self.tree.size_on_disk()?)
+    }
+
     pub(super) fn last<V: Record>(&self, prefix: &Key<V>) -> Result<Option<(sled::IVec, V)>> {
         self.settled().scan_prefix(prefix.as_bytes()).next_back().map(decode_row).transpose()
     }

@@ -84,7 +84,9 @@ async fn admit(app: &App, head: &mut Parts, body: Body) -> Result<Body, Failure>
         return Err(Failure::new(StatusCode::FORBIDDEN, "this form came from another site, so nothing was done"));
     }
     let too_large = |_| Error::Limit(format!("a form has at most {MAX_FORM_BYTES} bytes; shorten its text"));
-    let form = to_bytes(body, MAX_FORM_BYTES).await.map_err(too_large)?;
+    let too_slow = |_| Failure::new(StatusCode::REQUEST_TIMEOUT, "this form took too long to arrive; send it again");
+    let form = tokio::time::timeout(app.accounts.patience(), to_bytes(body, MAX_FORM_BYTES)).await;
+    let form = form.map_err(too_slow)?.map_err(too_large)?;
     let sent = decode::<Signed>(&form).ok().and_then(|signed| blake3::Hash::from_hex(signed.csrf).ok());
     match secret {
         Some(secret) if sent == Some(secret.csrf_token()) => Ok(form.into()),

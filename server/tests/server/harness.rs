@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use argot_proto::v1::reviews_client::ReviewsClient;
 use argot_proto::v1::scripts_client::ScriptsClient;
 use argot_proto::v1::users_client::UsersClient;
 use argot_proto::v1::*;
-use argot_server::{Server, StartError};
+use argot_server::{Limits, Options, Server, StartError};
 use argot_testing::{Sandbox, TestLimits};
 use bytes::Bytes;
 use futures_util::{TryStreamExt, stream};
@@ -42,6 +43,7 @@ pub struct World {
     pub worker: Client,
     /// What the next start of the server gets.
     pub sandbox: fn() -> Sandbox,
+    pub limits: Limits,
     running: Option<Running>,
     folder: TempDir,
 }
@@ -66,9 +68,14 @@ struct Running {
 }
 
 impl World {
+    /// Tests of access fail to sign in more often than any user does.
     pub async fn new() -> World {
+        World::within(Limits { failed_sign_ins: NonZeroU32::MAX, ..Limits::default() }).await
+    }
+
+    pub async fn within(limits: Limits) -> World {
         let folder = tempfile::tempdir().unwrap();
-        let (running, channel) = Running::start(&folder.path().join("data"), sandbox()).await.unwrap();
+        let (running, channel) = Running::start(&folder.path().join("data"), sandbox(), limits).await.unwrap();
         let token = std::fs::read_to_string(folder.path().join("data/admin.token")).unwrap().trim().to_owned();
         let admin = Client { channel, token };
         World {
@@ -79,6 +86,7 @@ impl World {
             worker: admin.add_user("worker", Role::Worker).await.unwrap(),
             admin,
             sandbox,
+            limits,
             running: Some(running),
             folder,
         }
@@ -106,7 +114,7 @@ impl World {
     }
 
     pub async fn start(&mut self) -> std::result::Result<(), StartError> {
-        let (running, channel) = Running::start(&self.data(), (self.sandbox)()).await?;
+        let (running, channel) = Running::start(&self.data(), (self.sandbox)(), self.limits).await?;
         self.running = Some(running);
         for client in [&mut self.admin, &mut self.alice, &mut self.bob, &mut self.rae, &mut self.rex, &mut self.worker]
         {
@@ -136,8 +144,13 @@ impl World {
 }
 
 impl Running {
-    async fn start(data: &Path, sandbox: Sandbox) -> std::result::Result<(Running, Channel), StartError> {
-        let server = Server::start(data, "127.0.0.1:0".parse().unwrap()).await?;
+    async fn start(
+        data: &Path,
+        sandbox: Sandbox,
+        limits: Limits,
+    ) -> std::result::Result<(Running, Channel), StartError> {
+        let server =
+            Server::start_with(data, "127.0.0.1:0".parse().unwrap(), Options { limits, ..Options::default() }).await?;
         let channel = Channel::from_shared(format!("http://{}", server.address())).unwrap().connect_lazy();
         let (address, (stop, stopped)) = (server.address(), oneshot::channel());
         let task =

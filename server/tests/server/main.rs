@@ -5,6 +5,7 @@ mod audit;
 mod checks;
 mod discussion;
 mod drafts;
+mod front;
 mod garbage;
 mod gate;
 mod git;

@@ -3,6 +3,7 @@
 mod faults;
 mod membership;
 mod objects;
+mod operating;
 mod power;
 mod wire;
 
@@ -31,9 +32,14 @@ static TURN: Mutex<()> = Mutex::new(());
 impl Cluster {
     /// A lone server with its users, and wires for some more.
     fn found(size: usize) -> Cluster {
+        Cluster::found_at(Site::without_server(), size)
+    }
+
+    /// Its nodes speak TLS if the site has an authority.
+    fn found_at(site: Site, size: usize) -> Cluster {
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let processes = (0..size).map(|_| None).collect();
-        let mut cluster = Cluster { site: Site::without_server(), wires: Wires::lay(size), processes, _turn };
+        let mut cluster = Cluster { site, wires: Wires::lay(size), processes, _turn };
         cluster.site.address = (0..size).map(|node| cluster.url(node)).collect::<Vec<_>>().join(",");
         cluster.start(0, &[]);
         cluster.site.add_users();
@@ -48,7 +54,7 @@ impl Cluster {
     }
 
     fn url(&self, node: usize) -> String {
-        format!("http://{}", self.wires.address(node))
+        format!("{}://{}", if self.site.ca.is_some() { "https" } else { "http" }, self.wires.address(node))
     }
 
     fn folder(node: usize) -> String {
@@ -63,6 +69,7 @@ impl Cluster {
         serve.args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\"", ARGOT]);
         serve.args(["serve", "--listen", "127.0.0.1:0", "--data", &Cluster::folder(node)]);
         serve.args(["--advertise", &self.wires.address(node).to_string()]).args(flags);
+        self.site.ca.iter().for_each(|ca| _ = serve.args(crate::tls::TLS).arg("--ca").arg(ca));
         serve
     }
 
@@ -103,9 +110,16 @@ impl Cluster {
         command
     }
 
+    fn get(&self, node: usize, path: &str) -> String {
+        let mut site = self.site.twin();
+        site.address = self.url(node);
+        site.http(&format!("GET {path}"), &format!("Authorization: Bearer {}\r\n", site.tokens["alice"]), "")
+    }
+
     fn client_at(&self, node: usize, user: &str) -> Client {
         let (token, cache) = (Some(self.site.tokens[user].clone()), Some(self.site.path("cache")));
-        Client::new(Settings { server: Some(self.url(node)), token, cache, cache_mib: None }).unwrap()
+        Client::new(Settings { server: Some(self.url(node)), token, ca: self.site.ca.clone(), cache, cache_mib: None })
+            .unwrap()
     }
 
     fn leader(&self) -> Option<usize> {

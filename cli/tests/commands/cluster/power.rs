@@ -9,9 +9,12 @@ use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
+use tonic_health::pb::HealthCheckRequest;
+use tonic_health::pb::health_check_response::ServingStatus;
+use tonic_health::pb::health_client::HealthClient;
 
 use super::Cluster;
-use crate::site::{failed, succeeded};
+use crate::site::{failed, succeeded, until};
 
 pub static RECORDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join("libsynced.so");
@@ -40,6 +43,14 @@ impl Cluster {
         let mut sync_all = Command::new("find");
         sync_all.arg(data).args(["-exec", "sync", "--data", "{}", "+"]);
         succeeded(sync_all.env("LD_PRELOAD", &*RECORDER).env("ARGOT_SYNCED", self.copies(node)));
+    }
+
+    fn grpc_health(&self, node: usize) -> ServingStatus {
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let mut health =
+                HealthClient::new(tonic::transport::Channel::from_shared(self.url(node)).unwrap().connect_lazy());
+            health.check(HealthCheckRequest::default()).await.unwrap().get_ref().status()
+        })
     }
 
     /// No file of the node can grow from now on.
@@ -108,6 +119,8 @@ fn a_full_disk_stops_one_node_and_loses_nothing() {
     cluster.site.write("work/main.argot", "Print(2);");
     assert!(failed(&mut cluster.at(0, "alice", &["push", "work"])).contains("has stopped taking writes"));
     cluster.assert_runs(0, "1");
+    until(|| cluster.get(0, "/health").contains("NOT_SERVING: this node has stopped taking writes"));
+    until(|| cluster.grpc_health(0) == ServingStatus::NotServing);
     cluster.kill(0);
     cluster.start(0, &[]);
     cluster.release(2);

@@ -38,7 +38,8 @@ on("input", ".files input", (filter) => {
 });
 
 on("click", "[data-layout]", (chosen) => {
-  document.cookie = `argot_layout=${chosen.dataset.layout}; Path=/; Max-Age=${YEAR_SECONDS}; SameSite=Lax`;
+  const secure = location.protocol === "https:" ? "; Secure" : "";
+  document.cookie = `argot_layout=${chosen.dataset.layout}; Path=/; Max-Age=${YEAR_SECONDS}; SameSite=Lax${secure}`;
   document.body.classList.toggle("unified", chosen.dataset.layout === "unified");
   for (const button of all("[data-layout]")) button.ariaPressed = String(button === chosen);
 });

@@ -1,5 +1,5 @@
 //! The web app over plain HTTP. `tests/browser` drives it in Chromium.
 
-mod agent;
+pub mod agent;
 mod guard;
 mod pages;
