@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use prost::Message;
 
+/// `src/secrets.rs` gives these their `Debug`.
+const WITH_SECRETS: [&str; 3] = [".argot.v1.AddUserResponse", ".argot.v1.IssuedToken", ".argot.v1.AddNodeResponse"];
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=argot");
     let files = ["users", "scripts", "reviews", "loader", "audit", "cluster", "objects"]
@@ -11,7 +14,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let descriptors = protox::compile(files, ["."])?;
     std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
     for descriptors in [descriptors, protox::compile(["argot/peers/peers.proto"], ["."])?] {
-        tonic_prost_build::configure().build_transport(false).bytes(".").compile_fds(descriptors)?;
+        let builder = tonic_prost_build::configure().build_transport(false).bytes(".");
+        builder.skip_debug(WITH_SECRETS).compile_fds(descriptors)?;
     }
     Ok(())
 }

@@ -56,11 +56,14 @@ pub enum Command {
     Init(crate::init::Arguments),
     /// Run a server
     Serve(Box<crate::serve::Arguments>),
-    /// Check a token, and save it with the server's address
+    /// Check a token from standard input or ARGOT_TOKEN, and save it with the server's address
     Login(Login),
     /// Manage users, as an admin
     #[command(subcommand)]
     User(User),
+    /// Make, list, rotate and revoke tokens
+    #[command(subcommand)]
+    Token(crate::tokens::Command),
     #[command(flatten)]
     Daily(crate::daily::arguments::Command),
     /// Propose, inspect, approve and promote changes to prod
@@ -177,8 +180,8 @@ pub struct Build {
 pub struct Login {
     /// The server, or several of one cluster with commas between
     pub server: Option<String>,
-    /// Without this or ARGOT_TOKEN, the token is read from standard input, which keeps it out of the shell's history
-    #[arg(long)]
+    /// Other users of the machine can see it here
+    #[arg(long, hide = true)]
     pub token: Option<String>,
     /// A PEM file of the authorities that sign the server's certificate [default: the system's]
     #[arg(long, value_name = "FILE")]
@@ -195,6 +198,8 @@ pub enum User {
         name: String,
         #[arg(long, ignore_case = true, required = true, value_delimiter = ',')]
         role: Vec<Role>,
+        #[command(flatten)]
+        lifetime: crate::tokens::Lifetime,
     },
     /// List users
     List(Format),
@@ -221,6 +226,17 @@ pub struct Format {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+/// Ends the process if the arguments are wrong, or ask for help. An error may quote a file's name, or a token.
+pub fn parse() -> Command {
+    Command::try_parse().unwrap_or_else(|error| {
+        if !error.use_stderr() {
+            error.exit();
+        }
+        crate::terminal::note(error.to_string().trim_end());
+        std::process::exit(error.exit_code())
+    })
 }
 
 fn source(path: PathBuf) -> Result<Source, argot_client::Error> {

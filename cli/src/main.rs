@@ -31,18 +31,18 @@ mod run;
 mod serve;
 mod terminal;
 mod test;
+mod tokens;
 mod users;
 
 use std::process::ExitCode;
 
 use argot_client::{Client, Settings};
-use clap::Parser;
 
 use arguments::Command;
 use failure::Outcome;
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let outcome = match arguments::parse() {
         Command::Run(arguments) => run::run(arguments),
         Command::Test(arguments) => test::test(arguments),
         Command::Check(arguments) => check::check(&arguments),
@@ -60,6 +60,7 @@ fn main() -> ExitCode {
         Command::Serve(arguments) => serve::serve(*arguments),
         Command::Login(arguments) => users::login(arguments),
         Command::User(command) => users::manage(command),
+        Command::Token(command) => tokens::token(command),
         Command::Daily(command) => daily::run(command),
         Command::Review(command) => review::review(command),
         Command::Rollback(arguments) => review::roll_back(arguments),

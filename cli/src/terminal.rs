@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
-use argot_client::{Progress, escape_controls};
+use argot_client::{Progress, escape_controls, hide_tokens};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::failure::{Failure, Outcome};
@@ -103,7 +103,7 @@ pub fn print_table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String;
 /// Tells the user something that is no result. If standard error is closed, there is nobody left to tell.
 pub fn note(text: impl Display) {
     clear_progress();
-    io::stderr().write_all(escape_controls(&format!("{text}\n")).as_bytes()).ok();
+    io::stderr().write_all(escape_controls(&hide_tokens(&format!("{text}\n"))).as_bytes()).ok();
 }
 
 /// A note that a log could do without.

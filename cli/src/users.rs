@@ -9,8 +9,12 @@ use serde_json::json;
 use crate::arguments::{self, Login};
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{note, print, print_json, print_table};
+use crate::tokens::hand_over;
 
 pub fn login(arguments: Login) -> Outcome {
+    if arguments.token.is_some() {
+        note("warning: other users of this machine can see --token; leave it out, and give the token when asked");
+    }
     let given = Settings {
         server: arguments.server,
         token: arguments.token,
@@ -40,7 +44,9 @@ pub fn login(arguments: Login) -> Outcome {
 pub fn manage(command: arguments::User) -> Outcome {
     let client = crate::client()?;
     match command {
-        arguments::User::Add { name, role } => print(client.add_user(&name, one_role(&role)?)?),
+        arguments::User::Add { name, role, lifetime } => {
+            hand_over(&client.add_user(&name, one_role(&role)?, lifetime.expires)?)
+        }
         arguments::User::List(format) if format.json => {
             let describe = |user: &User| json!({"name": user.name, "role": role(user), "disabled": user.disabled});
             print_json(&client.users()?.iter().map(describe).collect())

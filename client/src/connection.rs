@@ -9,6 +9,7 @@ use argot_proto::v1::audit_client::AuditClient;
 use argot_proto::v1::cluster_client::ClusterClient;
 use argot_proto::v1::loader_client::LoaderClient;
 use argot_proto::v1::objects_client::ObjectsClient;
+use argot_proto::v1::recovery_client::RecoveryClient;
 use argot_proto::v1::reviews_client::ReviewsClient;
 use argot_proto::v1::scripts_client::ScriptsClient;
 use argot_proto::v1::users_client::UsersClient;
@@ -269,6 +270,10 @@ impl Session {
 
     pub fn objects(&self) -> ObjectsClient<Signed> {
         ObjectsClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
+    pub fn recovery(&self) -> RecoveryClient<Signed> {
+        RecoveryClient::new(self.0.clone())
     }
 
     pub fn scripts(&self) -> ScriptsClient<Signed> {

@@ -29,12 +29,13 @@ mod settings;
 mod stored_scripts;
 mod suite;
 mod target;
+mod users;
 mod watch;
 mod worker;
 
 /// The messages of the protocol, which requests give back as they came.
 pub use argot_proto::v1 as messages;
-pub use argot_proto::{POLICY_PATH, TOKEN_DIGITS, TOKEN_PREFIX, file_name};
+pub use argot_proto::{POLICY_PATH, file_name, hide_tokens};
 pub use argot_vm::{
     Data, Date, Decimal, Engine, GraphNode, HostMethod, HostType, Opaque, Options, RunError, ScriptPath, Standing,
     Time, Vm, escape_controls,

@@ -89,7 +89,8 @@ impl Client {
 impl ObjectStore {
     /// For a run of `program`. Without a client it uses the [command's settings](Client::from_environment).
     ///
-    /// A program from `prod` writes prod's data if the token has the data role. Any other writes the user's overlay.
+    /// A program from `prod` writes prod's data if the token has the data role. Any other writes the user's overlay,
+    /// which a worker lacks.
     pub fn new(client: Option<Client>, program: &Program) -> ObjectStore {
         let revision = program.revision().filter(|_| program.is_from_prod);
         let script = revision.map(|revision| Script { revision, path: program.entry().to_string() });

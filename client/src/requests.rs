@@ -1,9 +1,9 @@
-//! The requests that involve no folder and no cache: users, and reading a database.
+//! The requests that involve no folder and no cache: the cluster, and reading a database.
 
 use std::time::Duration;
 
 use argot_proto::v1::read_request::Content;
-use argot_proto::v1::{self, Role, Script, User, WhoAmIResponse};
+use argot_proto::v1::{self, Script};
 use argot_vm::ScriptPath;
 use tonic::{Code, Response, Streaming};
 
@@ -11,25 +11,6 @@ use crate::limits::LOOKUP_BATCH_PATHS;
 use crate::{Client, Database, Error, Target};
 
 impl Client {
-    pub fn who_am_i(&self) -> Result<WhoAmIResponse, Error> {
-        self.read(async |session| Ok(session.users().who_am_i(v1::WhoAmIRequest {}).await?.into_inner()))
-    }
-
-    /// Gives the new user's token, which cannot be had again.
-    pub fn add_user(&self, name: &str, role: Role) -> Result<String, Error> {
-        let request = v1::AddUserRequest { name: name.into(), role: role.into() };
-        self.write(async |session| Ok(session.users().add_user(request.clone()).await?.into_inner().token))
-    }
-
-    pub fn users(&self) -> Result<Vec<User>, Error> {
-        self.read(async |session| Ok(session.users().list_users(v1::ListUsersRequest {}).await?.into_inner().users))
-    }
-
-    pub fn disable_user(&self, name: &str) -> Result<User, Error> {
-        let request = v1::DisableUserRequest { name: name.into() };
-        self.write(async |session| Ok(session.users().disable_user(request.clone()).await?.into_inner()))
-    }
-
     /// The cluster's nodes, as the first that answers sees them.
     pub fn nodes(&self) -> Result<Vec<v1::Node>, Error> {
         self.read(async |session| Ok(session.cluster().list_nodes(v1::ListNodesRequest {}).await?.into_inner().nodes))

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::codec::{self, Record};
 use crate::current::VERSION;
-use crate::frame;
+use crate::{frame, privacy};
 
 /// A data folder of the current format, which no other server can open while this value lives.
 pub struct Folder {
@@ -33,6 +33,7 @@ impl Folder {
     pub fn open(path: &Path) -> Result<Folder, FolderError> {
         create_folder(path)?;
         let lock = File::open(path)?;
+        privacy::refuse_shared(&lock)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => FolderError::InUse,
             TryLockError::Error(error) => error.into(),
@@ -50,6 +51,7 @@ impl Folder {
             Some(version) if version > VERSION => return Err(FolderError::Newer(version)),
             _ => return Err(FolderError::Unknown),
         }
+        privacy::close_to_others(&folder._lock)?;
         create_folder(&folder.index())?;
         create_folder(&folder.packs())?;
         Ok(folder)

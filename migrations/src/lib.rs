@@ -6,6 +6,7 @@
 pub mod codec;
 mod folder;
 pub mod frame;
+mod privacy;
 pub mod v1;
 
 pub use folder::{Folder, FolderError, read_record, replace_file, replace_record, sync_folder};

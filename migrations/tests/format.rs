@@ -35,3 +35,13 @@ fn keys_keep_their_bytes() {
     assert_eq!(keys::overlay(&database).name("lib/a").as_bytes(), b"dalice\0db\0lib/a\0");
     assert_eq!(keys::frozen(ReviewId(2), ReviewVersion(3)).as_bytes(), b"f\0\0\0\0\0\0\0\x02\0\0\0\x03");
 }
+
+#[test]
+fn a_token_that_was_stored_without_terms_never_expires() {
+    let token: Token = codec::decode(b"\x03rae\x02").unwrap();
+    assert!(token.terms.is_lasting());
+    assert_eq!(codec::encode(&token), b"\x03rae\x02");
+    let terms = Terms { expires_unix_ms: Some(2), state: TokenState::Retiring, maker: None };
+    assert_eq!(codec::encode(&Token { terms, ..token }), b"\x03rae\x02\x01\x01\x04\x00");
+    assert!(codec::decode::<Token>(b"\x03rae\x02\x01\x01").is_err());
+}

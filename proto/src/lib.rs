@@ -3,8 +3,10 @@
 //! The `.proto` files are the reference.
 
 mod blob;
+mod secrets;
 
 pub use blob::BlobError;
+pub use secrets::hide_tokens;
 
 /// The generated messages, clients and servers.
 pub mod v1 {

@@ -1,18 +1,21 @@
 //! Tokens, and what each role may do.
 
-use argot_migrations::current::{Hash, Role, User, keys};
+use argot_migrations::current::{Hash, Role, Token, TokenId, TokenState, User, keys};
 
 use crate::error::{Error, Result};
 use crate::machine::Refusal;
+use crate::raft::now_unix_ms;
 use crate::store::Index;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
     ReadProd,
     ReadDrafts,
     Contribute,
     Approve,
     ManageUsers,
+    KeepTokens,
+    KeepOverlay,
     WriteProdData,
 }
 
@@ -20,10 +23,11 @@ impl Access {
     pub fn check(self, user: &User) -> Result<(), Refusal> {
         let allowed = match self {
             Access::ReadProd => true,
-            Access::ReadDrafts => !matches!(user.role, Role::Worker | Role::Data),
+            Access::ReadDrafts | Access::KeepTokens => !matches!(user.role, Role::Worker | Role::Data),
             Access::Contribute => matches!(user.role, Role::Developer | Role::Reviewer),
             Access::Approve => user.role == Role::Reviewer,
             Access::ManageUsers => user.role == Role::Admin,
+            Access::KeepOverlay => user.role != Role::Worker,
             Access::WriteProdData => user.role == Role::Data,
         };
         match (user.disabled, allowed) {
@@ -41,6 +45,8 @@ impl Access {
             Access::Contribute => "push, or change reviews; use a developer's token (`argot user add` makes one)",
             Access::Approve => "approve; ask a reviewer",
             Access::ManageUsers => "manage users or nodes; ask an admin",
+            Access::KeepTokens => "manage tokens; ask an admin",
+            Access::KeepOverlay => "use any data but prod's, or write objects; use a token of the data role",
             Access::WriteProdData => "write prod's data; use a token of the data role",
         }
     }
@@ -50,10 +56,13 @@ impl Access {
 ///
 /// A request that is sent again gets the same one, as only its first is stored.
 pub fn new_token() -> Result<(String, Hash)> {
-    let token =
-        format!("{}{}", argot_proto::TOKEN_PREFIX, Hash(crate::raft::request_secret().map_or_else(random, Ok)?));
+    Ok(token_of(crate::raft::request_secret().map_or_else(random, Ok)?))
+}
+
+pub fn token_of(secret: [u8; 32]) -> (String, Hash) {
+    let token = format!("{}{}", argot_proto::TOKEN_PREFIX, Hash(secret));
     let hash = Hash::of(token.as_bytes());
-    Ok((token, hash))
+    (token, hash)
 }
 
 pub fn random<const N: usize>() -> Result<[u8; N]> {
@@ -64,19 +73,29 @@ pub fn random<const N: usize>() -> Result<[u8; N]> {
 
 /// The enabled user whose token an `authorization` header holds.
 pub fn authenticate(index: &Index, header: Option<&str>) -> Result<User> {
-    let token = match header.and_then(|header| header.split_once(' ')) {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.trim(),
-        _ => return Err(Error::Unauthenticated("no token was given; run `argot login`, or set ARGOT_TOKEN")),
-    };
-    user_of_token(index, Hash::of(token.as_bytes()))
+    Ok(holder(index, bearer(header)?, now_unix_ms)?.0)
 }
 
-/// The enabled user whose token has this hash.
-pub fn user_of_token(index: &Index, token: Hash) -> Result<User> {
-    let token = index.get(&keys::token(token))?.ok_or(Error::Unauthenticated(
-        "this server does not know that token; check ARGOT_TOKEN and ARGOT_SERVER, or run `argot login` again",
-    ))?;
+/// The hash of the token in an `authorization` header.
+pub fn bearer(header: Option<&str>) -> Result<Hash> {
+    match header.and_then(|header| header.split_once(' ')) {
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(Hash::of(token.trim().as_bytes())),
+        _ => Err(Error::Unauthenticated("no token was given; run `argot login`, or set ARGOT_TOKEN")),
+    }
+}
+
+/// The token with this hash and its user, if the one works and the other is enabled.
+pub fn holder(index: &Index, hash: Hash, now_unix_ms: impl FnOnce() -> i64) -> Result<(User, Token)> {
+    let token = index.get(&keys::token(hash))?.ok_or(Refusal::UnknownToken)?;
     let user = index.require(&keys::user(&token.user))?;
     Access::ReadProd.check(&user)?;
-    Ok(user)
+    if !token.terms.is_live(now_unix_ms) {
+        let fate = match token.terms.state {
+            TokenState::Active => "has expired; ask an admin for another",
+            TokenState::Retiring | TokenState::Rotated => "has been rotated; use its successor",
+            TokenState::Revoked => "has been revoked; ask an admin for another",
+        };
+        return Err(Refusal::TokenEnded(TokenId::of(hash), token.user, fate).into());
+    }
+    Ok((user, token))
 }

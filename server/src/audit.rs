@@ -1,5 +1,7 @@
 //! Reads the audit log, which the state machine writes, and puts its entries into words.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use argot_migrations::codec;
 use argot_migrations::current::*;
 use argot_proto::v1;
@@ -28,7 +30,9 @@ pub fn entries_of(index: &Index, review: &Review) -> Result<Vec<AuditEntry>> {
 pub fn involves(entry: &AuditEntry, user: &UserName) -> bool {
     entry.actor == *user
         || match &entry.event {
-            Event::UserAdded { name, .. } | Event::UserDisabled { name } => name == user,
+            Event::UserAdded { name, .. } | Event::UserDisabled { name } | Event::Token { user: name, .. } => {
+                name == user
+            }
             Event::RejectionLifted { reviewer, .. } => reviewer == user,
             Event::Promoted { approvers, .. } => approvers.contains(user),
             _ => false,
@@ -70,6 +74,7 @@ fn words(entry: &AuditEntry) -> (&'static str, String) {
         UserAdded { name, .. } if *name == entry.actor => ("user_added", "was made the first admin".into()),
         UserAdded { name, role } => ("user_added", format!("added {name} as {}", format!("{role:?}").to_lowercase())),
         UserDisabled { name } => ("user_disabled", format!("disabled {name}")),
+        Token { user, id, event } => token_words(user, *id, event),
         ReviewFrozen { review, version, digest, title } => {
             ("proposed", format!("proposed version {} of {}{}", version.0, named(review, digest), quote(title)))
         }
@@ -114,6 +119,31 @@ fn words(entry: &AuditEntry) -> (&'static str, String) {
             ("rollback_refused", refused(format!("roll back to revision {}", to.0), cause))
         }
     }
+}
+
+fn token_words(user: &UserName, id: TokenId, event: &TokenEvent) -> (&'static str, String) {
+    let life = |end: &Option<i64>| end.map_or("never expires".into(), |end| format!("expires at {}", time(end)));
+    let ending = |revoked: &[TokenId]| match &revoked.iter().map(ToString::to_string).collect::<Vec<_>>()[..] {
+        [] => String::new(),
+        ids => format!(", and revoked {}", ids.join(", ")),
+    };
+    match event {
+        TokenEvent::Added { expires_unix_ms, revoked } => {
+            ("token_added", format!("made token {id} for {user}, which {}{}", life(expires_unix_ms), ending(revoked)))
+        }
+        TokenEvent::Rotated { expires_unix_ms, old, old_ends_unix_ms } => {
+            let (life, end) = (life(expires_unix_ms), time(*old_ends_unix_ms));
+            ("token_rotated", format!("rotated {user}'s token {old}, which ends at {end}, to {id}, which {life}"))
+        }
+        TokenEvent::Revoked => ("token_revoked", format!("revoked {user}'s token {id}")),
+        TokenEvent::Recovered { revoked } => {
+            ("admin_recovered", format!("got token {id} through a node's data folder{}", ending(revoked)))
+        }
+    }
+}
+
+pub fn time(unix_ms: i64) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(unix_ms.max(0) as u64)).to_string()
 }
 
 fn committed(DataSummary { sequence, layer, script, saved, removed, .. }: &DataSummary) -> String {

@@ -3,10 +3,11 @@
 
 use std::sync::Arc;
 
-use argot_migrations::current::{Hash, Path, Revision};
+use argot_migrations::current::{Hash, Path, Revision, User};
 use quick_cache::{UnitWeighter, Weighter};
 use tokio::sync::Mutex;
 
+use crate::access::Access;
 use crate::cache::{self, Cache};
 use crate::closure::{Closure, Resolved};
 use crate::error::{Error, Result, blocking};
@@ -17,7 +18,8 @@ use crate::view::View;
 
 pub struct Closures {
     units: Arc<Units>,
-    by_digest: Cache<Hash, Arc<Closure>, ClosureBytes>,
+    /// With what it takes to read the target, so that a digest tells a worker nothing of a draft.
+    by_digest: Cache<(Hash, Access), Arc<Closure>, ClosureBytes>,
     latest: Cache<(Target, String), Latest, UnitWeighter>,
 }
 
@@ -38,8 +40,9 @@ impl Closures {
             .latest
             .get_or_insert_with(&(target.clone(), entry.key.clone()), || Ok::<_, Error>(Latest::default()))?;
         let mut latest = latest.lock_owned().await;
-        let earlier =
-            latest.clone().and_then(|(view, digest)| Some(Resolved { view, closure: self.by_digest.get(&digest)? }));
+        let earlier = latest.clone().and_then(|(view, digest)| {
+            Some(Resolved { view, closure: self.by_digest.get(&(digest, target.access()))? })
+        });
         let view = View::of(&self.units.store.index, target)?;
         if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.view == view) {
             return Ok(earlier.clone());
@@ -49,7 +52,7 @@ impl Closures {
         blocking(move || {
             let resolve = |view: &View| Closure::resolve(&this.units, &target, view, &entry, earlier.as_ref());
             let (view, closure) = View::read(&this.units.store.index, &target, resolve)?;
-            this.by_digest.insert(closure.digest, closure.clone());
+            this.by_digest.insert((closure.digest, target.access()), closure.clone());
             *latest = Some((view.clone(), closure.digest));
             Ok(Resolved { view, closure })
         })
@@ -57,8 +60,15 @@ impl Closures {
     }
 
     /// The closure that a worker holds, if it is remembered or is this entry's in that revision of prod.
-    pub async fn held(self: &Arc<Self>, digest: Hash, entry: &Path, revision: Revision) -> Option<Arc<Closure>> {
-        if let Some(closure) = self.by_digest.get(&digest) {
+    pub async fn held(
+        self: &Arc<Self>,
+        caller: &User,
+        digest: Hash,
+        entry: &Path,
+        revision: Revision,
+    ) -> Option<Arc<Closure>> {
+        let readable = [Access::ReadProd, Access::ReadDrafts].into_iter().filter(|access| access.check(caller).is_ok());
+        if let Some(closure) = readable.filter_map(|access| self.by_digest.get(&(digest, access))).next() {
             return Some(closure);
         }
         // The worker may know of a revision or entry that this server does not. It is then sent everything.
@@ -70,9 +80,9 @@ impl Closures {
 #[derive(Clone)]
 struct ClosureBytes;
 
-impl Weighter<Hash, Arc<Closure>> for ClosureBytes {
+impl Weighter<(Hash, Access), Arc<Closure>> for ClosureBytes {
     /// Members that closures share are counted for each. A closure larger than the cache still gets a place.
-    fn weight(&self, _: &Hash, closure: &Arc<Closure>) -> u64 {
+    fn weight(&self, _: &(Hash, Access), closure: &Arc<Closure>) -> u64 {
         closure.memory_bytes.min(CLOSURE_CACHE_BYTES / 2)
     }
 }

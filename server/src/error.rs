@@ -3,6 +3,7 @@
 use std::io;
 
 use argot_migrations::codec::DecodeError;
+use argot_proto::hide_tokens;
 use argot_vm::escape_controls;
 use tonic::{Code, Status};
 
@@ -92,7 +93,7 @@ impl From<Error> for Status {
         if matches!(code, Code::DataLoss | Code::Internal) || matches!(error, Error::Io(_) | Error::Stopped(_)) {
             tracing::error!("{error}");
         }
-        let mut message = escape_controls(&error.to_string()).into_owned();
+        let mut message = escape_controls(&hide_tokens(&error.to_string())).into_owned();
         if message.len() > MAX_STATUS_BYTES {
             message.replace_range(message.floor_char_boundary(MAX_STATUS_BYTES).., " ...");
         }
@@ -114,22 +115,27 @@ impl Error {
         }
     }
 
-    fn code(&self) -> Code {
+    pub fn code(&self) -> Code {
         match self {
             Error::BadInput(_) => Code::InvalidArgument,
             Error::Limit(_) => Code::ResourceExhausted,
             Error::NotFound(_) => Code::NotFound,
-            Error::Unauthenticated(_) | Error::Refused(Refusal::Disabled(_)) => Code::Unauthenticated,
+            Error::Unauthenticated(_)
+            | Error::Refused(Refusal::Disabled(_) | Refusal::UnknownToken | Refusal::TokenEnded(..)) => {
+                Code::Unauthenticated
+            }
             Error::Refused(
                 Refusal::Role { .. }
                 | Refusal::NotAuthor(..)
                 | Refusal::OwnReview(_)
                 | Refusal::NotOwner(..)
                 | Refusal::NoProdScript
+                | Refusal::Outliving(_)
                 | Refusal::NotAtOnce(_),
             ) => Code::PermissionDenied,
             Error::Refused(
                 Refusal::NoSuchUser(_)
+                | Refusal::NoSuchToken(_)
                 | Refusal::NoSuchDatabase(_)
                 | Refusal::NoSuchReview(_)
                 | Refusal::NoSuchComment(..)
@@ -138,9 +144,9 @@ impl Error {
                 | Refusal::NeverInProd(_),
             ) => Code::NotFound,
             Error::Refused(Refusal::UserExists(_)) => Code::AlreadyExists,
-            Error::Refused(Refusal::TooManyChanges | Refusal::TooManyComments | Refusal::TooLarge) => {
-                Code::ResourceExhausted
-            }
+            Error::Refused(
+                Refusal::TooManyChanges | Refusal::TooManyComments | Refusal::TooManyTokens(_) | Refusal::TooLarge,
+            ) => Code::ResourceExhausted,
             Error::Overtaken
             | Error::Unchecked(_)
             | Error::Refused(Refusal::StaleCheck | Refusal::DataConflict(..)) => Code::Aborted,

@@ -31,8 +31,10 @@ mod machine;
 mod metrics;
 mod names;
 mod options;
+mod pass;
 mod policy;
 mod raft;
+mod recovery_key;
 mod service;
 mod staging;
 mod store;
@@ -60,6 +62,7 @@ use metrics::Metrics;
 pub use options::{Options, Tls};
 use raft::Cluster;
 pub use raft::Joining;
+pub use recovery_key::RecoveryKey;
 use service::{Health, Service};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -223,6 +226,11 @@ impl Server {
             Front::new(metrics.open_routes(), None, accounts, Arc::default(), few),
         ))
     }
+}
+
+/// Closes to others all that this process creates from now on, as sled and git choose their own files' modes.
+pub fn keep_files_private() {
+    rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
 }
 
 /// Gives a new cluster its id and its admin. The token is on disk first, so that no crash leaves an admin without one.

@@ -284,6 +284,12 @@ pub const LOADS_DISK_BYTES: u64 = 256 << 20;
 pub const MAX_WORKERS_PER_REVISION: usize = 10_000;
 pub const MAX_UNSAVED_WORKERS: usize = 50_000;
 
+/// The tokens that are kept for one user. Those that have ended make room, oldest first.
+pub const MAX_TOKENS_PER_USER: usize = 100;
+
+/// The longest that a token which expires can live, and so the longest overlap.
+pub const MAX_TOKEN_LIFETIME: Duration = Duration::from_secs(100 * 366 * 24 * 60 * 60);
+
 /// A browser stays signed in for this long. One more sign-in than these ends the user's oldest session.
 pub const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 pub const MAX_SESSIONS_PER_USER: usize = 16;

@@ -27,7 +27,11 @@ impl Argot {
         async move |url| {
             let node = Connection::open(url).await?;
             let add_user = async |role: Role| {
-                let request = v1::AddUserRequest { name: format!("u{:x}", fastrand::u64(..)), role: role.into() };
+                let request = v1::AddUserRequest {
+                    name: format!("u{:x}", fastrand::u64(..)),
+                    role: role.into(),
+                    lifetime_ms: None,
+                };
                 let added: v1::AddUserResponse =
                     node.ask("/argot.v1.Users/AddUser", write(&bearer(admin_token)?), request).await?;
                 bearer(&added.token)

@@ -4,7 +4,7 @@
 
 use std::io::{self, Write};
 
-use argot_client::{TOKEN_DIGITS, TOKEN_PREFIX, escape_controls};
+use argot_client::{escape_controls, hide_tokens};
 use clap::ValueEnum;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -55,15 +55,10 @@ impl Write for Cleaned {
 
 /// Escapes are written as JSON has them, so that a line of JSON stays one.
 fn clean(event: &str) -> String {
-    let (mut line, mut rest) = (String::new(), event.strip_suffix('\n').unwrap_or(event));
-    while let Some(character) = rest.chars().next() {
-        let digits = rest.strip_prefix(TOKEN_PREFIX).and_then(|after| after.get(..TOKEN_DIGITS));
-        let is_token = digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-        let part;
-        (part, rest) = rest.split_at(if is_token { TOKEN_PREFIX.len() + TOKEN_DIGITS } else { character.len_utf8() });
-        match part {
-            _ if is_token => line.push_str("[a token]"),
-            _ if part == "\n" || escape_controls(part) != part => line += &format!("\\u{:04x}", character as u32),
+    let mut line = String::new();
+    for character in hide_tokens(event.strip_suffix('\n').unwrap_or(event)).chars() {
+        match &*character.encode_utf8(&mut [0; 4]) {
+            part if part == "\n" || escape_controls(part) != part => line += &format!("\\u{:04x}", character as u32),
             _ => line.push(character),
         }
     }
@@ -76,8 +71,8 @@ mod tests {
 
     #[test]
     fn an_event_is_one_line_without_tokens_or_controls() {
-        let token = format!("{TOKEN_PREFIX}{}", "a".repeat(TOKEN_DIGITS));
+        let token = format!("argot_{}", "a".repeat(64));
         let event = format!("é\nERROR forged\r\x1b[2J\u{9b}\u{202e} {token}, argot_abc\n");
-        assert_eq!(clean(&event), "é\\u000aERROR forged\\u000d\\u001b[2J\\u009b\\u202e [a token], argot_abc\n");
+        assert_eq!(clean(&event), "é\\u000aERROR forged\\u000d\\u001b[2J\\u009b\\u202e argot_(hidden), argot_abc\n");
     }
 }

@@ -73,7 +73,7 @@ fn check(script: &str) {
     for name in ["model.argot", script] {
         site.write(name, std::fs::read(folder.join(name)).unwrap());
     }
-    for (engine, user) in [(Engine::Tree, "alice"), (Engine::Bytecode, "bob"), (Engine::Native, "grid")] {
+    for (engine, user) in [(Engine::Tree, "alice"), (Engine::Bytecode, "bob"), (Engine::Native, "rae")] {
         let mut options = Options { engine, ..Options::default() };
         options.stress.compile_at_once = true;
         run(&site.client(user), &site.path(script), options).unwrap_or_else(|error| panic!("on {engine}: {error}"));

@@ -43,6 +43,7 @@ transcripts!(
     stale,
     standard,
     testing,
+    tokens,
     users,
     watch
 );

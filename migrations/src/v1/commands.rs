@@ -190,6 +190,12 @@ pub enum Action {
         last_collection: Option<u64>,
         action: Box<Action>,
     },
+    /// An action that a call asked for, and the token of that call, which must still work.
+    WithToken {
+        token: Hash,
+        action: Box<Action>,
+    },
+    Token(super::TokenAction),
 }
 
 /// One file of a push.
@@ -220,9 +226,16 @@ pub struct LinkChange {
 }
 
 impl Action {
-    /// What it does, whether or not it names staged objects.
+    /// What it does, whoever asked, and whether or not it names staged objects.
     pub fn itself(&self) -> &Action {
-        if let Action::Publish { action, .. } = self { action.itself() } else { self }
+        match self {
+            Action::Publish { action, .. } | Action::WithToken { action, .. } => action.itself(),
+            _ => self,
+        }
+    }
+
+    pub fn without_token(&self) -> &Action {
+        if let Action::WithToken { action, .. } = self { action } else { self }
     }
 }
 

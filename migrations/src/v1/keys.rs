@@ -77,8 +77,26 @@ pub fn user(name: &UserName) -> Key<User> {
     users().name(&name.0)
 }
 
+pub fn tokens() -> Key<Token> {
+    table(b't')
+}
+
 pub fn token(hash: Hash) -> Key<Token> {
-    table(b't').raw(&hash.0)
+    tokens().raw(&hash.0)
+}
+
+pub fn tokens_named(id: TokenId) -> Key<Token> {
+    tokens().raw(&id.0)
+}
+
+/// A user's tokens, oldest first. One who has only their first may have no row.
+pub fn tokens_of(user: &UserName) -> Key<Vec<Hash>> {
+    table(b'T').name(&user.0)
+}
+
+/// Whether a change to the row can end somebody's access.
+pub fn grants_access(key: &[u8]) -> bool {
+    matches!(key, [b't' | b'u', ..])
 }
 
 /// Every version of every path of prod.
@@ -268,7 +286,7 @@ pub fn unit(compiler_fingerprint: &str, source: Hash) -> Key<Location> {
     units_of(compiler_fingerprint).raw(&source.0)
 }
 
-/// The inverse of [`object`] and of [`unit`].
+/// The inverse of [`object`], [`unit`] and [`token`].
 pub fn hash_at_end(key: &[u8]) -> Option<Hash> {
     key.last_chunk().copied().map(Hash)
 }

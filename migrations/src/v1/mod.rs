@@ -12,6 +12,7 @@ pub mod keys;
 mod loads;
 pub mod peers;
 mod rows;
+mod tokens;
 
 pub use commands::*;
 pub use data::*;
@@ -19,5 +20,6 @@ pub use digest::Digest;
 pub use ids::*;
 pub use loads::*;
 pub use rows::*;
+pub use tokens::*;
 
 pub const VERSION: u32 = 1;

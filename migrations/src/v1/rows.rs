@@ -22,12 +22,6 @@ pub struct User {
     pub created_unix_ms: i64,
 }
 
-#[derive(Debug, Encode, Decode)]
-pub struct Token {
-    pub user: UserName,
-    pub created_unix_ms: i64,
-}
-
 /// A script's source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Content {
@@ -234,6 +228,11 @@ pub enum Event {
         id: u64,
     },
     DataCommitted(super::DataSummary),
+    Token {
+        user: UserName,
+        id: super::TokenId,
+        event: super::TokenEvent,
+    },
 }
 
 /// Why the gate said no. It holds no prose, so that every release writes the same audit trail from the same log.
@@ -341,7 +340,7 @@ impl Event {
     pub fn review(&self) -> Option<ReviewId> {
         use Event::*;
         match *self {
-            UserAdded { .. } | UserDisabled { .. } | RollbackRefused { .. } => None,
+            UserAdded { .. } | UserDisabled { .. } | Token { .. } | RollbackRefused { .. } => None,
             NodeAdded { .. } | NodeRemoved { .. } | DataCommitted(_) => None,
             ReviewFrozen { review, .. }
             | ReviewApproved { review, .. }

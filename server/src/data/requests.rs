@@ -18,9 +18,7 @@ pub fn layer(target: &str, caller: &User) -> Result<Layer> {
     match Target::parse(target, &caller.name) {
         Ok(Target::Prod) => Ok(Layer::Prod),
         Ok(Target::Database(Database { owner, name })) if name.is_empty() => {
-            if owner != caller.name {
-                Access::ReadDrafts.check(caller)?;
-            }
+            if owner == caller.name { Access::KeepOverlay } else { Access::ReadDrafts }.check(caller)?;
             Ok(Layer::Overlay(owner))
         }
         _ => Err(Error::BadInput(format!("\"{}\" holds no objects; write prod, dev or dev/USER", printable(target)))),

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io::Read;
 use std::sync::Arc;
 
+use argot_migrations::current::Hash;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Path, State};
@@ -18,9 +19,9 @@ use futures_util::stream;
 
 use super::objects::PACKS;
 use super::{BRANCH, Mirror};
-use crate::access::authenticate;
 use crate::error::{Error, Result, blocking};
 use crate::limits::PAGE_BYTES;
+use crate::pass::Pass;
 use crate::store::Store;
 use crate::view::head;
 
@@ -33,14 +34,14 @@ async fn serve(
     Path(name): Path<String>,
     headers: HeaderMap,
 ) -> Response {
-    let bearer = password(&headers).map(|token| format!("Bearer {token}"));
-    if authenticate(&store.index, bearer.as_deref()).is_err() {
+    let token = password(&headers).map(|token| Hash::of(token.trim().as_bytes()));
+    let Some((_, pass)) = token.and_then(|token| Pass::admit(&store, token).ok()) else {
         let challenge = [(WWW_AUTHENTICATE, "Basic realm=\"Argot\"")];
         return (StatusCode::UNAUTHORIZED, challenge, "Give an Argot token as the password.\n").into_response();
-    }
+    };
     let answer = answer(&store, &mirror, &name).await;
     let answer = answer.unwrap_or_else(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response());
-    ([(CACHE_CONTROL, "no-store")], answer).into_response()
+    ([(CACHE_CONTROL, "no-store")], answer.map(|body| Body::new(pass.bind(body)))).into_response()
 }
 
 pub fn password(headers: &HeaderMap) -> Option<String> {

@@ -74,7 +74,7 @@ impl Step<'_> {
 
     /// Each node collects in its own time, so only this tells all of them alike whether staged objects are still there.
     pub(super) fn check_staged(&self) -> Result<()> {
-        match self.command.action {
+        match *self.command.action.without_token() {
             Action::Publish { last_collection, .. } if last_collection != last_collection_of(self.index)? => {
                 Err(Refusal::Collected.into())
             }

@@ -16,6 +16,7 @@ mod reviews;
 mod rollback;
 #[cfg(test)]
 mod tests;
+mod users;
 
 pub use approvals::{approvals, rejections, requirements};
 use argot_migrations::codec::{self, Record};
@@ -26,6 +27,7 @@ pub use promotion::{Promotable, Warrant, check_promotable, conflicts, policy_fau
 pub use receipts::apply_once;
 pub use refusal::Refusal;
 pub use reviews::find_review;
+pub use users::{all_tokens, tokens_of};
 
 use crate::access::Access;
 use crate::error::{Error, Result};
@@ -45,12 +47,13 @@ pub fn unexpected(outcome: Outcome) -> Error {
 
 /// Adds the command's writes to `batch`. A refusal adds nothing but its audit entry; an error must stop the server.
 pub fn apply(store: &Store, command: &Command, batch: &mut Batch) -> Result<Result<Outcome, Refusal>> {
-    let mut step = Step { store, index: &store.index, command, batch };
-    let outcome = step.authorise().and_then(|()| step.check_staged()).and_then(|()| step.act());
+    let mut step = Step { store, index: &store.index, command, batch, signer: None, last_entry: None };
+    let outcome =
+        step.check_token().and_then(|()| step.authorise()).and_then(|()| step.check_staged()).and_then(|()| step.act());
     let is_too_large = step.batch.size_bytes() > MAX_WRITE_BYTES;
     match if is_too_large { Err(Refusal::TooLarge.into()) } else { outcome } {
         Err(Error::Refused(refusal)) => {
-            *step.batch = Batch::default();
+            (*step.batch, step.last_entry) = (Batch::default(), None);
             step.audit_refusal(&refusal)?;
             Ok(Err(refusal))
         }
@@ -64,6 +67,10 @@ struct Step<'a> {
     index: &'a Index,
     command: &'a Command,
     batch: &'a mut Batch,
+    /// The token of the call that it came from.
+    signer: Option<(Hash, Token)>,
+    /// The number and hash of the last audit entry in `batch`.
+    last_entry: Option<(u64, Hash)>,
 }
 
 impl Step<'_> {
@@ -73,13 +80,16 @@ impl Step<'_> {
             Action::Found { .. } => return Err(Refusal::UserExists(self.command.actor.clone()).into()),
             Action::MoveNode { .. } | Action::Forget { .. } | Action::Collect { .. } => return Ok(()),
             Action::AddUser { .. } | Action::DisableUser { .. } => Access::ManageUsers,
+            Action::Token(TokenAction::AddUser { .. } | TokenAction::Recover(_)) => Access::ManageUsers,
+            Action::Token(_) => Access::KeepTokens,
             Action::AddNode { .. } | Action::RemoveNode { .. } => Access::ManageUsers,
             Action::ShowReview { .. }
             | Action::ApproveReview { .. }
             | Action::RejectReview { .. }
             | Action::LiftRejection { .. } => Access::Approve,
             Action::CommitData { to_prod: true, .. } => Access::WriteProdData,
-            // Every user has an overlay of data.
+            Action::CommitData { .. } | Action::Stage if self.signer.is_some() => Access::KeepOverlay,
+            // When commands named no token, a worker had an overlay too, and such a log must apply as it did.
             Action::CommitData { .. } | Action::Stage => Access::ReadProd,
             _ => Access::Contribute,
         };
@@ -91,9 +101,12 @@ impl Step<'_> {
         match command.action.itself() {
             Action::Found { cluster, token } => {
                 self.batch.together.put(&keys::cluster(), cluster);
-                self.add_user(&command.actor, Role::Admin, *token)?;
+                self.add_user(&command.actor, Role::Admin, NewToken { hash: *token, lifetime_ms: None })?;
             }
-            Action::AddUser { name, role, token } => self.add_user(name, *role, *token)?,
+            Action::AddUser { name, role, token } => {
+                self.add_user(name, *role, NewToken { hash: *token, lifetime_ms: None })?
+            }
+            Action::Token(action) => self.change_tokens(action)?,
             Action::DisableUser { name } => self.disable_user(name)?,
             Action::AddNode { address, is_voter, replaces } => {
                 return self.add_node(address, *is_voter, *replaces).map(Outcome::Node);
@@ -102,7 +115,7 @@ impl Step<'_> {
             Action::MoveNode { id, address } => self.move_node(*id, address)?,
             Action::Forget { before_unix_ms } => return self.forget(*before_unix_ms).map(Outcome::Forgotten),
             Action::Collect { lacked_from } => self.collect(*lacked_from)?,
-            Action::Stage | Action::Publish { .. } => {}
+            Action::Stage | Action::Publish { .. } | Action::WithToken { .. } => {}
             Action::Push { database, edits } => return self.push(&self.own_database(database), edits),
             Action::PushEdits { database, edits } => return self.push(&self.own_database(database), edits),
             Action::CommitData { to_prod, script, reads, writes } => {
@@ -141,31 +154,6 @@ impl Step<'_> {
         Ok(Outcome::Done)
     }
 
-    fn add_user(&mut self, name: &UserName, role: Role, token: Hash) -> Result<()> {
-        if self.index.get(&keys::user(name))?.is_some() {
-            return Err(Refusal::UserExists(name.clone()).into());
-        }
-        let created_unix_ms = self.command.at_unix_ms;
-        self.batch
-            .together
-            .put(&keys::user(name), &User { name: name.clone(), role, disabled: false, created_unix_ms });
-        self.batch.together.put(&keys::token(token), &Token { user: name.clone(), created_unix_ms });
-        self.audit(Event::UserAdded { name: name.clone(), role })
-    }
-
-    fn disable_user(&mut self, name: &UserName) -> Result<()> {
-        // As only an admin gets here, this rule alone keeps one admin enabled.
-        if *name == self.command.actor {
-            return Err(Refusal::DisablingSelf.into());
-        }
-        let user = self.user(name)?;
-        if user.disabled {
-            return Ok(());
-        }
-        self.batch.together.put(&keys::user(name), &User { disabled: true, ..user });
-        self.audit(Event::UserDisabled { name: name.clone() })
-    }
-
     fn user(&self, name: &UserName) -> Result<User> {
         Ok(self.index.get(&keys::user(name))?.ok_or_else(|| Refusal::NoSuchUser(name.clone()))?)
     }
@@ -185,17 +173,18 @@ impl Step<'_> {
         list.rest.iter().try_for_each(|item| visit(self, item))
     }
 
-    /// At most once for a command, as the entry follows the last one stored.
     fn audit(&mut self, event: Event) -> Result<()> {
-        let last = self.index.first(&keys::audit())?;
+        let anchor = |entry: &AuditEntry| (entry.number, Hash::of(&codec::encode(entry)));
+        let last = self.last_entry.or(self.index.first(&keys::audit())?.as_ref().map(anchor));
         let entry = AuditEntry {
-            number: last.as_ref().map_or(1, |last| last.number + 1),
-            previous: last.map(|last| Hash::of(&codec::encode(&last))),
+            number: last.map_or(1, |(number, _)| number + 1),
+            previous: last.map(|(_, hash)| hash),
             at_unix_ms: self.command.at_unix_ms,
             actor: self.command.actor.clone(),
             event,
         };
         self.batch.together.put(&keys::audit_entry(entry.number), &entry);
+        self.last_entry = Some(anchor(&entry));
         if let Some(review) = entry.event.review() {
             self.batch.together.put(&keys::audit_entry_of_review(review, entry.number), &entry.number);
         }

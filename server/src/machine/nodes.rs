@@ -11,6 +11,7 @@ pub const FOUNDER: u64 = 1;
 impl Step<'_> {
     /// An id is never used again, as a node that has lost its data must not be taken for the one that had it.
     pub(super) fn add_node(&mut self, address: &str, is_voter: bool, replaces: Option<u64>) -> Result<u64> {
+        self.require_lasting_token()?;
         let id = self.index.get(&keys::last_node())?.unwrap_or(FOUNDER) + 1;
         replaces.map(|old| self.drop_node(old)).transpose()?;
         self.batch.together.put(&keys::last_node(), &id);

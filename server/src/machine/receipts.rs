@@ -30,7 +30,8 @@ pub fn apply_once(
         }
     }
     let result = super::apply(store, command, batch)?;
-    let outcome = result.as_ref().ok().filter(|_| !matches!(command.action, Action::RefusePromotion { .. })).cloned();
+    let outcome =
+        result.as_ref().ok().filter(|_| !matches!(command.action.itself(), Action::RefusePromotion { .. })).cloned();
     batch.together.put(&keys::receipt(period, ticket.id), &Receipt { period, ticket, outcome });
     if ticket.id[0] == 0 {
         for receipt in store.index.scan(&keys::receipts()).take(CLEARED_AT_ONCE) {

@@ -1,10 +1,10 @@
 //! The rules that a command can break, each with what to do about it.
 
-use argot_migrations::current::{Cause, CommentId, Database, ReviewId, Revision, Role, UserName};
+use argot_migrations::current::{Cause, CommentId, Database, ReviewId, Revision, Role, TokenId, UserName};
 use argot_proto::v1::Problem;
 
 use crate::access::Access;
-use crate::limits::{MAX_CHANGES, MAX_COMMENTS};
+use crate::limits::{MAX_CHANGES, MAX_COMMENTS, MAX_TOKENS_PER_USER};
 use crate::units::broken;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +19,33 @@ pub enum Refusal {
     UserExists(UserName),
     #[error("you cannot disable yourself; add another admin, who can")]
     DisablingSelf,
+    #[error("this server does not know that token; check ARGOT_TOKEN and ARGOT_SERVER, or run `argot login` again")]
+    UnknownToken,
+    #[error("{1}'s token {0} {2}")]
+    TokenEnded(TokenId, UserName, &'static str),
+    #[error("there is no token {0}; `argot token list` shows them")]
+    NoSuchToken(TokenId),
+    #[error("token {0} has ended, or has a successor already; `argot token add` makes a new one")]
+    NotRotatable(TokenId),
+    #[error(
+        "your token expires at {}, and nothing that it makes can outlive it; ask an admin whose token lasts longer",
+        crate::audit::time(*.0)
+    )]
+    Outliving(i64),
+    #[error(
+        "a token that you make for {0} must end all of theirs, so that nobody acts in their name unnoticed; use \
+         `argot token add {0} --replace`"
+    )]
+    OtherPerson(UserName),
+    #[error("{0} has been disabled for good; add a new user")]
+    StaysDisabled(UserName),
+    #[error("{0} has {MAX_TOKENS_PER_USER} tokens that work, which is the most; revoke some")]
+    TooManyTokens(UserName),
+    #[error(
+        "no admin would be left with a token that does not expire; add another such token first, or replace this one \
+         with `argot token rotate` or `argot token recover`"
+    )]
+    LastAdminToken,
     #[error("there is no database {0}; a push with `--db` makes one")]
     NoSuchDatabase(Database),
     #[error("your default database cannot be dropped; `argot revert` takes its changes back")]

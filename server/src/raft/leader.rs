@@ -18,6 +18,7 @@ use super::{Cluster, Proposal, Types, stopped, tickets};
 use crate::error::{Error, Result};
 use crate::limits::{CATCH_UP_TIMEOUT, LEADER_RETRY_INTERVAL, LEADER_TIMEOUT, TOUCH_INTERVAL};
 use crate::machine::Refusal;
+use crate::pass::with_callers_token;
 
 /// An entry and its result.
 pub(super) type Applied = (u64, Result<Outcome, Refusal>);
@@ -26,7 +27,7 @@ impl Cluster {
     /// Returns once the command is durable, and applied on this node.
     pub async fn propose(&self, actor: &UserName, objects: Vec<Object>, action: Action) -> Result<Outcome> {
         let at_unix_ms = super::now_unix_ms();
-        let ticket = tickets::ticket(&action);
+        let (ticket, action) = (tickets::ticket(&action), with_callers_token(action));
         let proposal =
             Proposal { command: Arc::new(Command { actor: actor.clone(), at_unix_ms, objects, action }), ticket };
         let deadline = Instant::now() + LEADER_TIMEOUT;

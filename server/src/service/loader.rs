@@ -26,8 +26,8 @@ impl Loader for Service {
     type WatchStream = Replies<v1::WatchResponse>;
 
     async fn watch(&self, request: Request<v1::WatchRequest>) -> Reply<Self::WatchStream> {
-        let (caller, request) = admit(request, Access::ReadProd)?;
-        Ok(Response::new(self.watch_from(caller, request.after).await?))
+        let (_, request) = admit(request, Access::ReadProd)?;
+        Ok(Response::new(self.watch_from(request.after).await?))
     }
 
     async fn load(&self, request: Request<v1::LoadRequest>) -> Reply<Self::LoadStream> {
@@ -38,7 +38,7 @@ impl Loader for Service {
         let (kind, members, mut removed) = match names::optional_hash(&request.held_digest)? {
             Some(digest) if digest == current.closure.digest => (Kind::Unchanged, Vec::new(), Vec::new()),
             Some(digest) => {
-                let held = self.closures.held(digest, &entry, Revision(request.held_revision)).await;
+                let held = self.closures.held(&caller, digest, &entry, Revision(request.held_revision)).await;
                 update(&current.closure, held.as_deref())
             }
             None => update(&current.closure, None),

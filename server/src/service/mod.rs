@@ -12,6 +12,7 @@ mod review_reads;
 mod reviews;
 mod scripts;
 mod single;
+mod tokens;
 mod users;
 mod watch;
 
@@ -22,6 +23,7 @@ use argot_proto::v1::audit_server::AuditServer;
 use argot_proto::v1::cluster_server::ClusterServer;
 use argot_proto::v1::loader_server::LoaderServer;
 use argot_proto::v1::objects_server::ObjectsServer;
+use argot_proto::v1::recovery_server::RecoveryServer;
 use argot_proto::v1::reviews_server::ReviewsServer;
 use argot_proto::v1::scripts_server::ScriptsServer;
 use argot_proto::v1::users_server::UsersServer;
@@ -38,7 +40,7 @@ use tonic::{Request, Response, Status};
 use tonic_health::pb::health_server::HealthServer;
 use tonic_health::server::HealthService;
 
-use crate::access::{Access, authenticate};
+use crate::access::{Access, bearer};
 use crate::checks::Checks;
 use crate::chore::Chore;
 use crate::closures::Closures;
@@ -46,6 +48,7 @@ use crate::error::{Error, Result};
 use crate::git::{self, Mirror};
 use crate::loads::Loads;
 use crate::names::Target;
+use crate::pass::{Bound, Pass};
 use crate::raft::Cluster;
 use crate::store::{Index, Store};
 use crate::units::Units;
@@ -110,6 +113,7 @@ impl Service {
             .add_service(reflection().build_v1().map_err(bug)?)
             .add_service(reflection().build_v1alpha().map_err(bug)?)
             .add_service(self.cluster.peer_service())
+            .add_service(RecoveryServer::new(self.clone()))
             .add_service(self.guard(ClusterServer::new(self.clone())))
             .add_service(self.guard(UsersServer::new(self.clone())))
             .add_service(self.guard(ScriptsServer::new(self.clone()).max_decoding_message_size(MAX_REQUEST_BYTES)))
@@ -125,11 +129,12 @@ impl Service {
     }
 
     /// Checks a call's token before its message is read, so that a stranger cannot make the server hold one.
-    fn guard<S>(&self, service: S) -> InterceptedService<S, impl Interceptor + Clone + use<S>> {
+    fn guard<S>(&self, service: S) -> InterceptedService<Bound<S>, impl Interceptor + Clone + use<S>> {
         let store = self.store.clone();
-        InterceptedService::new(service, move |mut request: Request<()>| {
+        InterceptedService::new(Bound(service), move |mut request: Request<()>| {
             let header = request.metadata().get("authorization").and_then(|value| value.to_str().ok());
-            let caller = authenticate(&store.index, header)?;
+            let (caller, pass) = Pass::admit_call(&store, bearer(header)?)?;
+            request.extensions_mut().insert(pass);
             request.extensions_mut().insert(caller);
             Ok(request)
         })

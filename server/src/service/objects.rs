@@ -28,6 +28,7 @@ impl Objects for Service {
         let (caller, request) = admit(request, Access::ReadProd)?;
         let layer = match &request.target[..] {
             "" if Access::WriteProdData.check(&caller).is_ok() => Layer::Prod,
+            "" | "dev" if Access::KeepOverlay.check(&caller).is_err() => Layer::Prod,
             "" => Layer::Overlay(caller.name),
             target => requests::layer(target, &caller)?,
         };
@@ -95,7 +96,7 @@ impl Objects for Service {
         &self,
         request: Request<Streaming<v1::CommitObjectsRequest>>,
     ) -> Reply<v1::CommitObjectsResponse> {
-        let (caller, messages) = admit(request, Access::ReadProd)?;
+        let (caller, messages) = admit(request, Access::KeepOverlay)?;
         self.commit_data(caller, messages).await.map(Response::new)
     }
 }

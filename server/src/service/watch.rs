@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use argot_migrations::codec;
-use argot_migrations::current::{Hash, Revision, User, keys};
+use argot_migrations::current::{Hash, Revision, keys};
 use argot_proto::v1::watch_response::Kind;
 use argot_proto::v1::{Cursor, WatchResponse};
 use bytes::Bytes;
@@ -15,7 +15,6 @@ use tokio::sync::watch;
 
 use super::Service;
 use super::pages::Replies;
-use crate::access::Access;
 use crate::error::{Error, Result};
 use crate::limits::{MAX_WATCH_LAG, MAX_WATCHED_PATHS};
 use crate::machine::Refusal;
@@ -24,7 +23,6 @@ use crate::view::head;
 
 struct Watcher {
     service: Service,
-    user: User,
     pulse: watch::Receiver<Pulse>,
     told: Revision,
     /// What was the newest revision when it began. A backlog that it asked for does not make it slow.
@@ -32,7 +30,7 @@ struct Watcher {
 }
 
 impl Service {
-    pub(super) async fn watch_from(&self, user: User, after: Option<Cursor>) -> Result<Replies<WatchResponse>> {
+    pub(super) async fn watch_from(&self, after: Option<Cursor>) -> Result<Replies<WatchResponse>> {
         let is_ahead = after.as_ref().map(|cursor| Revision(cursor.revision)) > Some(head(self.index())?);
         if is_ahead || !self.cluster.pulse().borrow().is_in_touch {
             // The caller may have allowed this node to be stale, but a watch is better off at another.
@@ -49,7 +47,7 @@ impl Service {
             }
             Some(_) => (Kind::OtherHistory, head),
         };
-        let watcher = Watcher { service: self.clone(), user, pulse: self.cluster.pulse(), told, began: head };
+        let watcher = Watcher { service: self.clone(), pulse: self.cluster.pulse(), told, began: head };
         let first = watcher.message(kind)?;
         let rest = stream::try_unfold(watcher, |mut watcher| async { Ok(Some((watcher.next().await?, watcher))) });
         Ok(stream::iter([Ok(first)]).chain(rest).boxed())
@@ -68,7 +66,6 @@ impl Watcher {
         let pulse = self.pulse.wait_for(|pulse| pulse.revision > self.told || !pulse.is_live()).await.map(|it| *it);
         let lost = || Error::Unavailable("this node is stopping, or is cut off from its cluster".into());
         let newest = pulse.ok().filter(Pulse::is_live).ok_or_else(lost)?.revision;
-        Access::ReadProd.check(&self.service.index().require(&keys::user(&self.user.name))?)?;
         let is_slow = newest.0 > self.told.max(self.began).0 + MAX_WATCH_LAG;
         self.told = if is_slow { newest } else { Revision(self.told.0 + 1) };
         self.message(if is_slow { Kind::TooSlow } else { Kind::Revision })

@@ -26,6 +26,8 @@ pub struct Index {
     hot: RwLock<HashMap<Vec<u8>, sled::IVec>>,
     /// Something while a frozen view is read.
     pub(super) earlier: Mutex<Option<Earlier>>,
+    /// Tells of each change to a token or a user.
+    pub standing: tokio::sync::watch::Sender<()>,
 }
 
 /// The writes of one command.
@@ -44,8 +46,8 @@ impl Index {
     pub fn open(path: PathBuf) -> Result<Index> {
         let config = sled::Config::new().path(&path).cache_capacity(INDEX_CACHE_BYTES);
         let tree = config.segment_size(INDEX_SEGMENT_BYTES).flush_every_ms(Some(INDEX_FLUSH_INTERVAL_MS)).open()?;
-        let (committing, hot, earlier) = Default::default();
-        Ok(Index { tree, path, committing, hot, earlier })
+        let (committing, hot, earlier, standing) = Default::default();
+        Ok(Index { tree, path, committing, hot, earlier, standing })
     }
 
     pub fn get<V: Record>(&self, key: &Key<V>) -> Result<Option<V>> {
@@ -164,11 +166,15 @@ impl Index {
                 Some(value) => self.tree.insert(&key, value)?,
                 None => self.tree.remove(&key)?,
             };
+            let grants_access = keys::grants_access(&key);
             match value {
                 _ if !keys::is_hot(&key) => None,
                 Some(value) => self.hot.write().insert(key, value),
                 None => self.hot.write().remove(&key),
             };
+            if grants_access {
+                self.standing.send_replace(());
+            }
         }
         Ok(())
     }

@@ -10,15 +10,15 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
+use tonic::Code;
 
 use super::failure::Failure;
 use super::sessions::Secret;
 use super::visit::{Visit, decode};
 use super::{App, unknown_service, urls};
-use crate::access::user_of_token;
 use crate::error::Error;
 use crate::limits::MAX_FORM_BYTES;
-use crate::machine::Refusal;
+use crate::pass::Pass;
 
 pub const SESSION_COOKIE: &str = "argot_session";
 
@@ -48,9 +48,12 @@ pub async fn guard(State(app): State<App>, request: Request, next: Next) -> Resp
     let can_redirect = head.method == Method::GET && !is_fragment && head.uri.path() != urls::SIGN_IN;
     let admitted = admit(&app, &mut head, body).await;
     let visit = head.extensions.get::<Visit>().cloned();
-    let mut response = match admitted {
-        Ok(body) => next.run(Request::from_parts(head, body)).await,
-        Err(failure) => failure.into_response(),
+    let mut response = match (admitted, head.extensions.remove::<Pass>()) {
+        (Ok(body), Some(mut pass)) => {
+            pass.during(next.run(Request::from_parts(head, body))).await.map_err(Failure::from).into_response()
+        }
+        (Ok(body), None) => next.run(Request::from_parts(head, body)).await,
+        (Err(failure), _) => failure.into_response(),
     };
     if let Some(failure) = Failure::of(&mut response) {
         response = match address.filter(|_| can_redirect && failure.status == StatusCode::UNAUTHORIZED) {
@@ -64,12 +67,13 @@ pub async fn guard(State(app): State<App>, request: Request, next: Next) -> Resp
     response
 }
 
-/// Gives the request its `Secret` and its `Visit`. Without a visit it can only sign in and fetch assets.
+/// Gives the request its `Secret`, `Visit` and `Pass`. Without a visit it can only sign in and fetch assets.
 async fn admit(app: &App, head: &mut Parts, body: Body) -> Result<Body, Failure> {
     let secret = cookie(&head.headers, SESSION_COOKIE).map(|value| Secret(value.to_owned()));
     if let Some(secret) = &secret {
         head.extensions.insert(secret.clone());
-        if let Some(visit) = visit(app, secret, &head.headers)? {
+        if let Some((visit, pass)) = visit(app, secret, &head.headers)? {
+            head.extensions.insert(pass);
             head.extensions.insert(visit);
         }
     }
@@ -99,18 +103,21 @@ struct Signed {
     csrf: String,
 }
 
-fn visit(app: &App, secret: &Secret, headers: &HeaderMap) -> Result<Option<Visit>, Error> {
+fn visit(app: &App, secret: &Secret, headers: &HeaderMap) -> Result<Option<(Visit, Pass)>, Error> {
     let Some(token) = app.sessions.token(secret, SystemTime::now()) else { return Ok(None) };
-    match user_of_token(app.service.index(), token) {
-        Ok(user) => Ok(Some(Visit {
-            service: app.service.clone(),
-            alignments: app.alignments.clone(),
-            user,
-            csrf_token: secret.csrf_token(),
-            is_unified: cookie(headers, LAYOUT_COOKIE) == Some("unified"),
-            wants_fragment: headers.contains_key(FRAGMENT_HEADER),
-        })),
-        Err(Error::Unauthenticated(_) | Error::Refused(Refusal::Disabled(_))) => Ok(None),
+    match Pass::admit(&app.service.store, token) {
+        Ok((user, pass)) => Ok(Some((
+            Visit {
+                service: app.service.clone(),
+                alignments: app.alignments.clone(),
+                user,
+                csrf_token: secret.csrf_token(),
+                is_unified: cookie(headers, LAYOUT_COOKIE) == Some("unified"),
+                wants_fragment: headers.contains_key(FRAGMENT_HEADER),
+            },
+            pass,
+        ))),
+        Err(error) if error.code() == Code::Unauthenticated => Ok(None),
         Err(error) => Err(error),
     }
 }

@@ -17,9 +17,10 @@ use super::layout::{self, Area};
 use super::sessions::Secret;
 use super::visit::{Form, Query, Visit};
 use super::{App, parts, urls};
-use crate::access::user_of_token;
 use crate::error::Error;
 use crate::limits::SESSION_LIFETIME;
+use crate::machine::Refusal;
+use crate::pass::Pass;
 
 #[derive(Deserialize)]
 pub struct Destination {
@@ -56,15 +57,15 @@ pub async fn sign_in(
     Form(Credentials { token, next }): Form<Credentials>,
 ) -> Result<Response, Failure> {
     let token = Hash::of(token.trim().as_bytes());
-    let failure = match user_of_token(app.service.index(), token) {
-        Ok(user) => {
+    let failure = match Pass::admit(&app.service.store, token) {
+        Ok((user, _)) => {
             app.sessions.end(&earlier);
             let secret = app.sessions.begin(&user.name, token, SystemTime::now())?;
             let is_secure = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
             let cookie = cookie(&secret.0, SESSION_LIFETIME, is_secure);
             return Ok(([(SET_COOKIE, cookie)], Redirect::to(urls::local(&next))).into_response());
         }
-        Err(Error::Unauthenticated(_)) => {
+        Err(Error::Refused(Refusal::UnknownToken)) => {
             Failure::new(StatusCode::UNAUTHORIZED, "this server does not know that token; check it, or ask an admin")
         }
         Err(error) => error.into(),

@@ -1,48 +1,55 @@
-//! Users, tokens and roles.
+//! Who may do what: every RPC and web route, called as every role and as every kind of stranger.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use argot_proto::v1::*;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
+use regex::Regex;
 use tonic::Code;
-use tonic_health::pb::HealthCheckRequest;
-use tonic_health::pb::health_check_response::ServingStatus;
-use tonic_health::pb::health_client::HealthClient;
-use tonic_reflection::pb::v1::ServerReflectionRequest;
-use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
-use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
-use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 
 use crate::harness::*;
 use crate::objects::at;
+use crate::tokens::ended;
+use crate::web::agent::{Agent, Answer, between};
+use crate::web::guard::world_with_a_review;
 
-/// Each call, and the roles that may make it: developer, reviewer, worker, admin.
+/// The roles are developer, reviewer, worker, data (a feed) and admin. A dash is a caller with no token that works.
+const ANYBODY: &str = "drwfa-";
+
+/// Each call of `argot.v1` that takes a token, and the roles that may make it.
 const CALLS: &[(&str, &str)] = &[
-    ("WhoAmI", "drwa"),
+    ("WhoAmI", "drwfa"),
     ("AddUser", "a"),
     ("ListUsers", "a"),
     ("DisableUser", "a"),
+    ("AddToken", "dra"),
+    ("AddToken grid", "a"),
+    ("ListTokens", "dra"),
+    ("ListTokens bob", "a"),
+    ("RotateToken grid", "a"),
+    ("RevokeToken grid", "a"),
     ("Push", "dr"),
-    ("Read prod", "drwa"),
-    ("Read prod@1", "drwa"),
+    ("Read prod", "drwfa"),
+    ("Read prod@1", "drwfa"),
     ("Read dev", "dra"),
     ("Read dev/bob", "dra"),
     ("Read review/1", "dra"),
-    ("Log", "drwa"),
-    ("ReadSince prod", "drwa"),
+    ("Log", "drwfa"),
+    ("ReadSince prod", "drwfa"),
     ("ReadSince dev/bob", "dra"),
-    ("LookUp prod", "drwa"),
+    ("LookUp prod", "drwfa"),
     ("LookUp dev/bob", "dra"),
-    ("Compare prod", "drwa"),
+    ("Compare prod", "drwfa"),
     ("Compare dev/bob", "dra"),
-    ("Blame prod", "drwa"),
+    ("Blame prod", "drwfa"),
     ("Blame dev/bob", "dra"),
-    ("Dependents prod", "drwa"),
+    ("Dependents prod", "drwfa"),
     ("Dependents dev/bob", "dra"),
-    ("Browse prod", "drwa"),
+    ("Browse prod", "drwfa"),
     ("Browse dev/bob", "dra"),
-    ("Grep prod", "drwa"),
+    ("Grep prod", "drwfa"),
     ("Grep dev/bob", "dra"),
     ("ListDatabases", "dra"),
     ("DropDatabase", "dr"),
@@ -58,40 +65,238 @@ const CALLS: &[(&str, &str)] = &[
     ("ShowPolicy", "dra"),
     ("PromoteReview", "dr"),
     ("CloseReview", "dr"),
-    ("Load prod", "drwa"),
-    ("Load prod@1", "drwa"),
+    ("Load prod", "drwfa"),
+    ("Load prod@1", "drwfa"),
     ("Load dev", "dra"),
     ("Load dev/bob", "dra"),
     ("Load review/1", "dra"),
-    ("Fetch", "drwa"),
+    ("Fetch", "drwfa"),
     ("ListAudit", "dra"),
     ("ExportAudit", "dra"),
     ("ShowRevision", "dra"),
-    ("Watch", "drwa"),
+    ("Watch", "drwfa"),
     ("ListNodes", "dra"),
     ("AddNode", "a"),
     ("RemoveNode", "a"),
-    ("FindSnapshot dev", "drwa"),
+    ("FindSnapshot dev", "drwfa"),
     ("FindSnapshot dev/bob", "dra"),
-    ("ReadObjects prod", "drwa"),
+    ("ReadObjects prod", "drwfa"),
+    ("ReadObjects dev", "drfa"),
     ("ReadObjects dev/bob", "dra"),
-    ("ListChangedObjects prod", "drwa"),
+    ("ListChangedObjects prod", "drwfa"),
     ("ListChangedObjects dev/bob", "dra"),
-    ("ListClasses prod", "drwa"),
+    ("ListClasses prod", "drwfa"),
     ("ListClasses dev/bob", "dra"),
-    ("ObjectHistory prod", "drwa"),
+    ("ObjectHistory prod", "drwfa"),
     ("ObjectHistory dev/bob", "dra"),
-    ("CommitObjects dev", "drwa"),
-    ("CommitObjects prod", ""),
+    ("CommitObjects dev", "drfa"),
+    ("CommitObjects prod", "f"),
     ("Collect", "a"),
 ];
 
-async fn call(client: &Client, name: &str) -> Result<()> {
+/// The calls that no token has a bearing on: they are open to anybody, or take another secret.
+const TOKENLESS_CALLS: &[(&str, &str)] = &[
+    ("/argot.v1.Recovery/RecoverAdmin", ""),
+    ("/argot.peers.Peers/Call", ""),
+    ("/argot.peers.Peers/Install", ""),
+    ("/grpc.health.v1.Health/Check", ANYBODY),
+    ("/grpc.health.v1.Health/Watch", ANYBODY),
+    ("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", ANYBODY),
+    ("/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", ANYBODY),
+];
+
+/// Each route, and the roles that it does not forbid.
+pub const ROUTES: &[(&str, &str)] = &[
+    ("GET /sign-in", ANYBODY),
+    ("GET /assets/V/argot.js", ANYBODY),
+    ("GET /health", ANYBODY),
+    ("GET /metrics", "dra"),
+    ("GET /prod.git/HEAD", "drwfa"),
+    ("GET /prod.git/info/refs", "drwfa"),
+    ("GET /", "drwfa"),
+    ("GET /prod", "drwfa"),
+    ("GET /prod/folder/lib", "drwfa"),
+    ("GET /prod/source/lib/a", "drwfa"),
+    ("GET /prod/blame/lib/a?at=1", "drwfa"),
+    ("GET /prod/history/lib/a", "drwfa"),
+    ("GET /prod/bytecode/lib/a", "drwfa"),
+    ("GET /prod/dependents/lib/a", "drwfa"),
+    ("GET /revisions", "drwfa"),
+    ("GET /revisions/1", "drwfa"),
+    ("GET /revisions/1/rows?path=lib/a", "drwfa"),
+    ("GET /revisions/1/loads", "dra"),
+    ("GET /reviews/2", "dra"),
+    ("GET /reviews/2/conversation", "dra"),
+    ("GET /reviews/2/rows?version=1&path=draft", "dra"),
+    ("GET /reviews/2/checks?version=1", "dra"),
+    ("POST /reviews/2/seen?version=1", "dra"),
+    ("POST /reviews/2/comment", "dr"),
+    ("POST /reviews/2/reject", "r"),
+    ("POST /reviews/2/lift", "r"),
+    ("POST /reviews/2/approve", "r"),
+    ("POST /reviews/2/promote", "dr"),
+    ("POST /reviews/2/close", "dr"),
+    ("POST /sign-out", "drwfa"),
+    ("POST /sign-in", "drwfa"),
+];
+
+struct Caller {
+    role: char,
+    client: Client,
+    /// A stranger's was signed in while the token worked, if it ever did.
+    agent: Agent,
+    /// What a stranger is told.
+    refusal: &'static str,
+}
+
+#[tokio::test]
+async fn every_call_and_route_admits_exactly_its_roles() {
+    let world = world_with_a_review().await;
+    world.admin.add_user("grid", Role::Worker).await.unwrap();
+    let callers = callers(&world).await;
+    for Caller { role, client, refusal, .. } in &callers {
+        for (name, roles) in TOKENLESS_CALLS {
+            let result = call(&world, client, name).await.map_err(|status| status.code());
+            assert_eq!(result, if roles.contains(*role) { Ok(()) } else { Err(Code::Unauthenticated) }, "{name}");
+        }
+        for (name, _) in CALLS.iter().filter(|_| *role == '-') {
+            assert_refused(call(&world, client, name).await, Code::Unauthenticated, refusal);
+        }
+    }
+    let digest = blake3::Hash::from_slice(&world.bob.show(2).await.unwrap().review.unwrap().digest).unwrap().to_hex();
+    let assets = between(&callers[0].agent.page("/sign-in").await, "/assets/", "/").remove(0);
+    for (route, roles) in ROUTES {
+        for caller @ Caller { role, .. } in &callers {
+            let answer = visit(&world, caller, &route.replace('V', &assets), &digest).await;
+            let is_right = match (role, roles.contains(*role)) {
+                // The first to promote ends the review.
+                (_, true) => [200, 303].contains(&answer.status) || answer.body.contains("promoted"),
+                ('-', _) => answer.status == 401 || answer.header("location").starts_with("/sign-in"),
+                (_, false) => answer.status == 403,
+            };
+            assert!(is_right, "{route} as {role}: {answer:?}");
+            assert!(!"-wf".contains(*role) || !answer.body.contains("Unreviewed"), "{route} as {role}");
+        }
+    }
+    for (name, roles) in CALLS {
+        for Caller { role, client, .. } in callers.iter().filter(|caller| caller.role != '-') {
+            let refusal = call(&world, client, name).await.err();
+            let says = |words| refusal.as_ref().is_some_and(|status| status.message().contains(words));
+            let is_right = match roles.contains(*role) {
+                true => refusal.is_none() || says("no review 99") || says("only a run of a script"),
+                false => says("role, which cannot") && refusal.as_ref().unwrap().code() == Code::PermissionDenied,
+            };
+            assert!(is_right, "{name} as {role}: {refusal:?}");
+        }
+    }
+}
+
+#[test]
+fn every_call_has_a_row() {
+    let declared = Regex::new(r"rpc (\w+)\(").unwrap();
+    let files = files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../proto/argot"));
+    let sources = String::from_utf8(files.into_values().flatten().collect()).unwrap();
+    let mut methods = Vec::from_iter(declared.captures_iter(&sources).map(|found| found[1].to_owned()));
+    let rows = CALLS.iter().chain(TOKENLESS_CALLS).filter(|(call, _)| !call.starts_with("/grpc."));
+    let tested = BTreeSet::from_iter(rows.map(|(call, _)| call.split(' ').next().unwrap()));
+    let mut tested = Vec::from_iter(tested.into_iter().map(|call| call.rsplit('/').next().unwrap()));
+    methods.sort();
+    tested.sort();
+    assert_eq!(methods, tested);
+}
+
+/// A router cannot be asked for its routes, so they are read from the source.
+#[test]
+fn every_route_has_a_row() {
+    let files = files_under(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"));
+    let files = Vec::from_iter(files.iter().map(|(path, bytes)| (path, str::from_utf8(bytes).unwrap())));
+    let all = String::from_iter(files.iter().map(|(_, source)| *source));
+    let other_ways = Regex::new(r"\.(nest|nest_service|route_service|fallback|fallback_service)\([^,)]*").unwrap();
+    let other_ways = BTreeSet::from_iter(other_ways.find_iter(&all).map(|found| found.as_str()));
+    assert_eq!(Vec::from_iter(other_ways), [".fallback(StatusCode::NOT_FOUND", ".nest(\"/reviews/{number}\""]);
+
+    let route = Regex::new(r#"\.route\(\s*(?:"([^"]*)"|(?:\w+::)*(\w+)),\s*(.*)"#).unwrap();
+    let [method, field] = [r"\b(get|post|put|patch|delete|any|on)\(", r"\{\w+\}"].map(|it| Regex::new(it).unwrap());
+    assert_eq!(route.find_iter(&all).count(), all.matches(".route(").count());
+    for (path, source) in files {
+        for found in route.captures_iter(source) {
+            let constant = |name| between(&all, &format!("const {name}: &str = \""), "\"").remove(0);
+            let pattern = found.get(1).map_or_else(|| constant(&found[2]), |literal| literal.as_str().to_owned());
+            let nest = if path.ends_with("web/review/mod.rs") { "/reviews/{number}" } else { "" };
+            let pattern = format!("{nest}{}", if nest.is_empty() { &pattern } else { pattern.trim_end_matches('/') });
+            let pattern = field.replace_all(&pattern, "[^/]+").replace("{*path}", ".+").replace("{*name}", ".+");
+            assert!(method.is_match(&found[3]), "{}", &found[0]);
+            for method in method.captures_iter(&found[3]) {
+                let row = Regex::new(&format!(r"^{} {pattern}(\?.*)?$", method[1].to_uppercase())).unwrap();
+                assert!(ROUTES.iter().any(|(route, _)| row.is_match(route)), "no row matches {row}");
+            }
+        }
+    }
+}
+
+pub fn services(descriptors: &[u8]) -> impl Iterator<Item = prost_types::ServiceDescriptorProto> {
+    prost_types::FileDescriptorSet::decode(descriptors).unwrap().file.into_iter().flat_map(|file| file.service)
+}
+
+async fn callers(world: &World) -> Vec<Caller> {
+    let (World { admin, .. }, mut callers) = (world, Vec::new());
+    let expired = world.rex.add_token("", Some(1), false).await.unwrap();
+    expired.until_refused().await;
+    for (token, refusal) in [("", "no token"), ("argot_0000", "does not know that token"), (&expired.token, "expired")]
+    {
+        callers.push(Caller {
+            role: '-',
+            client: admin.with_token(token),
+            agent: Agent::stranger(world).await,
+            refusal,
+        });
+    }
+    for refusal in ["disabled", "revoked", "rotated"] {
+        let (client, agent) = ended(world, refusal, async |client| Agent::of(world, client).await).await;
+        callers.push(Caller { role: '-', client, agent, refusal });
+    }
+    let feed = admin.add_user("feed", Role::Data).await.unwrap();
+    for (role, client) in [('w', &world.worker), ('f', &feed), ('a', admin), ('d', &world.alice), ('r', &world.rae)] {
+        callers.push(Caller { role, client: client.clone(), agent: Agent::of(world, client).await, refusal: "" });
+    }
+    callers
+}
+
+async fn visit(world: &World, Caller { client, agent, .. }: &Caller, route: &str, digest: &str) -> Answer {
+    match route.split_once(' ').unwrap() {
+        (_, target) if target.starts_with("/prod.git") => {
+            let password = BASE64_STANDARD.encode(format!("x:{}", client.token));
+            agent.send(route, &format!("Authorization: Basic {password}\r\n"), "").await
+        }
+        (_, "/metrics") => agent.send(route, &format!("Authorization: Bearer {}\r\n", client.token), "").await,
+        ("GET", target) => agent.get(target).await,
+        (_, "/sign-in") => Agent::stranger(world).await.post("/sign-in", &[("token", &client.token)]).await,
+        (_, target) => agent.post(target, &[("text", "Hello"), ("digest", digest)]).await,
+    }
+}
+
+async fn spare_token(world: &World) -> String {
+    world.admin.add_token("grid", None, false).await.unwrap().token_id()
+}
+
+/// Sends an empty message to a path.
+async fn call_with_nothing(client: &Client, path: &str) -> Result<()> {
+    let mut grpc = tonic::client::Grpc::new(client.authorised());
+    grpc.ready().await.unwrap();
+    let (request, codec) = (tonic::Request::new(()), tonic_prost::ProstCodec::<(), ()>::default());
+    grpc.server_streaming(request, path.parse().unwrap(), codec).await.map(drop)
+}
+
+async fn call(world: &World, client: &Client, name: &str) -> Result<()> {
     match name.split_once(' ').unwrap_or((name, "")) {
         ("WhoAmI", _) => client.users().who_am_i(WhoAmIRequest {}).await.map(drop),
         ("AddUser", _) => client.add_user("new", Role::Developer).await.map(drop),
         ("ListUsers", _) => client.users().list_users(ListUsersRequest {}).await.map(drop),
         ("DisableUser", _) => client.disable("new").await.map(drop),
+        ("AddToken", user) => client.add_token(user, None, false).await.map(drop),
+        ("ListTokens", user) => client.tokens(user).await.map(drop),
+        ("RotateToken", _) => client.rotate(&spare_token(world).await, None, 0).await.map(drop),
+        ("RevokeToken", _) => client.revoke(&spare_token(world).await).await.map(drop),
         ("Push", _) => client.try_push("", vec![file("mine", "1;")]).await.map(drop),
         ("Read", target) => client.read(target, &[], false).await.map(drop),
         ("Log", _) => client.log("", 0).await.map(drop),
@@ -142,101 +347,6 @@ async fn call(client: &Client, name: &str) -> Result<()> {
         ("ObjectHistory", target) => client.history(&at(target, 0), "T").await.map(drop),
         ("CommitObjects", target) => client.commit(target, Vec::new(), Vec::new()).await.map(drop),
         ("Collect", _) => client.cluster().collect(CollectRequest::default()).await.map(drop),
-        _ => panic!("no call {name}"),
+        _ => call_with_nothing(client, name).await,
     }
-}
-
-#[tokio::test]
-async fn every_call_admits_exactly_its_roles() {
-    let world = World::new().await;
-    world.release(vec![file("main", "1;")]).await;
-    world.admin.disable("rex").await.unwrap();
-    let strangers = [world.admin.with_token(""), world.admin.with_token("argot_0000"), world.rex.clone()];
-    let feed = world.admin.add_user("feed", Role::Data).await.unwrap();
-    for (name, roles) in CALLS {
-        let users = [('d', &world.alice), ('r', &world.rae), ('w', &world.worker), ('a', &world.admin)];
-        // The data role is a worker's in all else.
-        for (role, client) in users.into_iter().chain((*name != "CommitObjects prod").then_some(('w', &feed))) {
-            match call(client, name).await {
-                result if !roles.contains(role) => assert_refused(result, Code::PermissionDenied, "role, which cannot"),
-                Err(status) => assert!(status.message().contains("no review 99"), "{name} as {role}: {status}"),
-                Ok(()) => {}
-            }
-        }
-        for (client, words) in strangers.iter().zip(["no token", "does not know that token", "disabled"]) {
-            assert_refused(call(client, name).await, Code::Unauthenticated, words);
-        }
-    }
-}
-
-#[test]
-fn the_table_of_roles_holds_every_call() {
-    let files = prost_types::FileDescriptorSet::decode(argot_proto::DESCRIPTORS).unwrap().file;
-    let methods = files.iter().flat_map(|file| &file.service).flat_map(|service| &service.method);
-    let tested: BTreeSet<_> = CALLS.iter().map(|(call, _)| call.split(' ').next().unwrap()).collect();
-    assert_eq!(methods.map(|method| method.name()).collect::<BTreeSet<_>>(), tested);
-}
-
-#[tokio::test]
-async fn a_worker_cannot_fetch_a_draft_by_its_hash() {
-    let world = World::new().await;
-    world.release(vec![file("main", "1;")]).await;
-    world.release(vec![file("main", "2;")]).await;
-    world.alice.push(vec![file("main", "3;")]).await;
-    assert_eq!(text(&world.worker.fetch("main", "1;", Payload::Source).await.unwrap().source), "1;");
-    assert_eq!(text(&world.rae.fetch("main", "3;", Payload::Source).await.unwrap().source), "3;");
-    assert_refused(world.worker.fetch("main", "3;", Payload::Source).await, Code::NotFound, "no version");
-    assert_refused(world.rae.fetch("main", "4;", Payload::Unit).await, Code::NotFound, "no version");
-}
-
-#[tokio::test]
-async fn users_are_added_listed_and_disabled() {
-    let World { admin, .. } = &World::new().await;
-    assert_refused(admin.add_user("ALICE", Role::Reviewer).await.map(drop), Code::AlreadyExists, "alice already");
-    for name in ["", "a/b", "..", "a b", "\u{430}lice", "a\u{1b}[2J", &"a".repeat(65)] {
-        let status = admin.add_user(name, Role::Developer).await.map(drop).unwrap_err();
-        assert!(status.message().contains("is no user name") && !status.message().contains('\u{1b}'), "{status}");
-    }
-    assert_refused(admin.add_user("x", Role::Unspecified).await.map(drop), Code::InvalidArgument, "needs a role");
-    assert_refused(admin.disable("admin").await, Code::FailedPrecondition, "yourself");
-    assert_refused(admin.disable("nobody").await, Code::NotFound, "no user nobody");
-    assert!(admin.disable("Bob").await.unwrap().disabled);
-
-    let users = admin.users().list_users(ListUsersRequest {}).await.unwrap().into_inner().users;
-    let users: Vec<_> = users.iter().map(|user| (&user.name[..], user.role(), user.disabled)).collect();
-    assert_eq!(
-        users[..3],
-        [("admin", Role::Admin, false), ("alice", Role::Developer, false), ("bob", Role::Developer, true)]
-    );
-    assert_eq!(users.len(), 6);
-}
-
-#[tokio::test]
-async fn the_folder_is_private_and_holds_no_token_but_the_admins_file() {
-    let mut world = World::new().await;
-    world.stop().await;
-    let mode = |name: &str| world.data().join(name).metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!([".", "admin.token", "commands.log", "index", "packs"].map(mode), [0o700, 0o600, 0o600, 0o700, 0o700]);
-    for (path, bytes) in files_under(&world.data()) {
-        let holds = |client: &Client| String::from_utf8_lossy(&bytes).contains(&client.token);
-        assert_eq!((holds(&world.admin), holds(&world.alice)), (path.ends_with("admin.token"), false));
-    }
-}
-
-#[tokio::test]
-async fn health_and_reflection_need_no_token() {
-    let world = World::new().await;
-    let mut health = HealthClient::new(world.admin.channel.clone());
-    let checked = health.check(HealthCheckRequest { service: "argot.v1.Loader".into() }).await.unwrap();
-    assert_eq!(checked.get_ref().status(), ServingStatus::Serving);
-
-    let list =
-        ServerReflectionRequest { host: String::new(), message_request: Some(MessageRequest::ListServices("".into())) };
-    let mut reflection = ServerReflectionClient::new(world.admin.channel.clone());
-    let mut replies = reflection.server_reflection_info(futures_util::stream::iter([list])).await.unwrap().into_inner();
-    let Some(MessageResponse::ListServicesResponse(list)) = replies.message().await.unwrap().unwrap().message_response
-    else {
-        panic!("no list of services");
-    };
-    assert_eq!(list.service.iter().filter(|service| service.name.starts_with("argot.v1.")).count(), 7);
 }

@@ -221,7 +221,8 @@ impl Client {
     }
 
     pub async fn add_user(&self, name: &str, role: Role) -> Result<Client> {
-        let added = self.users().add_user(AddUserRequest { name: name.into(), role: role.into() }).await?;
+        let added =
+            self.users().add_user(AddUserRequest { name: name.into(), role: role.into(), lifetime_ms: None }).await?;
         Ok(self.with_token(&added.get_ref().token))
     }
 
@@ -366,7 +367,7 @@ impl Client {
         Ok(pages.remove(0).scripts.remove(0))
     }
 
-    fn authorised(&self) -> Authorised {
+    pub fn authorised(&self) -> Authorised {
         InterceptedService::new(self.channel.clone(), self.clone())
     }
 }

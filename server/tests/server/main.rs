@@ -19,5 +19,7 @@ mod reading;
 mod recovery;
 mod retries;
 mod rollback;
+mod tokens;
+mod users;
 mod watching;
 mod web;

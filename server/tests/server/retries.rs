@@ -27,7 +27,7 @@ async fn a_write_that_is_sent_again_gets_the_same_answer_even_after_a_restart() 
         world.rae.reviews().approve_review(approve).await.unwrap();
         let promoted = world.alice.reviews().promote_review(attempt(PromoteReviewRequest { number: 1 }, number)).await;
         assert_eq!(promoted.unwrap().get_ref().revision, 1);
-        let add = attempt(AddUserRequest { name: "new".into(), role: Role::Worker.into() }, number);
+        let add = attempt(AddUserRequest { name: "new".into(), role: Role::Worker.into(), lifetime_ms: None }, number);
         tokens.push(world.admin.users().add_user(add).await.unwrap().into_inner().token);
         world.restart().await;
     }

@@ -5,6 +5,7 @@ mod membership;
 mod objects;
 mod operating;
 mod power;
+mod tokens;
 mod wire;
 
 use std::fs::{self, File};

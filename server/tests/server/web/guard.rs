@@ -1,72 +1,18 @@
-//! Sessions, forged forms, headers, and what each role reaches.
+//! Sessions, forged forms, and headers.
 
 use tonic::Code;
 
 use super::agent::{Agent, between};
+use crate::access::ROUTES;
 use crate::harness::*;
 
-/// Each route, and the roles that it does not forbid: developer, reviewer, worker, admin.
-const ROUTES: &[(&str, &str)] = &[
-    ("GET /", "drwa"),
-    ("GET /prod", "drwa"),
-    ("GET /prod/folder/lib", "drwa"),
-    ("GET /prod/source/lib/a", "drwa"),
-    ("GET /prod/blame/lib/a?at=1", "drwa"),
-    ("GET /prod/history/lib/a", "drwa"),
-    ("GET /prod/bytecode/lib/a", "drwa"),
-    ("GET /prod/dependents/lib/a", "drwa"),
-    ("GET /revisions", "drwa"),
-    ("GET /revisions/1", "drwa"),
-    ("GET /revisions/1/rows?path=lib/a", "drwa"),
-    ("GET /revisions/1/loads", "dra"),
-    ("GET /reviews/N", "dra"),
-    ("GET /reviews/N/conversation", "dra"),
-    ("GET /reviews/N/rows?version=1&path=draft", "dra"),
-    ("GET /reviews/N/checks?version=1", "dra"),
-    ("POST /reviews/N/seen?version=1", "dra"),
-    ("POST /reviews/N/comment", "dr"),
-    ("POST /reviews/N/reject", "r"),
-    ("POST /reviews/N/lift", "r"),
-    ("POST /reviews/N/approve", "r"),
-    ("POST /reviews/N/promote", "dr"),
-    ("POST /reviews/N/close", "dr"),
-    ("POST /sign-out", "drwa"),
-];
-
-/// Prod holds `lib/a`, and review 2 is Alice's.
-async fn world_with_a_review() -> World {
+/// Prod holds `lib/a` and `main`, and review 2 is Alice's.
+pub async fn world_with_a_review() -> World {
     let world = World::new().await;
-    world.release(vec![file("lib/a", "A = Const(1);")]).await;
+    world.release(vec![file("lib/a", "A = Const(1);"), file("main", "1;")]).await;
     world.alice.push(vec![file("draft", "Unreviewed = Const(2);")]).await;
     world.alice.open(&[]).await.unwrap();
     world
-}
-
-#[tokio::test]
-async fn each_role_reaches_its_routes_and_a_stranger_none() {
-    let world = world_with_a_review().await;
-    let digest = blake3::Hash::from_slice(&world.bob.show(2).await.unwrap().review.unwrap().digest).unwrap().to_hex();
-    let mut agents = vec![('-', Agent::stranger(&world).await)];
-    for (role, user) in [('w', &world.worker), ('a', &world.admin), ('d', &world.alice), ('r', &world.rae)] {
-        agents.push((role, Agent::of(&world, user).await));
-    }
-    for (route, roles) in ROUTES {
-        let route = route.replace('N', "2");
-        for (role, agent) in &agents {
-            let answer = match route.split_once(' ').unwrap() {
-                ("GET", target) => agent.get(target).await,
-                (_, target) => agent.post(target, &[("text", "Hello"), ("digest", &digest)]).await,
-            };
-            let is_right = match (role, roles.contains(*role)) {
-                ('-', _) => answer.status == 401 || answer.header("location").starts_with("/sign-in"),
-                // The first to promote ends the review.
-                (_, true) => [200, 303].contains(&answer.status) || answer.body.contains("promoted"),
-                (_, false) => answer.status == 403,
-            };
-            assert!(is_right, "{route} as {role}: {answer:?}");
-            assert!(!"-w".contains(*role) || !answer.body.contains("Unreviewed"), "{route} as {role}");
-        }
-    }
 }
 
 #[tokio::test]
@@ -74,17 +20,16 @@ async fn no_forged_form_does_anything() {
     let world = world_with_a_review().await;
     let (rae, other) = (Agent::of(&world, &world.rae).await, Agent::of(&world, &world.rae).await);
     let own = format!("Origin: http://{}\r\n", rae.address);
-    let posts = ROUTES.iter().filter_map(|(route, _)| route.strip_prefix("POST ")).chain(["/sign-in"]);
-    for target in posts.map(|target| target.replace('N', "2")) {
+    for target in ROUTES.iter().filter_map(|(route, _)| route.strip_prefix("POST ")) {
         let fields = [("text", "Hello"), ("token", &world.rex.token)];
         for csrf in ["", "00", &other.csrf] {
-            Agent { csrf: csrf.into(), ..rae.clone() }.post(&target, &fields).await.assert(403, "another session");
+            Agent { csrf: csrf.into(), ..rae.clone() }.post(target, &fields).await.assert(403, "another session");
         }
         let neighbour = format!("{own}Sec-Fetch-Site: same-site\r\n");
         for headers in ["", "Origin: null\r\n", "Origin: http://127.0.0.1\r\n", &neighbour] {
-            rae.post_with(&target, headers, &fields).await.assert(403, "another site");
+            rae.post_with(target, headers, &fields).await.assert(403, "another site");
         }
-        rae.get(&target).await.assert(if target == "/sign-in" { 303 } else { 405 }, "");
+        rae.get(target).await.assert(if target == "/sign-in" { 303 } else { 405 }, "");
     }
     let shown = world.rae.show(2).await.unwrap();
     assert_eq!((shown.comments.len(), shown.last_shown_version, shown.review.unwrap().rejections.len()), (0, 0, 0));

@@ -1,5 +1,5 @@
 //! The web app over plain HTTP. `tests/browser` drives it in Chromium.
 
 pub mod agent;
-mod guard;
+pub mod guard;
 mod pages;
