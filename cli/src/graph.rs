@@ -1,7 +1,7 @@
 //! `argot graph`: runs a script, and draws the objects that it made in Graphviz's language.
 
 use std::collections::BTreeMap;
-use std::io::{self, LineWriter};
+use std::io;
 
 use argot_client::{GraphNode, Standing, escape_controls};
 use clap::Args;
@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::arguments::Run;
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{hint, note, print_json, print_lines};
+use crate::terminal::{hint, note, print_json, print_lines, script_output};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -29,7 +29,7 @@ type Drawn<'a> = BTreeMap<usize, &'a GraphNode>;
 /// A script that fails is drawn as far as it got, since that is when the picture is most wanted.
 pub fn graph(arguments: Arguments) -> Outcome {
     let (program, mut vm) = crate::run::prepare(arguments.run)?;
-    vm.set_output(Box::new(LineWriter::new(io::stderr())));
+    vm.set_output(script_output(io::stderr()));
     let (result, nodes) = (vm.run(program.entry()), vm.graph()?);
     let drawn = match (select(&nodes, &arguments.object), &result) {
         (Err(_), Err(error)) => return Err(error.clone().into()),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, LineWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -54,12 +54,7 @@ pub fn profile(Arguments { flame, pprof, top, format, run }: Arguments) -> Outco
     let (flame, pprof, interrupter) = (create(flame)?, create(pprof)?, vm.interrupter());
     crate::prompt::on_interrupt(move || interrupter.interrupt())?;
     // Buffered as under `argot run`, so that printing costs what it does there.
-    let output = io::stderr();
-    vm.set_output(if output.is_terminal() {
-        Box::new(LineWriter::new(output))
-    } else {
-        Box::new(BufWriter::new(output))
-    });
+    vm.set_output(crate::terminal::script_output(io::stderr()));
     let profile = Profile::of_run(&mut vm, program.entry()).map_err(Failure::to("start the profiler"))?;
 
     let (title, has_files) = (program.entry().as_str(), flame.is_some() || pprof.is_some());

@@ -2,8 +2,9 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::PathBuf;
-use std::{fs, thread};
+use std::thread;
 
+use argot_client::escape_controls;
 use argot_syntax::limits::MAX_SOURCE_BYTES;
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
@@ -86,7 +87,7 @@ impl<L: Language> Prompt<L> {
         self.editor.add_history_entry(&text).map_err(Failure::to("keep the history"))?;
         // Each entry is saved at once, so that it outlives a session that is killed.
         self.with_history(|editor, file| {
-            fs::create_dir_all(file.parent().unwrap_or(file))?;
+            argot_client::make_private_folder(file.parent().unwrap_or(file))?;
             editor.append_history(file)
         });
         Ok(Input::Text(text))
@@ -148,7 +149,11 @@ impl<L: Language> Completer for Helper<L> {
     fn complete(&self, text: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
         // At the start of a further line, the tab key indents.
         let indents = text[..cursor].trim_end_matches(' ').ends_with('\n');
-        Ok(if indents { (cursor, vec!["    ".to_owned()]) } else { self.0.complete(&text[..cursor]) })
+        let (start, mut offers) =
+            if indents { (cursor, vec!["    ".to_owned()]) } else { self.0.complete(&text[..cursor]) };
+        // The editor prints them as they are, and a field can have any name.
+        offers.retain(|offer| escape_controls(offer) == *offer);
+        Ok((start, offers))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `run`, `build` and `disasm`: the commands that take a whole program.
 
-use std::io::{self, ErrorKind, LineWriter};
+use std::io::{self, ErrorKind};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::rc::Rc;
@@ -12,7 +12,7 @@ use argot_client::{
 
 use crate::arguments::{self, Allow, Source};
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{Escaped, note, print, scripts};
+use crate::terminal::{Escaped, note, print, script_output, scripts};
 
 pub fn run(arguments: arguments::Run) -> Outcome {
     let (program, mut vm) = prepare(arguments)?;
@@ -65,8 +65,8 @@ pub fn disassemble(arguments: arguments::Disassemble) -> Outcome {
 
 /// The native tier compiles for the types that it has seen, so there is no IR without a run.
 fn show_native(program: &Program, mut vm: Vm) -> Outcome {
-    vm.set_output(Box::new(LineWriter::new(io::stderr())));
-    vm.log_native(Box::new(Escaped));
+    vm.set_output(script_output(io::stderr()));
+    vm.log_native(Box::new(Escaped(io::stdout())));
     vm.run(program.entry())?;
     if vm.statistics().compiled == 0 {
         note("Nothing was compiled in this run. With --eager, code that runs only a few times is compiled too.");
@@ -85,13 +85,21 @@ pub fn grant(vm: &mut Vm, program: &Program, origin: &arguments::Program, allow:
         Source::Served(target) => target.database.is_trusted(|| caller(origin))?,
         Source::File(_) | Source::Executable(_) => true,
     };
-    let allowed = if is_trusted { Access::ALL.to_vec() } else { allow.lists.concat() };
-    host::grant(vm, &allowed);
-    if allowed.contains(&Access::Objects) {
+    if grant_host(vm, is_trusted, allow).contains(&Access::Objects) {
         let objects = ObjectStore::new(None, program).with_staleness(origin.max_staleness.unwrap_or_default());
         vm.grant::<dyn Objects>(Rc::new(objects.on_diversion(warn_of_diversion)));
     }
     Ok(())
+}
+
+/// Gives what was granted. Code that is not trusted cannot control the terminal either.
+pub fn grant_host(vm: &mut Vm, is_trusted: bool, allow: &Allow) -> Vec<Access> {
+    if !is_trusted {
+        vm.set_output(script_output(io::stdout()));
+    }
+    let allowed = if is_trusted { Access::ALL.to_vec() } else { allow.lists.concat() };
+    host::grant(vm, &allowed);
+    allowed
 }
 
 fn warn_of_diversion(overlay: &str) {

@@ -1,7 +1,7 @@
 //! All printing. Text that users wrote passes through here, and loses the power to control a terminal.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, LineWriter, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -15,17 +15,22 @@ const MIN_SCRIPTS_FOR_BAR: u64 = 50;
 
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
-/// Standard output, for a writer of text that may quote a script.
-pub struct Escaped;
+/// For a writer of text that may quote a script.
+pub struct Escaped<W>(pub W);
 
-impl Write for Escaped {
+impl<W: Write> Write for Escaped<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        io::stdout().write_all(escape_controls(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+        self.0.write_all(escape_controls(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::stdout().flush()
+        self.0.flush()
     }
+}
+
+/// Where a script prints that may not control a terminal. A file or a pipe gets exactly what it prints.
+pub fn script_output(stream: impl Write + IsTerminal + 'static) -> Box<dyn Write> {
+    if stream.is_terminal() { Box::new(Escaped(LineWriter::new(stream))) } else { Box::new(BufWriter::new(stream)) }
 }
 
 /// Prints a result, and a newline.

@@ -3,11 +3,13 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use argot_vm::MAX_SOURCE_BYTES;
 
 use crate::Error;
+use crate::limits::MAX_LINKS;
+use crate::privacy::make_private_folder;
 
 /// How a file is written.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,7 +18,7 @@ pub enum Keeping {
     Ordinary,
     /// It survives a power loss.
     Synced,
-    /// It is synced, and only its owner can read it.
+    /// It is synced, and only its owner can read it or its folder.
     Secret,
     /// It is a copy for its owner to read, and not to edit.
     Shown,
@@ -47,12 +49,11 @@ pub fn read_limited(reader: impl Read, likely_bytes: u64) -> io::Result<Vec<u8>>
 pub fn replace(path: &Path, bytes: &[u8], keeping: Keeping) -> Result<(), Error> {
     let write = || {
         let folder = path.parent().unwrap_or(path);
-        fs::create_dir_all(folder)?;
         let mode = match keeping {
-            Keeping::Ordinary | Keeping::Synced => 0o666,
-            Keeping::Secret => 0o600,
-            Keeping::Shown => 0o400,
-        };
+            Keeping::Ordinary | Keeping::Synced => fs::create_dir_all(folder).map(|()| 0o666),
+            Keeping::Secret => make_private_folder(folder).map(|()| 0o600),
+            Keeping::Shown => make_private_folder(folder).map(|()| 0o400),
+        }?;
         let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
         if let (Keeping::Ordinary | Keeping::Synced, Ok(old)) = (keeping, fs::metadata(path)) {
             file.as_file().set_permissions(old.permissions())?;
@@ -69,5 +70,22 @@ pub fn replace(path: &Path, bytes: &[u8], keeping: Keeping) -> Result<(), Error>
 /// Keeps git from carrying a folder that describes this copy alone to another.
 pub fn hide_from_git(folder: &Path) -> Result<(), Error> {
     let ignore = folder.join(".gitignore");
-    if ignore.exists() { Ok(()) } else { replace(&ignore, b"*\n", Keeping::Ordinary) }
+    if ignore.exists() { Ok(()) } else { replace(&ignore, b"*\n", Keeping::Secret) }
+}
+
+/// Where a file is, or would be if it were written, once all symbolic links are followed. Nothing if they loop.
+pub fn real_path(path: &Path) -> Option<PathBuf> {
+    let mut path = std::path::absolute(path).ok()?;
+    for _ in 0..MAX_LINKS {
+        let existing = path.ancestors().find(|above| above.symlink_metadata().is_ok())?;
+        let with_rest = |mut start: PathBuf| {
+            start.extend(path.components().skip(existing.components().count()));
+            start
+        };
+        match existing.canonicalize() {
+            Ok(real) => return Some(with_rest(real)),
+            Err(_) => path = with_rest(existing.parent()?.join(existing.read_link().ok()?)),
+        }
+    }
+    None
 }

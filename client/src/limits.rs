@@ -57,3 +57,6 @@ pub const LOOKUP_BATCH_PATHS: usize = 1024;
 pub const OBJECT_BATCH_BYTES: usize = 1 << 20;
 pub const OBJECT_BATCH_NAMES: usize = 2048;
 pub const MAX_READ_OBJECTS_BYTES: usize = 1 << 30;
+
+/// Symbolic links that are followed from one path, as on Linux.
+pub const MAX_LINKS: usize = 40;

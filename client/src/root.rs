@@ -8,6 +8,7 @@ use argot_proto::POLICY_PATH;
 use argot_vm::ScriptPath;
 
 use crate::Error;
+use crate::files::real_path;
 
 pub const ROOT_MARKER: &str = "argot.toml";
 /// Where a root keeps what it knows of its files.
@@ -88,8 +89,7 @@ impl Root {
 
     /// Whether a file is really in this folder once symbolic links are followed, or would be if it were written.
     pub fn contains(&self, file: &Path) -> bool {
-        let existing = file.ancestors().find(|path| path.symlink_metadata().is_ok());
-        existing.and_then(|path| path.canonicalize().ok()).is_some_and(|path| path.starts_with(&self.folder))
+        real_path(file).is_some_and(|real| real.starts_with(&self.folder))
     }
 
     /// The folders that `find` has looked in, from the root. Its answers hold until one of them changes.

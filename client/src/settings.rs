@@ -1,11 +1,12 @@
 //! Where the server and the cache are, and who is asking: what `argot login` saved, under the environment.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Keeping};
+use crate::privacy::{can_others_write, close_to_others};
 use crate::{Cache, Error};
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
@@ -57,7 +58,7 @@ impl Settings {
 
     pub fn saved() -> Result<Self, Error> {
         let Some(path) = saved_path() else { return Ok(Self::default()) };
-        match fs::read(&path) {
+        match fs::metadata(&path).and_then(|found| read_private(&path, &found)) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|cause| {
                 Error::Invalid(format!("{} is damaged ({cause}); run `argot login` again", path.display()))
             }),
@@ -103,6 +104,16 @@ impl Settings {
             None => cache,
         }
     }
+}
+
+/// Whoever can write a login can have the token sent to a server of their own.
+fn read_private(path: &Path, found: &fs::Metadata) -> io::Result<Vec<u8>> {
+    if can_others_write(found) {
+        return Err(io::Error::other("other users can write it, so it is not trusted; run `argot login` again"));
+    }
+    // It may have been mounted read-only.
+    close_to_others(path, found).ok();
+    fs::read(path)
 }
 
 pub(crate) fn saved_path() -> Option<PathBuf> {

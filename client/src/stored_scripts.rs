@@ -46,16 +46,13 @@ impl Client {
 }
 
 impl Cache {
-    /// Where [`Cache::show_source`] writes. Each folder in it is the root of one script.
-    pub fn shown_folder(&self) -> Option<PathBuf> {
-        Some(self.home()?.join("sources"))
-    }
-
     /// Writes a script that has no file as a read-only one, for an editor to show.
     pub fn show_source(&self, script: &ScriptPath, source: &str) -> Result<PathBuf, Error> {
         let homeless = || Error::Invalid("there is no cache folder to show scripts in; set ARGOT_CACHE".into());
         let version = blake3::hash(source.as_bytes()).to_hex();
-        let path = self.shown_folder().ok_or_else(homeless)?.join(&version[..12]).join(file_name(script.as_str()));
+        let folder = self.shown_folder().ok_or_else(homeless)?;
+        self.claim(&folder).map_err(Error::file("write", &folder))?;
+        let path = folder.join(&version[..12]).join(file_name(script.as_str()));
         if !files::read_script(&path).is_ok_and(|bytes| bytes == source.as_bytes()) {
             files::replace(&path, source.as_bytes(), Keeping::Shown)?;
         }

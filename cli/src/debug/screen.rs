@@ -1,11 +1,11 @@
 //! Standard output, which the script and the debugger share.
 
 use std::cell::Cell;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, Write};
 use std::rc::Rc;
 
 use crate::failure::Outcome;
-use crate::terminal::{Escaped, print};
+use crate::terminal::{print, script_output};
 
 /// It knows whether the script has left a line unfinished.
 #[derive(Clone, Default)]
@@ -16,9 +16,7 @@ struct ScriptOutput(Screen, Box<dyn Write>);
 impl Screen {
     /// A file or a pipe gets exactly what `run` would give it. On a terminal, a script cannot paint over the debugger.
     pub fn script_output(&self) -> Box<dyn Write> {
-        let output: Box<dyn Write> =
-            if io::stdout().is_terminal() { Box::new(Escaped) } else { Box::new(BufWriter::new(io::stdout())) };
-        Box::new(ScriptOutput(self.clone(), output))
+        Box::new(ScriptOutput(self.clone(), script_output(io::stdout())))
     }
 
     /// What the debugger says starts on a line of its own.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use argot_client::stored::Objects;
-use argot_client::{Access, Database, ObjectStore, OnDemand, Options, Root, Vm, host};
+use argot_client::{Access, Database, ObjectStore, OnDemand, Options, Root, Vm};
 use argot_vm::{EvaluationError, standard};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
@@ -96,11 +96,9 @@ impl Session {
             Place::Served(_, Some(script)) => return Err(no_place(script.as_str().as_ref())),
         };
         let is_trusted = database.is_trusted(|| Outcome::Ok(crate::client()?.who_am_i()?.user.map(|it| it.name)))?;
-        let allowed = if is_trusted { Access::ALL.to_vec() } else { allow.lists.concat() };
         let scripts = Arc::new(OnDemand::new(root, database, argot_client::Client::from_environment()));
         let mut vm = Vm::new(scripts.clone(), Options::default())?;
-        host::grant(&mut vm, &allowed);
-        if allowed.contains(&Access::Objects) {
+        if crate::run::grant_host(&mut vm, is_trusted, allow).contains(&Access::Objects) {
             vm.grant::<dyn Objects>(Rc::new(ObjectStore::without_program(None)));
         }
         Ok(Session { vm, scripts })

@@ -24,6 +24,7 @@ struct Signals {
 
 pub fn serve(arguments: Arguments) -> Outcome {
     crate::allocator::prepare_for_heavy_use();
+    argot_server::keep_files_private();
     let arguments = arguments.with_file()?;
     let (data, options) = (arguments.data()?, arguments.options(Settings::from_environment()?.token)?);
     logs::start(arguments.log_level.unwrap_or_default(), arguments.log_format.unwrap_or_default());

@@ -75,8 +75,15 @@ fn the_fullest_log_tells_what_happened_and_holds_no_secret_and_no_forged_line() 
         site.stop_server();
 
         let log = site.log();
-        let events =
-            ["started", "a new leader", "promoted a review", "[a token]", "a sign-in failed", "answered", "stopped"];
+        let events = [
+            "started",
+            "a new leader",
+            "promoted a review",
+            "argot_(hidden)",
+            "a sign-in failed",
+            "answered",
+            "stopped",
+        ];
         assert!(events.iter().all(|event| log.contains(event)), "{log}");
         let longest_number = log.split(|c: char| !c.is_ascii_hexdigit()).map(str::len).max().unwrap();
         assert!(longest_number < 32 && !log.contains("forged"), "{log}");

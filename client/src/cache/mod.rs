@@ -6,10 +6,10 @@
 
 mod head;
 mod trim;
+mod trust;
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -22,6 +22,7 @@ use head::{Head, LayerName};
 
 /// Files of another layout belong in a folder of another name.
 const FOLDER: &str = "images-1";
+const SHOWN_FOLDER: &str = "sources";
 const HEAD_PREFIX: &str = "head-";
 const LAYER_PREFIX: &str = "layer-";
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
@@ -91,6 +92,16 @@ impl Cache {
         self.folder.as_deref()?.parent()
     }
 
+    /// Where [`Cache::show_source`] writes. Each folder in it is the root of one script.
+    pub fn shown_folder(&self) -> Option<PathBuf> {
+        Some(self.home()?.join(SHOWN_FOLDER))
+    }
+
+    /// All that it writes lies in these.
+    pub(crate) fn folders(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        self.folder.clone().into_iter().chain(self.shown_folder())
+    }
+
     pub(crate) fn shelf(&self, family_names: &[impl AsRef<[u8]>], program: &[u8]) -> Shelf {
         let head = |family: &[u8], program: &[u8]| {
             let hash =
@@ -105,13 +116,6 @@ impl Cache {
         self.folder.as_deref().ok_or_else(|| io::ErrorKind::Unsupported.into())
     }
 
-    /// Whoever can write a cache's files chooses the code that runs, so those of other users are ignored.
-    fn open_own(&self, name: &str) -> Option<(File, Metadata)> {
-        let file = File::open(self.folder.as_ref()?.join(name)).ok()?;
-        let metadata = file.metadata().ok()?;
-        (metadata.uid() == rustix::process::geteuid().as_raw()).then_some((file, metadata))
-    }
-
     fn read_head(&self, name: &str) -> Option<(Head, File, SystemTime)> {
         let (mut file, metadata) = self.open_own(name)?;
         let mut bytes = vec![0; metadata.len().try_into().ok()?];
@@ -120,7 +124,7 @@ impl Cache {
     }
 
     fn open<Note: prost::Message + Default>(&self, name: &str) -> Option<Cached<Note>> {
-        let (head, file, used) = self.read_head(name)?;
+        let (head, file, used) = self.read_head(name).filter(|_| self.is_trusted())?;
         if used.elapsed().is_ok_and(|age| age > USE_RESOLUTION) {
             file.set_modified(SystemTime::now()).ok();
         }
@@ -133,7 +137,7 @@ impl Cache {
 
     /// Creates a file that only its owner can read, and that is removed unless it is kept.
     fn create(&self, prefix: &str) -> io::Result<NamedTempFile> {
-        DirBuilder::new().recursive(true).mode(0o700).create(self.folder()?)?;
+        self.claim(self.folder()?)?;
         tempfile::Builder::new().prefix(prefix).rand_bytes(16).tempfile_in(self.folder()?)
     }
 

@@ -20,6 +20,7 @@ use super::base::Base;
 use crate::Error;
 use crate::files::{self, Keeping};
 use crate::limits::RECORD_SLACK_ROWS;
+use crate::privacy::close_to_others;
 use crate::root::RECORD_FOLDER;
 
 const FORMAT: &[u8] = b"argot record 2\n";
@@ -65,13 +66,14 @@ impl Record {
         if cluster_id.is_empty() || !cluster_id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(Error::BadAnswer("its cluster id is not hexadecimal".into()));
         }
-        let file = root.join(RECORD_FOLDER).join(format!("{cluster_id}.record"));
+        let file = own_folder(root)?.join(format!("{cluster_id}.record"));
         let mut record =
             Record { file, bytes: Vec::new(), rows: HashTable::new(), saved_bytes: 0, pairs: 0, can_append: false };
         match read(&record.file)? {
             Some(bytes) => record.parse(bytes).ok_or_else(|| damaged(&record.file))?,
             None => record.import()?,
         }
+        record.can_append &= !record.file.is_symlink();
         Ok(record)
     }
 
@@ -132,7 +134,7 @@ impl Record {
             self.append(keeping).map_err(Error::file("write", &self.file))?;
         } else {
             let pairs = self.rows.iter().map(|row| encode(&pair(&self.bytes, row))).collect::<Vec<_>>().concat();
-            files::replace(&self.file, &[FORMAT, &batch(&pairs)].concat(), Keeping::Synced)?;
+            files::replace(&self.file, &[FORMAT, &batch(&pairs)].concat(), Keeping::Secret)?;
             files::hide_from_git(self.file.parent().unwrap_or(&self.file))?;
             self.pairs = self.rows.len();
         }
@@ -210,6 +212,20 @@ impl Record {
         }
         Ok(())
     }
+}
+
+/// The folder of the records. If it is there, it must be no symbolic link, and is closed to others.
+fn own_folder(root: &Path) -> Result<PathBuf, Error> {
+    let folder = root.join(RECORD_FOLDER);
+    match folder.symlink_metadata() {
+        Ok(found) if found.is_symlink() => {
+            return Err(Error::Invalid(format!("{} is a symbolic link; remove it", folder.display())));
+        }
+        // A folder that is read-only, or a colleague's, can still be looked at.
+        Ok(found) => drop(close_to_others(&folder, &found)),
+        Err(_) => {}
+    }
+    Ok(folder)
 }
 
 fn read(file: &Path) -> Result<Option<Vec<u8>>, Error> {

@@ -1,4 +1,4 @@
-//! The capability `files`: whatever this process may read and write, except tokens.
+//! The capability `files`: whatever this process may read and write, except tokens and Argot's own folders.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Result, Write};
@@ -10,11 +10,12 @@ use super::waiting::aside;
 use super::{secrets, text};
 use crate::Error;
 
-pub struct Disk;
+#[derive(Default)]
+pub struct Disk(secrets::OwnFolders);
 
 /// A file's text, as `Read File` gives it.
 pub fn read_text(path: &Path, encoding: Option<&str>) -> std::result::Result<String, Error> {
-    Disk.read(path, encoding, &Budget::default()).map_err(Error::file("read", path))
+    Disk::default().read(path, encoding, &Budget::default()).map_err(Error::file("read", path))
 }
 
 impl Files for Disk {
@@ -36,6 +37,7 @@ impl Files for Disk {
 
     fn write(&self, path: &Path, text: &str, writing: Writing, budget: &Budget) -> Result<()> {
         secrets::check_path(path)?;
+        self.0.check_inside(path)?;
         let mut options = File::options();
         options.create(true).write(true).append(writing == Writing::Append).truncate(writing == Writing::Replace);
         let write = move |path: &Path, text: &str| options.open(path)?.write_all(text.as_bytes());
@@ -64,17 +66,21 @@ impl Files for Disk {
     }
 
     fn make_folder(&self, path: &Path) -> Result<()> {
+        self.0.check_inside(path)?;
         fs::create_dir_all(path)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> Result<()> {
         secrets::check_path(from)?;
         secrets::check_path(to)?;
+        self.0.check_around(from)?;
+        self.0.check_around(to)?;
         fs::rename(from, to)
     }
 
     fn delete(&self, path: &Path) -> Result<()> {
         secrets::check_path(path)?;
+        self.0.check_around(path)?;
         if fs::symlink_metadata(path)?.is_dir() { fs::remove_dir(path) } else { fs::remove_file(path) }
     }
 }

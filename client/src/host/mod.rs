@@ -34,7 +34,7 @@ pub enum Access {
 pub fn grant(vm: &mut Vm, allowed: &[Access]) {
     for access in allowed {
         match access {
-            Access::Files => vm.grant::<dyn Files>(Rc::new(files::Disk)),
+            Access::Files => vm.grant::<dyn Files>(Rc::new(files::Disk::default())),
             Access::Environment => vm.grant::<dyn Environment>(Rc::new(secrets::Variables)),
             Access::Tcp => vm.grant::<dyn Tcp>(Rc::new(tcp::Sockets)),
             Access::Http => vm.grant::<dyn Http>(Rc::new(http::Web::default())),

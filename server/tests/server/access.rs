@@ -215,11 +215,10 @@ fn every_route_has_a_row() {
     let other_ways = BTreeSet::from_iter(other_ways.find_iter(&all).map(|found| found.as_str()));
     assert_eq!(Vec::from_iter(other_ways), [".fallback(StatusCode::NOT_FOUND", ".nest(\"/reviews/{number}\""]);
 
-    let route = Regex::new(r#"\.route\(\s*(?:"([^"]*)"|(?:\w+::)*(\w+)),\s*(.*)"#).unwrap();
+    let route = Regex::new(r#"^\s*(?:"([^"]*)"|(?:\w+::)*(\w+)),\s*([^\n]*)"#).unwrap();
     let [method, field] = [r"\b(get|post|put|patch|delete|any|on)\(", r"\{\w+\}"].map(|it| Regex::new(it).unwrap());
-    assert_eq!(route.find_iter(&all).count(), all.matches(".route(").count());
     for (path, source) in files {
-        for found in route.captures_iter(source) {
+        for found in source.split(".route(").skip(1).map(|call| route.captures(call).unwrap()) {
             let constant = |name| between(&all, &format!("const {name}: &str = \""), "\"").remove(0);
             let pattern = found.get(1).map_or_else(|| constant(&found[2]), |literal| literal.as_str().to_owned());
             let nest = if path.ends_with("web/review/mod.rs") { "/reviews/{number}" } else { "" };
