@@ -86,6 +86,12 @@ pub enum Command {
     /// Inspect and change the servers that hold the database
     #[command(subcommand)]
     Cluster(crate::cluster::Command),
+    /// Write the whole database to one file, as an admin, while it is in use
+    Backup(crate::backup::BackUp),
+    /// Make a server's data folder from a backup
+    Restore(crate::backup::Restore),
+    /// Check all that a server stores for damage, and mend it
+    Fsck(crate::fsck::Arguments),
     /// Take an example library from push to a worker's run, on a temporary server
     Demo,
     /// Print the script with which a shell completes commands and options

@@ -6,6 +6,7 @@
 mod allocator;
 mod arguments;
 mod audit;
+mod backup;
 mod check;
 mod checks;
 mod cluster;
@@ -19,6 +20,7 @@ mod doc;
 mod failure;
 mod format;
 mod framing;
+mod fsck;
 mod graph;
 mod init;
 mod lsp;
@@ -69,6 +71,9 @@ fn main() -> ExitCode {
         Command::Audit(command) => audit::audit(command),
         Command::Revision(arguments) => audit::revision(&arguments),
         Command::Cluster(command) => cluster::cluster(command),
+        Command::Backup(arguments) => backup::back_up(&arguments),
+        Command::Restore(arguments) => backup::restore(&arguments),
+        Command::Fsck(arguments) => fsck::fsck(&arguments),
         Command::Watch(arguments) => cluster::watch(arguments),
         Command::Demo => demo::demo(),
         Command::Completions(arguments) => completions::completions(arguments),

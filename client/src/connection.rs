@@ -20,7 +20,7 @@ use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
-use tonic::{Request, Status};
+use tonic::{Code, Request, Status};
 use tower::service_fn;
 
 use crate::limits::{
@@ -164,6 +164,12 @@ impl Client {
                             if matches!(earlier, None | Some(Error::Unsafe { .. })) {
                                 started = Instant::now();
                             }
+                        }
+                        // Another node's disk may be sound.
+                        Err(lost @ Error::Refused { code: Code::DataLoss, .. })
+                            if servers.len() > 1 && attempt as usize <= servers.len() =>
+                        {
+                            worst = Some(lost);
                         }
                         Err(lost @ Error::Disconnected(_)) if id.is_some() => worst = Some(lost),
                         Err(Error::Disconnected(cause)) => failures.push(format!("{name} ({cause})")),

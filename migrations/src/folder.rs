@@ -44,7 +44,7 @@ impl Folder {
             if [folder.log(), folder.index(), folder.packs()].iter().any(|part| part.exists()) {
                 return Err(FolderError::Unknown);
             }
-            replace_file(&format, format!("{FORMAT_PREFIX}{VERSION}\n").as_bytes())?;
+            state_format(&folder.path, VERSION)?;
         }
         match stated_version(&fs::read(format)?) {
             Some(VERSION) => {}
@@ -92,6 +92,11 @@ impl Folder {
     }
 }
 
+/// Writes a folder's `FORMAT` file.
+pub fn state_format(folder: &Path, version: u32) -> io::Result<()> {
+    replace_file(&folder.join("FORMAT"), format!("{FORMAT_PREFIX}{version}\n").as_bytes())
+}
+
 /// Writes a file that only its owner can read. Even after power loss it holds its old content or its new, whole.
 pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
     let temporary = path.with_added_extension("new");
@@ -126,7 +131,8 @@ fn stated_version(format: &[u8]) -> Option<u32> {
     str::from_utf8(format).ok()?.strip_prefix(FORMAT_PREFIX)?.trim_end().parse().ok()
 }
 
-fn create_folder(path: &Path) -> io::Result<()> {
+/// With the folders above it, and each for its owner alone.
+pub fn create_folder(path: &Path) -> io::Result<()> {
     let missing = path.ancestors().take_while(|folder| !folder.as_os_str().is_empty() && !folder.is_dir());
     for folder in missing.collect::<Vec<_>>().into_iter().rev() {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;

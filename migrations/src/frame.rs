@@ -21,21 +21,16 @@ pub fn append(buffer: &mut Vec<u8>, buffer_offset: u64, payload: &[u8]) {
 
 /// The payload of the frame that starts `bytes`, which were read at `offset`, if the frame is whole.
 pub fn payload(bytes: &[u8], offset: u64) -> Option<&[u8]> {
-    let (size, rest) = bytes.split_first_chunk()?;
-    let (checksum, rest) = rest.split_first_chunk()?;
-    let (check, rest) = rest.split_first_chunk()?;
-    if *check != header_check(&bytes[..HEADER_BYTES - check.len()], offset) {
-        return None;
-    }
-    let payload = rest.get(..u32::from_le_bytes(*size) as usize)?;
-    (xxh3_64(payload) == u64::from_le_bytes(*checksum)).then_some(payload)
+    let (size_bytes, checksum) = header(bytes, offset)?;
+    let payload = bytes[HEADER_BYTES..].get(..size_bytes as usize)?;
+    (xxh3_64(payload) == checksum).then_some(payload)
 }
 
 /// The payload of the next frame of a file, which lies at `offset`, if the frame is whole.
 pub fn read(file: &mut impl Read, offset: u64) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     file.take(HEADER_BYTES as u64).read_to_end(&mut bytes)?;
-    file.take(bytes.first_chunk().map_or(0, |size| u32::from_le_bytes(*size).into())).read_to_end(&mut bytes)?;
+    file.take(header(&bytes, offset).map_or(0, |(size_bytes, _)| size_bytes.into())).read_to_end(&mut bytes)?;
     Ok(payload(&bytes, offset).map(<[u8]>::to_vec))
 }
 
@@ -47,6 +42,15 @@ pub fn all(file: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
         start = offset + HEADER_BYTES + found.len();
         Some((offset as u64, found))
     })
+}
+
+/// The payload's size and checksum.
+fn header(bytes: &[u8], offset: u64) -> Option<(u32, u64)> {
+    let (size, rest) = bytes.split_first_chunk()?;
+    let (checksum, rest) = rest.split_first_chunk()?;
+    let check = rest.first_chunk()?;
+    let is_whole = *check == header_check(&bytes[..HEADER_BYTES - check.len()], offset);
+    is_whole.then(|| (u32::from_le_bytes(*size), u64::from_le_bytes(*checksum)))
 }
 
 fn header_check(fields: &[u8], offset: u64) -> [u8; 4] {

@@ -9,5 +9,7 @@ pub mod frame;
 mod privacy;
 pub mod v1;
 
-pub use folder::{Folder, FolderError, read_record, replace_file, replace_record, sync_folder};
+pub use folder::{
+    Folder, FolderError, create_folder, read_record, replace_file, replace_record, state_format, sync_folder,
+};
 pub use v1 as current;

@@ -114,6 +114,7 @@ fn words(entry: &AuditEntry) -> (&'static str, String) {
             ("node_added", format!("added node {id} at {address} as a {role}{instead}"))
         }
         DataCommitted(summary) => ("data_committed", committed(summary)),
+        Restored(backup) => ("restored", restored(backup)),
         NodeRemoved { id } => ("node_removed", format!("removed node {id}")),
         RollbackRefused { to, cause } => {
             ("rollback_refused", refused(format!("roll back to revision {}", to.0), cause))
@@ -144,6 +145,11 @@ fn token_words(user: &UserName, id: TokenId, event: &TokenEvent) -> (&'static st
 
 pub fn time(unix_ms: i64) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(unix_ms.max(0) as u64)).to_string()
+}
+
+fn restored(Restored { checksum, taken_by, taken_unix_ms }: &Restored) -> String {
+    let (taken, checksum) = (time(*taken_unix_ms), &checksum.to_string()[..12]);
+    format!("was restored from the backup that {taken_by} took at {taken} (checksum {checksum})")
 }
 
 fn committed(DataSummary { sequence, layer, script, saved, removed, .. }: &DataSummary) -> String {

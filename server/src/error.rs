@@ -38,7 +38,7 @@ pub enum Error {
     Relayed(Status),
     #[error("writes kept overtaking this request; try again")]
     Overtaken,
-    #[error("the server's store is damaged ({0}); tell its operator")]
+    #[error("the server's store is damaged ({0}); its operator should run `argot fsck --mend`")]
     Damaged(String),
     #[error("the server's disk failed ({0}); tell its operator")]
     Io(#[from] io::Error),
@@ -69,15 +69,6 @@ impl From<DecodeError> for Error {
     }
 }
 
-impl From<sled::Error> for Error {
-    fn from(error: sled::Error) -> Error {
-        match error {
-            sled::Error::Io(error) => Error::Io(error),
-            error => Error::Damaged(error.to_string()),
-        }
-    }
-}
-
 impl From<Error> for io::Error {
     fn from(error: Error) -> io::Error {
         match error {
@@ -104,6 +95,15 @@ impl From<Error> for Status {
 impl Error {
     pub fn catching_up() -> Error {
         Error::Unavailable("this node is still catching up with its cluster".into())
+    }
+
+    /// Without the advice that is meant for a client.
+    pub fn cause(&self) -> String {
+        match self {
+            Error::Damaged(damage) => damage.clone(),
+            Error::Io(error) => error.to_string(),
+            error => error.to_string(),
+        }
     }
 
     /// The same once more, for another request that shared the step which failed.

@@ -5,6 +5,7 @@
 
 mod access;
 mod audit;
+mod backup;
 mod blame;
 mod browse;
 mod cache;
@@ -22,6 +23,7 @@ mod error;
 #[cfg(test)]
 mod format_tests;
 mod front;
+mod fsck;
 mod git;
 mod grep;
 mod history;
@@ -30,6 +32,7 @@ mod loads;
 mod machine;
 mod metrics;
 mod names;
+mod offline;
 mod options;
 mod pass;
 mod policy;
@@ -52,13 +55,16 @@ use std::sync::Arc;
 use argot_migrations::current::{Action, ClusterId, UserName, keys};
 use argot_migrations::{Folder, FolderError, replace_file};
 use argot_testing::Sandbox;
+pub use backup::{Backup, back_up_folder, restore};
 pub use diff::hunks;
 pub use error::Error;
 use error::{Result, blocking};
 use front::{Accounts, Front};
+pub use fsck::check_folder;
 pub use limits::Limits;
 use limits::METRICS_CONNECTIONS;
 use metrics::Metrics;
+pub use offline::OfflineError;
 pub use options::{Options, Tls};
 use raft::Cluster;
 pub use raft::Joining;
@@ -99,7 +105,7 @@ pub enum StartError {
     Advertise(String, String),
     #[error("cannot open {0}: {1}")]
     Folder(PathBuf, FolderError),
-    #[error("cannot open {0}: it is damaged ({1}); restore it from a copy")]
+    #[error("cannot open {0}: it is damaged ({1}); `argot fsck --data {0}` says how to recover")]
     Damaged(PathBuf, String),
     #[error("cannot open {0}: {1}")]
     Store(PathBuf, Error),
@@ -170,6 +176,11 @@ impl Server {
                 None => Ok(()),
             }
         }
+    }
+
+    /// Ends if the index is found damaged. The server should then be stopped and started again, which makes a new one.
+    pub fn index_failed(&self) -> impl Future<Output = ()> + use<> {
+        self.cluster.store.index.alarm.clone().rings()
     }
 
     /// Serves until `shutdown` completes, lets the calls in progress end, and closes the store. The tests of

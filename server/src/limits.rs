@@ -161,6 +161,19 @@ pub const COLLECT_RETRY_INTERVAL: Duration = Duration::from_secs(10 * 60);
 pub const FORGOTTEN_AT_ONCE: usize = 1000;
 pub const SWEPT_AT_ONCE: usize = 1000;
 
+/// A node checks all that it stores soon after its start, then daily, and sooner once a read has met damage.
+pub const FIRST_SCRUB_DELAY: Duration = Duration::from_secs(10 * 60);
+pub const SCRUB_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
+pub const MIN_SCRUB_INTERVAL: Duration = Duration::from_secs(60);
+
+/// A scrub rests for so many times as long as it has worked, whenever it has worked for a step.
+pub const SCRUB_REST_FACTOR: u32 = 9;
+pub const SCRUB_STEP: Duration = Duration::from_millis(10);
+
+/// In the answer of one check. The rest is counted.
+pub const MAX_LISTED_DAMAGE: usize = 1000;
+pub const MAX_LISTED_TOUCHES: usize = 20;
+
 pub const BASE_PAGE_ROWS: usize = 4096;
 
 /// A pack is compacted if less of it is in use, or if it is smaller.

@@ -78,6 +78,22 @@ impl Loads {
         files.read_with(revision, &unsaved.unwrap_or_default())
     }
 
+    /// The revisions whose files fail their checksums.
+    pub fn damaged(&self) -> Vec<Revision> {
+        let paths = {
+            let files = self.files.lock();
+            Vec::from_iter(files.sizes.keys().map(|revision| (*revision, files.path(*revision))))
+        };
+        let is_damaged =
+            |path: &PathBuf| read_record::<RevisionLoads>(path).is_err_and(|it| it.kind() == ErrorKind::InvalidData);
+        paths.into_iter().filter(|(_, path)| is_damaged(path)).map(|(revision, _)| revision).collect()
+    }
+
+    /// Adds to a revision's file at once. One that was damaged then says that some loads are lost.
+    pub fn merge(&self, revision: Revision, loads: &RevisionLoads) -> io::Result<()> {
+        self.files.lock().add(revision, loads)
+    }
+
     fn save(&self) -> io::Result<()> {
         let (mut files, mut outcome) = (self.files.lock(), Ok(()));
         let taken = std::mem::take(&mut *self.unsaved.lock());
@@ -119,6 +135,7 @@ impl Files {
             loads => loads?,
         };
         loads.others += unsaved.others;
+        loads.is_partial |= unsaved.is_partial;
         unsaved.workers.iter().for_each(|(worker, tally)| add(&mut loads, worker.clone(), *tally, true));
         Ok(loads)
     }

@@ -3,6 +3,9 @@
 mod arguments;
 mod logs;
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
 use argot_client::Settings;
 use argot_server::{Server, Tls};
 use argot_testing::Sandbox;
@@ -29,7 +32,8 @@ pub fn serve(arguments: Arguments) -> Outcome {
     let (data, options) = (arguments.data()?, arguments.options(Settings::from_environment()?.token)?);
     logs::start(arguments.log_level.unwrap_or_default(), arguments.log_format.unwrap_or_default());
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::to("start the server's threads"))?;
-    runtime.block_on(async {
+    let mut must_restart = false;
+    let served = runtime.block_on(async {
         let mut signals = Signals::watch().map_err(Failure::to("watch for signals"))?;
         let started = Server::start_with(data, arguments.listen(), options).await;
         let server = started.map_err(|error| Failure::Request(error.to_string()))?;
@@ -37,21 +41,29 @@ pub fn serve(arguments: Arguments) -> Outcome {
             tracing::info!("created a new database; the admin's token is in {}", file.display());
         }
         tokio::spawn(announce(server.ready(), server.url()));
-        let tls = server.tls();
+        let (tls, index_failed, must_restart) = (server.tls(), server.index_failed(), &mut must_restart);
         let stop = async move {
-            signals.stop(&tls).await;
-            sd_notify::notify(&[NotifyState::Stopping]).ok();
+            tokio::select! {
+                () = signals.stop(&tls) => drop(sd_notify::notify(&[NotifyState::Stopping])),
+                () = index_failed => {
+                    tracing::error!("the index is damaged; starting again to make it anew");
+                    *must_restart = true;
+                }
+            }
             tokio::spawn(async move {
                 signals.stop(&tls).await;
                 tracing::warn!("stopping at once, as told twice; no acknowledged write is lost");
                 std::process::exit(1)
             });
         };
-        server
-            .run(Sandbox::new(&["sandbox"], arguments.test_limits()), stop)
-            .await
-            .map_err(Failure::to("go on serving"))
-    })
+        Ok::<_, Failure>(server.run(Sandbox::new(&["sandbox"], arguments.test_limits()), stop).await)
+    })?;
+    if must_restart {
+        // The same process, so whatever supervises it sees no failure.
+        let program = std::env::current_exe().map_err(Failure::to("start again"))?;
+        return Err(Failure::to("start again")(Command::new(program).args(std::env::args_os().skip(1)).exec()));
+    }
+    served.map_err(Failure::to("go on serving"))
 }
 
 /// A server has work to do whether or not anyone reads its output.

@@ -6,6 +6,7 @@ mod completions;
 mod crash;
 mod debug;
 mod embedding;
+mod fsck;
 mod git;
 mod limits;
 mod local;

@@ -196,6 +196,11 @@ pub enum Action {
         action: Box<Action>,
     },
     Token(super::TokenAction),
+    /// Makes the state of a backup that of a new cluster, which has no nodes yet.
+    Restore {
+        cluster: ClusterId,
+        backup: super::Restored,
+    },
 }
 
 /// One file of a push.

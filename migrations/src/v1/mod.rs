@@ -4,6 +4,7 @@
 //! frame of its own: the size of its key in one byte, the key, and then its bytes. A write's rows are followed by the hashes of the objects that it carried. The index is derived from the packs:
 //! it is one sled tree, whose [`keys`] lead to the records in `rows`.
 
+pub mod backup;
 mod commands;
 mod data;
 mod digest;

@@ -22,6 +22,8 @@ pub enum Call {
     HandOver { vote: Vote, heir: u64, last: Option<LogPosition> },
     /// An heir's call for votes, which need not wait for its leader's lease to end. Gives a [`Voted`].
     Succeed { vote: Vote, last: Option<LogPosition>, leader: Vote },
+    /// Gives that object as it is stored, or nothing if the node has no sound copy.
+    Fetch(Hash),
 }
 
 #[derive(Clone, Copy, Encode, Decode)]

@@ -233,6 +233,15 @@ pub enum Event {
         id: super::TokenId,
         event: super::TokenEvent,
     },
+    Restored(Restored),
+}
+
+/// The backup that a cluster began from.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Restored {
+    pub checksum: Hash,
+    pub taken_by: UserName,
+    pub taken_unix_ms: i64,
 }
 
 /// Why the gate said no. It holds no prose, so that every release writes the same audit trail from the same log.
@@ -341,7 +350,7 @@ impl Event {
         use Event::*;
         match *self {
             UserAdded { .. } | UserDisabled { .. } | Token { .. } | RollbackRefused { .. } => None,
-            NodeAdded { .. } | NodeRemoved { .. } | DataCommitted(_) => None,
+            NodeAdded { .. } | NodeRemoved { .. } | DataCommitted(_) | Restored(_) => None,
             ReviewFrozen { review, .. }
             | ReviewApproved { review, .. }
             | ReviewClosed { review }

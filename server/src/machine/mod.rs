@@ -78,6 +78,7 @@ impl Step<'_> {
         let access = match *self.command.action.itself() {
             Action::Found { .. } if self.index.get(&keys::cluster())?.is_none() => return Ok(()),
             Action::Found { .. } => return Err(Refusal::UserExists(self.command.actor.clone()).into()),
+            Action::Restore { .. } => return Ok(()),
             Action::MoveNode { .. } | Action::Forget { .. } | Action::Collect { .. } => return Ok(()),
             Action::AddUser { .. } | Action::DisableUser { .. } => Access::ManageUsers,
             Action::Token(TokenAction::AddUser { .. } | TokenAction::Recover(_)) => Access::ManageUsers,
@@ -111,7 +112,8 @@ impl Step<'_> {
             Action::AddNode { address, is_voter, replaces } => {
                 return self.add_node(address, *is_voter, *replaces).map(Outcome::Node);
             }
-            Action::RemoveNode { id } => self.remove_node(*id)?,
+            Action::RemoveNode { id } => return self.remove_node(*id).map(|()| Outcome::Node(*id)),
+            Action::Restore { cluster, backup } => self.restore(cluster, backup)?,
             Action::MoveNode { id, address } => self.move_node(*id, address)?,
             Action::Forget { before_unix_ms } => return self.forget(*before_unix_ms).map(Outcome::Forgotten),
             Action::Collect { lacked_from } => self.collect(*lacked_from)?,

@@ -35,6 +35,16 @@ impl Step<'_> {
         Ok(())
     }
 
+    /// The new id tells watchers and working folders that what they know is of another history.
+    pub(super) fn restore(&mut self, cluster: &ClusterId, backup: &Restored) -> Result<()> {
+        for node in self.index.scan(&keys::nodes()) {
+            self.batch.together.remove(&keys::node(node?.id));
+        }
+        self.batch.together.remove(&keys::last_node());
+        self.batch.together.put(&keys::cluster(), cluster);
+        self.audit(Event::Restored(backup.clone()))
+    }
+
     fn drop_node(&mut self, id: u64) -> Result<()> {
         let nodes = self.index.scan(&keys::nodes()).collect::<Result<Vec<_>>>()?;
         if !nodes.iter().any(|node| node.id == id) {

@@ -27,5 +27,7 @@ counters! {
     FAILED_HANDSHAKES: "failed_handshakes", "TLS handshakes that failed or took too long";
     ACCEPT_FAILURES: "accept_failures", "Times that no connection could be accepted, as for lack of file descriptors";
     FAILED_RELOADS: "failed_reloads", "Times that the certificates could not be read again";
+    DAMAGE_MENDED: "damage_mended", "Faults on disk that a start, a read or a check has mended";
+    DAMAGE_UNMENDED: "damage_unmended", "Times that a read or a check met a fault on disk and left it";
     LEADER_CHANGES: "leader_changes", "New leaders that this node has seen";
 }

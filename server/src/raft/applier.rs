@@ -17,7 +17,7 @@ use super::snapshot::History;
 use super::{Proposal, Types, records};
 use crate::error::{Error, Result, blocking};
 use crate::machine::{self, Refusal};
-use crate::store::{Batch, Store};
+use crate::store::{Batch, Lost, Store};
 use crate::view::head;
 
 #[derive(Clone)]
@@ -62,7 +62,7 @@ impl Applier {
         Ok(Applier { store, synced: Arc::default(), progress })
     }
 
-    fn apply_entry(&self, entry: &EntryOf<Types>) -> Result<Result<Outcome, Refusal>> {
+    pub fn apply_entry(&self, entry: &EntryOf<Types>) -> Result<Result<Outcome, Refusal>> {
         let (store, mut batch, position) = (&self.store, Batch::default(), records::position(&entry.log_id));
         let (outcome, objects) = match &entry.payload {
             EntryPayload::Blank => (Ok(Outcome::Done), &[][..]),
@@ -86,7 +86,7 @@ impl Applier {
 
     fn snapshot(&self, meta: SnapshotMetaOf<Types>) -> SnapshotOf<Types, History> {
         let (store, end) = (self.store.clone(), meta.last_log_id.next_index());
-        Snapshot { meta, snapshot: Box::new(move |first| store.history(first..end)) }
+        Snapshot { meta, snapshot: Box::new(move |first| store.history(first..end, Lost::default())) }
     }
 }
 

@@ -1,12 +1,14 @@
 //! Which node a data folder is, and the secret by which its peers know it. A folder gets both once: when it founds a
 //! cluster, or when an admin lets it join one.
+//!
+//! Nothing could make the file again, so it holds them twice, each in a frame.
 
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
 use argot_migrations::current::{Identity, keys};
-use argot_migrations::{Folder, codec, replace_file};
+use argot_migrations::{Folder, codec, frame, replace_file};
 use argot_proto::v1::AddNodeRequest;
 use argot_proto::v1::cluster_client::ClusterClient;
 use tonic::Request;
@@ -54,7 +56,7 @@ pub async fn join(folder: &Folder, address: &str, joining: &Joining, dialer: &Ar
     let added = added.map_err(|status| Error::Unavailable(why(&status)))?.into_inner();
     let secret = added.secret[..].try_into().map_err(|_| Error::Unavailable("it gave no secret".into()))?;
     replace_file(&folder.log(), &[])?;
-    replace_file(&folder.identity(), &codec::encode(&Identity { node: added.id, secret }))?;
+    write(&folder.identity(), Identity { node: added.id, secret })?;
     Ok(true)
 }
 
@@ -62,8 +64,31 @@ pub(super) fn read(folder: &Folder) -> Result<Option<Identity>> {
     match (folder.identity().try_exists()?, folder.log().try_exists()?) {
         (false, _) => Ok(None),
         (true, false) => Err(Error::Damaged("commands.log is missing".into())),
-        (true, true) => Ok(Some(codec::decode(&fs::read(folder.identity())?)?)),
+        (true, true) => parse(&fs::read(folder.identity())?).map(Some),
     }
+}
+
+pub(super) fn parse(file: &[u8]) -> Result<Identity> {
+    // Format 1 had the bare record.
+    let record = frame::all(file).next().map_or(file, |(_, record)| record);
+    codec::decode(record).map_err(|_| Error::Damaged("NODE fails its checksums".into()))
+}
+
+/// Whether the file says just this.
+pub(super) fn is_whole(file: &Path, identity: Identity) -> bool {
+    fs::read(file).is_ok_and(|found| found == content(identity) || found == codec::encode(&identity))
+}
+
+/// Unless the file holds that already.
+pub(super) fn write(file: &Path, identity: Identity) -> Result<()> {
+    let content = content(identity);
+    if fs::read(file).is_ok_and(|found| found == content) { Ok(()) } else { Ok(replace_file(file, &content)?) }
+}
+
+fn content(identity: Identity) -> Vec<u8> {
+    let mut content = Vec::new();
+    (0..2).for_each(|_| frame::append(&mut content, 0, &codec::encode(&identity)));
+    content
 }
 
 pub(super) fn found(file: &Path, store: &Store) -> Result<Identity> {
@@ -71,6 +96,5 @@ pub(super) fn found(file: &Path, store: &Store) -> Result<Identity> {
         return Err(Error::Damaged("NODE is missing, so it cannot tell which node of its cluster it is".into()));
     }
     let identity = Identity { node: FOUNDER, secret: random()? };
-    replace_file(file, &codec::encode(&identity))?;
-    Ok(identity)
+    write(file, identity).map(|()| identity)
 }

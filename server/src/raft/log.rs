@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use argot_migrations::codec;
-use argot_migrations::current::{Command, LogRecord, peers};
+use argot_migrations::current::{Command, LogRecord, keys, peers};
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::type_config::alias::{EntryOf, LogIdOf, VoteOf};
 use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
@@ -18,8 +18,9 @@ use tokio::sync::oneshot;
 
 use super::log_file::{LogFile, Mode};
 use super::{Types, records};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits::REPLICATED_BYTES;
+use crate::store::Store;
 
 #[derive(Clone)]
 pub(super) struct Log {
@@ -28,26 +29,20 @@ pub(super) struct Log {
 }
 
 #[derive(Default)]
-struct Contents {
-    vote: Option<VoteOf<Types>>,
-    cut: Option<LogIdOf<Types>>,
-    entries: BTreeMap<u64, EntryOf<Types>>,
+pub(super) struct Contents {
+    pub vote: Option<VoteOf<Types>>,
+    pub cut: Option<LogIdOf<Types>>,
+    pub entries: BTreeMap<u64, EntryOf<Types>>,
 }
 
 impl Log {
     pub fn open(path: PathBuf) -> Result<Log> {
         let (file, records) = LogFile::open(path)?;
-        let mut contents = Contents::default();
-        records.into_iter().try_for_each(|record| contents.replay(record))?;
-        Ok(Log { contents: Arc::new(Mutex::new(contents)), file: Arc::new(file) })
+        Ok(Log { contents: Arc::new(Mutex::new(Contents::of(records)?)), file: Arc::new(file) })
     }
 
     pub fn commands(&self) -> Vec<Arc<Command>> {
-        let command = |entry: &EntryOf<Types>| match &entry.payload {
-            EntryPayload::Normal(proposal) => Some(proposal.command.clone()),
-            _ => None,
-        };
-        self.contents.lock().entries.values().filter_map(command).collect()
+        self.contents.lock().commands()
     }
 
     /// The index of the first entry that has not been cut.
@@ -55,8 +50,8 @@ impl Log {
         self.contents.lock().cut.next_index()
     }
 
-    pub fn term(&self) -> Option<u64> {
-        self.contents.lock().vote.map(|vote| vote.leader_id.term)
+    pub fn check_age(&self, store: &Store) -> Result<()> {
+        self.contents.lock().check_age(store)
     }
 
     pub fn size_bytes(&self) -> u64 {
@@ -72,26 +67,50 @@ impl Log {
         self.rewrite(|contents| (contents.cut, contents.entries) = (Some(applied), BTreeMap::new())).await
     }
 
-    async fn write(&self, mode: Mode, records: Vec<LogRecord>) -> io::Result<()> {
-        let (done, written) = oneshot::channel();
-        self.file.write(mode, records, move |result| drop(done.send(result)));
-        written.await.map_err(io::Error::other)?
+    pub fn check(&self) -> Result<()> {
+        self.file.check()
     }
 
-    /// Drops entries, and replaces the file with what is left.
-    async fn rewrite(&self, change: impl FnOnce(&mut Contents)) -> io::Result<()> {
-        let records = {
-            let mut contents = self.contents.lock();
-            change(&mut contents);
-            let vote = contents.vote.iter().map(records::of_vote);
-            let cut = contents.cut.iter().map(|id| LogRecord::Cut(records::position(id)));
-            vote.chain(cut).chain(contents.entries.values().map(records::of_entry)).collect()
-        };
-        self.write(Mode::Replace, records).await
+    /// Drops entries, and replaces the file with what is left. That is queued under the lock, ahead of any later entry.
+    pub fn rewrite(&self, change: impl FnOnce(&mut Contents)) -> impl Future<Output = io::Result<()>> {
+        let mut contents = self.contents.lock();
+        change(&mut contents);
+        self.write(Mode::Replace, contents.records())
+    }
+
+    fn write(&self, mode: Mode, records: Vec<LogRecord>) -> impl Future<Output = io::Result<()>> + use<> {
+        let (done, written) = oneshot::channel();
+        self.file.write(mode, records, move |result| drop(done.send(result)));
+        async { written.await.map_err(io::Error::other)? }
     }
 }
 
 impl Contents {
+    pub fn of(records: Vec<LogRecord>) -> Result<Contents> {
+        let mut contents = Contents::default();
+        records.into_iter().try_for_each(|record| contents.replay(record)).map(|()| contents)
+    }
+
+    pub fn check_age(&self, store: &Store) -> Result<()> {
+        if self.vote.map(|vote| vote.leader_id.term) < store.index.get(&keys::applied())?.map(|applied| applied.term) {
+            return Err(Error::Damaged("commands.log is missing, or older than the rest of the folder".into()));
+        }
+        Ok(())
+    }
+
+    pub fn records(&self) -> Vec<LogRecord> {
+        let cut = self.cut.iter().map(|id| LogRecord::Cut(records::position(id)));
+        self.vote.iter().map(records::of_vote).chain(cut).chain(self.entries.values().map(records::of_entry)).collect()
+    }
+
+    pub fn commands(&self) -> Vec<Arc<Command>> {
+        let command = |entry: &EntryOf<Types>| match &entry.payload {
+            EntryPayload::Normal(proposal) => Some(proposal.command.clone()),
+            _ => None,
+        };
+        self.entries.values().filter_map(command).collect()
+    }
+
     fn replay(&mut self, record: LogRecord) -> Result<()> {
         match record {
             LogRecord::Vote { term, node, committed } => {

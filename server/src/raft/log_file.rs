@@ -8,14 +8,15 @@
 //! journal, and so does not wait for what others have written.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufReader};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 
 use argot_migrations::current::LogRecord;
 use argot_migrations::{codec, frame, replace_file};
+use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 use crate::limits::{GROUP_COMMIT_BYTES, LOG_ROOM_BYTES};
@@ -23,6 +24,19 @@ use crate::limits::{GROUP_COMMIT_BYTES, LOG_ROOM_BYTES};
 pub struct LogFile {
     requests: mpsc::Sender<Request>,
     size_bytes: Arc<AtomicU64>,
+    /// Locked while the file is replaced.
+    path: Arc<Mutex<PathBuf>>,
+}
+
+/// What the whole frames of a log's file hold.
+#[derive(Default)]
+pub struct Frames {
+    pub records: Vec<LogRecord>,
+    /// The last damage that a whole frame follows: its offset, and how many of the records come before it.
+    pub gap: Option<(u64, usize)>,
+    /// Whether more than zeros follow them.
+    pub is_torn: bool,
+    pub end: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,18 +51,37 @@ impl LogFile {
             replace_file(&path, &[])?;
         }
         let bytes = fs::read(&path)?;
-        let (records, whole_bytes) = read_frames(&bytes)?;
-        let is_torn = bytes[whole_bytes as usize..].iter().any(|byte| *byte != 0);
+        let Frames { records, gap, is_torn, end: whole_bytes } = Frames::read(&bytes)?;
+        gap.map_or(Ok(()), |(offset, _)| Err(damage_at(offset)))?;
         let file_bytes = if is_torn { whole_bytes } else { bytes.len() as u64 };
         let file = File::options().write(true).open(&path)?;
         file.set_len(file_bytes)?;
         // After a kill, the last frame may be whole but only in the page cache.
         file.sync_data()?;
-        let size_bytes = Arc::new(AtomicU64::new(whole_bytes));
-        let writer = Writer { path, file, size_bytes: size_bytes.clone(), file_bytes };
+        let (size_bytes, path) = (Arc::new(AtomicU64::new(whole_bytes)), Arc::new(Mutex::new(path)));
+        let writer = Writer { path: path.clone(), file, size_bytes: size_bytes.clone(), file_bytes };
         let (requests, queue) = mpsc::channel();
         std::thread::Builder::new().name("argot-log".into()).spawn(move || writer.run(queue))?;
-        Ok((LogFile { requests, size_bytes }, records))
+        Ok((LogFile { requests, size_bytes, path }, records))
+    }
+
+    /// Replaces the log of a server that is not running.
+    pub fn create(path: &Path, records: &[LogRecord]) -> io::Result<()> {
+        replace_file(path, &framed(Mode::Replace, 0, &records.iter().flat_map(codec::encode).collect::<Vec<_>>()))
+    }
+
+    /// Reads back all that has been synced.
+    pub fn check(&self) -> Result<()> {
+        let path = self.path.lock();
+        let (file, size_bytes) = (File::open(&*path), self.size_bytes());
+        drop(path);
+        let mut file = BufReader::new(file.map_err(|error| Error::Damaged(format!("commands.log: {error}")))?);
+        let mut offset = 0;
+        while offset < size_bytes {
+            let payload = frame::read(&mut file, offset)?.ok_or_else(|| damage_at(offset))?;
+            offset += (frame::HEADER_BYTES + payload.len()) as u64;
+        }
+        Ok(())
     }
 
     /// Calls `done` once the records, and all before them, survive power loss.
@@ -70,7 +103,7 @@ struct Request {
 }
 
 struct Writer {
-    path: PathBuf,
+    path: Arc<Mutex<PathBuf>>,
     file: File,
     size_bytes: Arc<AtomicU64>,
     /// With the zeros.
@@ -100,12 +133,7 @@ impl Writer {
 
     fn commit(&mut self, mode: Mode, payload: &[u8]) -> io::Result<()> {
         let offset = if mode == Mode::Append { self.size_bytes.load(Ordering::Relaxed) } else { 0 };
-        let mut buffer = Vec::new();
-        frame::append(&mut buffer, offset, payload);
-        if mode == Mode::Replace {
-            // The first frame cannot be torn, and a frame after it keeps damage from passing for that.
-            frame::append(&mut buffer, offset, &[]);
-        }
+        let mut buffer = framed(mode, offset, payload);
         let end = offset + buffer.len() as u64;
         if mode == Mode::Replace || end > self.file_bytes {
             // Large frames would soon overtake the zeros, and so have all written twice.
@@ -113,11 +141,12 @@ impl Writer {
             buffer.resize(buffer.len() + if is_small { LOG_ROOM_BYTES } else { 0 }, 0);
             self.file_bytes = offset + buffer.len() as u64;
         }
-        match mode {
-            Mode::Append => self.file.write_all_at(&buffer, offset).and_then(|()| self.file.sync_data())?,
-            Mode::Replace => {
-                replace_file(&self.path, &buffer)?;
-                self.file = File::options().write(true).open(&self.path)?;
+        let replaced = (mode == Mode::Replace).then(|| self.path.lock());
+        match &replaced {
+            None => self.file.write_all_at(&buffer, offset).and_then(|()| self.file.sync_data())?,
+            Some(path) => {
+                replace_file(path, &buffer)?;
+                self.file = File::options().write(true).open(&**path)?;
             }
         }
         self.size_bytes.store(end, Ordering::Relaxed);
@@ -125,17 +154,33 @@ impl Writer {
     }
 }
 
-/// The records of the whole frames, and where those end.
-fn read_frames(bytes: &[u8]) -> Result<(Vec<LogRecord>, u64)> {
-    let (mut records, mut end) = (Vec::new(), 0);
-    for (offset, mut payload) in frame::all(bytes) {
-        if offset != end {
-            return Err(Error::Damaged(format!("commands.log fails its checksum at byte {end}")));
+impl Frames {
+    pub fn read(bytes: &[u8]) -> Result<Frames> {
+        let mut frames = Frames::default();
+        for (offset, mut payload) in frame::all(bytes) {
+            if offset != frames.end {
+                frames.gap = Some((frames.end, frames.records.len()));
+            }
+            frames.end = offset + (frame::HEADER_BYTES + payload.len()) as u64;
+            while !payload.is_empty() {
+                frames.records.push(codec::decode_next(&mut payload)?);
+            }
         }
-        end += (frame::HEADER_BYTES + payload.len()) as u64;
-        while !payload.is_empty() {
-            records.push(codec::decode_next(&mut payload)?);
-        }
+        frames.is_torn = bytes[frames.end as usize..].iter().any(|byte| *byte != 0);
+        Ok(frames)
     }
-    Ok((records, end))
+}
+
+pub fn damage_at(offset: u64) -> Error {
+    Error::Damaged(format!("commands.log fails its checksum at byte {offset}"))
+}
+
+fn framed(mode: Mode, offset: u64, payload: &[u8]) -> Vec<u8> {
+    let mut buffer = Vec::new();
+    frame::append(&mut buffer, offset, payload);
+    if mode == Mode::Replace {
+        // The first frame cannot be torn, and a frame after it keeps damage from passing for that.
+        frame::append(&mut buffer, offset, &[]);
+    }
+    buffer
 }

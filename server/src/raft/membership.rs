@@ -17,6 +17,7 @@ use futures_util::stream::FuturesUnordered;
 use openraft::{BasicNode, ChangeMembers, LogIdOptionExt, RaftMetrics};
 use tokio::time::{sleep, timeout};
 
+use super::tickets::is_retry;
 use super::{Cluster, Types, split_scheme};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_JOINING_LAG, MAX_NODES, PEER_SILENCE, TEND_INTERVAL};
@@ -71,13 +72,23 @@ impl Cluster {
         let mut nodes = self.survey().await?;
         let is_named = |node: &v1::Node| node.id.to_string() == name || node.address == split_scheme(name).0;
         let node = nodes.extract_if(.., |node| is_named(node)).next();
-        let node = node.ok_or_else(|| Refusal::NoSuchNode(printable(name)))?;
+        let Some(node) = node else { return self.removed_already(admin, name).await };
         nodes.retain(|node| matches!(node.role(), Role::Leader | Role::Voter));
         if 2 * nodes.iter().filter(|node| node.answers).count() <= nodes.len() {
             return Err(Refusal::NeededNode(node.id).into());
         }
         self.propose(admin, Vec::new(), Action::RemoveNode { id: node.id }).await?;
         Ok(node)
+    }
+
+    /// An earlier attempt of this request may have removed the node. Its receipt then answers in place of the command.
+    async fn removed_already(&self, admin: &UserName, name: &str) -> Result<v1::Node> {
+        if is_retry()
+            && let Ok(Outcome::Node(id)) = self.propose(admin, Vec::new(), Action::RemoveNode { id: 0 }).await
+        {
+            return Ok(v1::Node { id, ..Default::default() });
+        }
+        Err(Refusal::NoSuchNode(printable(name)).into())
     }
 
     /// Ends once a new node has the role that it asked for, and all that the cluster holds.

@@ -4,6 +4,7 @@
 //! A lone server is a cluster of one voter, so an entry is committed once it is synced there.
 
 mod applier;
+mod at_rest;
 mod convoy;
 mod dialer;
 mod forward;
@@ -14,6 +15,7 @@ mod line;
 mod log;
 mod log_file;
 mod membership;
+mod mending;
 mod network;
 mod peers;
 mod records;
@@ -30,6 +32,7 @@ pub use applier::Pulse;
 use applier::{Applier, Progress};
 use argot_migrations::Folder;
 use argot_migrations::current::{Command, Identity, Outcome, Ticket, keys};
+pub use at_rest::{StoppedLog, found_anew, stored_node};
 use convoy::Convoy;
 pub use dialer::{Dialer, split_scheme};
 pub use identity::{Joining, join};
@@ -103,6 +106,7 @@ impl Cluster {
             chores,
             is_stopping,
         });
+        cluster.offer_spares();
         if is_alone {
             cluster.raft.wait_for_recovery(None).await.map_err(stopped)?;
             cluster.announce_address().await?;
@@ -187,14 +191,13 @@ fn recover(folder: Folder) -> Result<(Identity, Log, Arc<Store>)> {
     let (identity_file, stored_identity) = (folder.identity(), identity::read(&folder)?);
     let log = Log::open(folder.log())?;
     let store = Store::open(folder, log.first_index())?;
-    if log.term() < store.index.get(&keys::applied())?.map(|applied| applied.term) {
-        return Err(Error::Damaged("commands.log is missing, or older than the rest of the folder".into()));
-    }
+    log.check_age(&store)?;
     // An entry's rows may have reached the disk without its objects, and it will then not be applied again.
     log.commands().iter().try_for_each(|command| store.put_objects(&command.objects))?;
     // A follower may have applied more than it has logged, and its log is then cut.
     store.sync()?;
     let identity = stored_identity.map_or_else(|| identity::found(&identity_file, &store), Ok)?;
+    identity::write(&identity_file, identity)?;
     Ok((identity, log, Arc::new(store)))
 }
 

@@ -18,7 +18,7 @@ use tonic::{Request, Response, Status, Streaming};
 use super::network::{unwrap, wrap};
 use super::records::{self, log_id, position};
 use super::{Cluster, Proposal, Types, forward, snapshot, stopped};
-use crate::error::Result;
+use crate::error::{Result, blocking};
 use crate::limits::MAX_PEER_MESSAGE_BYTES;
 
 pub struct Answerer(Arc<Cluster>);
@@ -110,6 +110,10 @@ impl Cluster {
             Call::Report => {
                 self.metrics(|now| now.running_state.clone()).map_err(unavailable)?;
                 wrap(&self.report())
+            }
+            Call::Fetch(hash) => {
+                let store = self.store.clone();
+                wrap(&blocking(move || store.read(&keys::object(hash))).await?.map(Vec::from))
             }
         })
     }

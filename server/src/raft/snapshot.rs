@@ -15,8 +15,7 @@ use tonic::{Status, Streaming};
 use super::network::wrap;
 use super::{Types, records};
 use crate::error::{Error, Result, blocking};
-use crate::limits::ENTRY_BYTES;
-use crate::store::Parts;
+use crate::store::{Parts, next_page};
 
 /// Gives at least the parts that a store lacks whose next entry is this one.
 pub(super) type History = Box<dyn FnOnce(u64) -> Result<Parts> + Send>;
@@ -32,7 +31,7 @@ pub(super) fn end(vote: &VoteOf<Types>, meta: &SnapshotMetaOf<Types>) -> Result<
 pub(super) fn pages(parts: Parts, end: SnapshotPage) -> impl Stream<Item = Record> + Send {
     stream::unfold(Some((parts, end)), |rest| async move {
         let (mut parts, end) = rest?;
-        let read = blocking(move || Ok((fill(&mut parts)?, parts))).await;
+        let read = blocking(move || Ok((next_page(&mut parts)?, parts))).await;
         let (page, parts) = read.inspect_err(|error| tracing::error!("cannot send a snapshot: {error}")).ok()?;
         Some(if page.is_empty() { (wrap(&end), None) } else { (wrap(&SnapshotPage::Parts(page)), Some((parts, end))) })
     })
@@ -58,17 +57,6 @@ pub(super) async fn receive(
         file = blocking(move || Ok(file.write_all(&encoded).map(|()| file)?)).await?;
     }
     Err(io::Error::from(io::ErrorKind::UnexpectedEof).into())
-}
-
-fn fill(parts: &mut Parts) -> Result<Vec<Part>> {
-    let (mut page, mut size_bytes) = (Vec::new(), 0);
-    while size_bytes < ENTRY_BYTES
-        && let Some(part) = parts.next().transpose()?
-    {
-        size_bytes += size_of::<Part>() + codec::size_bytes(&part);
-        page.push(part);
-    }
-    Ok(page)
 }
 
 fn read_page(file: &mut File, size_bytes: usize) -> Result<Vec<Result<Part>>> {

@@ -33,6 +33,10 @@ pub fn request_secret() -> Option<[u8; 32]> {
     REQUEST.try_with(|request| request.derive(b"secret")).ok()
 }
 
+pub(super) fn is_retry() -> bool {
+    REQUEST.try_with(|request| request.attempt > 1).unwrap_or(false)
+}
+
 /// A request takes at most one step of each kind.
 pub(super) fn ticket(action: &Action) -> Option<Ticket> {
     let request = REQUEST.try_with(|request| *request).ok()?;

@@ -101,7 +101,7 @@ fn select(index: &Index, request: v1::ListAuditRequest) -> Result<impl Iterator<
 }
 
 /// Rows go out as they are stored, readable or not: judging them is the caller's job.
-fn export(store: Arc<Store>, with_sources: bool) -> Result<impl Iterator<Item = Result<StoredRow>>> {
+pub fn export(store: Arc<Store>, with_sources: bool) -> Result<impl Iterator<Item = Result<StoredRow>>> {
     let index = &store.index;
     let (newest_key, changing, sequence) = snapshot(index)?;
     let is_in_snapshot = move |row: &Row| newest_key.as_ref().is_some_and(|newest| row.key >= *newest);
@@ -154,7 +154,7 @@ fn in_table(table: Table, rows: impl Iterator<Item = Result<Row>>) -> impl Itera
 
 fn add_source(store: &Store, row: StoredRow) -> Result<StoredRow> {
     let Some(hash) = source_of(&row) else { return Ok(row) };
-    Ok(StoredRow { source: store.read(&keys::object(hash))?.map(Blob::zstd), ..row })
+    Ok(StoredRow { source: store.read_or_mend(hash)?.map(Blob::zstd), ..row })
 }
 
 fn source_of(row: &StoredRow) -> Option<Hash> {

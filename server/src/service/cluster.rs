@@ -13,6 +13,7 @@ use axum::response::IntoResponse;
 use bytes::Bytes;
 use tonic::{Request, Response, Status};
 
+use super::pages::{Replies, each};
 use super::{Reply, Service, admit};
 use crate::access::{Access, authenticate};
 use crate::chore::Stop;
@@ -20,9 +21,12 @@ use crate::error::blocking;
 use crate::front::in_turn;
 use crate::limits::{MIN_REQUEST_ID_BYTES, RETIRED_DRAFTS_KEPT};
 use crate::raft::{Cluster, RequestId};
+use crate::{backup, fsck};
 
 #[tonic::async_trait]
 impl ClusterCalls for Service {
+    type BackupStream = Replies<v1::BackupResponse>;
+
     async fn list_nodes(&self, request: Request<v1::ListNodesRequest>) -> Reply<v1::ListNodesResponse> {
         admit(request, Access::ReadDrafts)?;
         Ok(Response::new(v1::ListNodesResponse { nodes: self.cluster.survey().await? }))
@@ -46,10 +50,25 @@ impl ClusterCalls for Service {
         let bytes_after = blocking(move || store.collect(&Stop::default()).and_then(|()| store.packs_bytes())).await?;
         Ok(Response::new(v1::CollectResponse { drafts, bytes_before, bytes_after }))
     }
+
+    async fn backup(&self, request: Request<v1::BackupRequest>) -> Reply<Self::BackupStream> {
+        let (caller, request) = admit(request, Access::ManageUsers)?;
+        let (store, loads) = (self.store.clone(), self.loads.clone());
+        tracing::info!("{} is taking a backup", caller.name);
+        let chunks = blocking(move || backup::take(store, loads, caller.name, request.partial)).await?;
+        Ok(Response::new(each(chunks.map(|chunk| chunk.map(|chunk| v1::BackupResponse { chunk })))))
+    }
+
+    async fn fsck(&self, request: Request<v1::FsckRequest>) -> Reply<v1::FsckResponse> {
+        let (_, request) = admit(request, Access::ManageUsers)?;
+        let (cluster, loads) = (self.cluster.clone(), self.loads.clone());
+        Ok(Response::new(blocking(move || fsck::check_running(&cluster, &loads, request.mend)).await?))
+    }
 }
 
 /// The calls that must be answered without a majority.
-const LOCAL_CALLS: [&str; 5] = ["/argot.peers.", "/grpc.", "/health", "/metrics", "/argot.v1.Cluster/ListNodes"];
+const LOCAL_CALLS: [&str; 6] =
+    ["/argot.peers.", "/grpc.", "/health", "/metrics", "/argot.v1.Cluster/ListNodes", "/argot.v1.Cluster/Fsck"];
 
 /// The writes that may begin on a state that is out of date. The state machine judges them, and their callers, again.
 const HOPEFUL_CALLS: [&str; 2] = ["/argot.v1.Scripts/Push", "/argot.v1.Reviews/PromoteReview"];

@@ -29,6 +29,7 @@ use argot_proto::v1::scripts_server::ScriptsServer;
 use argot_proto::v1::users_server::UsersServer;
 use argot_proto::{DESCRIPTORS, MAX_REQUEST_BYTES};
 use argot_testing::Sandbox;
+pub use audit::export as export_audit;
 use bytes::Bytes;
 pub use cluster::{in_order, is_grpc};
 pub use health::Health;
@@ -92,9 +93,14 @@ impl Service {
     }
 
     /// The background work, which goes on until these are dropped.
-    pub fn start_chores(&self) -> Result<[Chore; 3]> {
+    pub fn start_chores(&self) -> Result<Vec<Chore>> {
         let store = || self.store.clone();
-        Ok([self.mirror.clone().follow(store())?, self.loads.clone().keep_saved()?, store().keep_collecting()?])
+        Ok(vec![
+            self.mirror.clone().follow(store())?,
+            self.loads.clone().keep_saved()?,
+            store().keep_collecting()?,
+            crate::fsck::keep_scrubbing(self.cluster.clone(), self.loads.clone())?,
+        ])
     }
 
     /// The services, with health and reflection, which need no token.

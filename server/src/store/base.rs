@@ -45,12 +45,17 @@ impl Base {
         std::iter::from_fn(move || self.next_frame().map(|page| (!page.is_empty()).then_some(page)).transpose())
     }
 
+    /// A page at a time.
+    pub fn rows(self) -> impl Iterator<Item = Result<Vec<Row>>> {
+        self.pages().map(|page| Ok(codec::decode(&decompress(&Blob::zstd(page?))?)?))
+    }
+
     /// Makes the index hold this state. A row that is in both states is there throughout, and the rows that are tables to
     /// themselves, such as the newest revision and the last entry, change at the end.
     pub fn load(self, index: &Index) -> Result<()> {
         let (mut after, mut last) = (Vec::new(), Vec::new());
-        for page in self.pages() {
-            let mut rows: Vec<Row> = codec::decode(&decompress(&Blob::zstd(page?))?)?;
+        for page in self.rows() {
+            let mut rows = page?;
             let Some(end) = rows.last().map(|row| row.key.clone()) else { continue };
             index.remove_others(&after, Some(&end), &rows)?;
             last.extend(rows.extract_if(.., |row| row.key.len() == 1));

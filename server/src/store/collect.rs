@@ -11,12 +11,15 @@ use std::sync::Arc;
 use argot_migrations::current::keys::{self, Key};
 use argot_migrations::current::{Collection, Hash, Location, Row};
 use argot_vm::COMPILER_FINGERPRINT;
+use tokio::sync::RwLockWriteGuard;
 
 use super::Store;
 use super::base::NewBase;
 use crate::chore::{Chore, Stop};
 use crate::error::Result;
-use crate::limits::{COLLECT_POLL_INTERVAL, COLLECT_RETRY_INTERVAL, MIN_LIVE_PERCENT, SMALL_PACK_BYTES, SWEPT_AT_ONCE};
+use crate::limits::{
+    COLLECT_POLL_INTERVAL, COLLECT_RETRY_INTERVAL, MIN_LIVE_PERCENT, SMALL_PACK_BYTES, SWEPT_AT_ONCE, TEND_INTERVAL,
+};
 
 /// The objects that must stay.
 struct Live {
@@ -43,8 +46,8 @@ impl Store {
         if self.index.get(&keys::last_collection())?.is_none_or(|last| last.entry < old_base) {
             return Ok(());
         }
-        let (Collection { kept_from, .. }, base, objects) = self.write_base(stop)?;
-        let unshared = self.history_readers.blocking_write();
+        let (collection, base, objects) = self.write_base(stop)?;
+        let (kept_from, unshared) = (collection.map_or(0, |last| last.kept_from), self.unshare_history(stop)?);
         if self.base_entry() != old_base {
             // A snapshot has brought another.
             return Ok(());
@@ -56,14 +59,36 @@ impl Store {
         self.compact(stop)
     }
 
+    /// Writes the base anew from the index, after which no earlier write's frame is needed.
+    pub fn renew_base(&self, stop: &Stop) -> Result<()> {
+        let (_alone, old_base) = (self.collecting.lock(), self.base_entry());
+        let (_, base, _) = self.write_base(stop)?;
+        let _unshared = self.unshare_history(stop)?;
+        if self.base_entry() == old_base {
+            self.replace_base(base)?;
+        }
+        self.drop_entries_before(self.base_entry())
+    }
+
     pub fn packs_bytes(&self) -> Result<u64> {
         Ok(self.packs.sizes()?.values().sum())
     }
 
+    /// It does not queue, as new snapshots would then wait behind it for as long as a backup takes.
+    fn unshare_history(&self, stop: &Stop) -> Result<RwLockWriteGuard<'_, ()>> {
+        loop {
+            stop.check()?;
+            match self.history_readers.try_write() {
+                Ok(unshared) => return Ok(unshared),
+                Err(_) => std::thread::sleep(TEND_INTERVAL),
+            }
+        }
+    }
+
     /// Also gives the last collection of that state, and the objects that it names.
-    fn write_base(&self, stop: &Stop) -> Result<(Collection, NewBase, HashSet<Hash>)> {
+    fn write_base(&self, stop: &Stop) -> Result<(Option<Collection>, NewBase, HashSet<Hash>)> {
         let turn = self.turn();
-        let (collection, entry) = (self.index.require(&keys::last_collection())?, self.next_entry()?);
+        let (collection, entry) = (self.index.get(&keys::last_collection())?, self.next_entry()?);
         let mut frozen = self.index.freeze();
         drop(turn);
         let (mut base, mut objects) =
@@ -132,7 +157,7 @@ impl Store {
 
     fn carry_over(&self, key: &Key<Location>, old: Location, bytes: &[u8]) -> Result<()> {
         if self.index.get(key)? == Some(old) {
-            self.index.replace(key, &old, &self.packs.append(key.as_bytes(), bytes)?)?;
+            self.index.replace(key, &old, Some(&self.packs.append(key.as_bytes(), bytes)?))?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! These frames never change, and a node that has some of them is sent only the rest.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -11,14 +12,18 @@ use argot_migrations::current::peers::Part;
 use argot_migrations::current::{Hash, Location, Row, keys};
 use argot_proto::v1::Blob;
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::base::{Base, NewBase};
 use super::packs::Packs;
 use super::{Store, decompress};
 use crate::error::{Error, Result};
-use crate::limits::{FEW_ROWS_BYTES, MAX_CHANGES};
+use crate::limits::{ENTRY_BYTES, FEW_ROWS_BYTES, MAX_CHANGES};
 
 pub type Parts = Box<dyn Iterator<Item = Result<Part>> + Send>;
+
+/// The objects that a history went without, as no node had a sound copy.
+pub type Lost = Arc<Mutex<HashSet<Hash>>>;
 
 /// The rows of one entry, in order, and the objects that it carried.
 pub(super) struct Written {
@@ -46,20 +51,25 @@ impl Written {
 
 impl Store {
     /// All that a store needs which has the entries before these. None of it is collected while the parts are held.
-    pub fn history(self: Arc<Self>, entries: Range<u64>) -> Result<Parts> {
+    pub fn history(self: Arc<Self>, entries: Range<u64>, lost: Lost) -> Result<Parts> {
         let reading = self.history_readers.clone().try_read_owned().ok().filter(|_| self.base_entry() <= entries.end);
         let reading = reading.ok_or_else(|| Error::Unavailable("this node is collecting its garbage".into()))?;
         let parts = match entries.start > 0 && self.index.get(&keys::rows(entries.start))?.is_some() {
             _ if entries.is_empty() => Box::new(std::iter::empty()),
-            true => self.entry_parts(entries, true),
-            false => self.all_parts(entries.end)?,
+            true => self.entry_parts(entries, Some(lost)),
+            false => self.all_parts(entries.end, lost)?,
         };
         Ok(Box::new(parts.inspect(move |_| _ = &reading)))
     }
 
+    /// Nothing is collected while this is held. It waits for a collection that is under way.
+    pub fn hold_history(&self) -> impl Sized {
+        self.history_readers.blocking_read()
+    }
+
     /// Takes the parts of another store's history. It passes over what it has.
     pub fn install(&self, parts: Parts) -> Result<()> {
-        let (_reading, _turn, mut base) = (self.history_readers.blocking_read(), self.turn(), None);
+        let (_reading, _turn, mut base) = (self.hold_history(), self.turn(), None);
         for part in parts {
             match part? {
                 Part::Object(hash, _) if self.has_object(hash)? => {}
@@ -131,48 +141,68 @@ impl Store {
         self.index.commit(together)
     }
 
-    fn all_parts(self: Arc<Self>, end: u64) -> Result<Parts> {
-        let (store, base) = (self.clone(), Base::open(&self.folder.base())?);
-        let objects = self.index.keys(&keys::objects()).filter_map(move |key| {
-            key.and_then(|key| keys::hash_at_end(&key).map_or(Ok(None), |hash| store.object_part(hash))).transpose()
-        });
-        let first = base.as_ref().map_or(0, |base| base.entry);
+    fn all_parts(self: Arc<Self>, end: u64, lost: Lost) -> Result<Parts> {
+        let (store, base) = (self.clone(), self.suspect(Base::open(&self.folder.base()))?);
+        let objects =
+            self.object_hashes().filter_map(move |hash| hash.and_then(|it| store.object_part(it, &lost)).transpose());
+        let (store, first) = (self.clone(), base.as_ref().map_or(0, |base| base.entry));
         if first != self.base_entry() {
-            return Err(Error::Damaged("packs/base has been removed or replaced".into()));
+            return self.suspect(Err(replaced_base()));
         }
         let base = base.into_iter().flat_map(move |base| {
             let pages = base.pages().map(|page| page.map(Part::BasePage));
             [Ok(Part::Base(first))].into_iter().chain(pages).chain([Ok(Part::BaseEnd)])
         });
-        Ok(Box::new(objects.chain(base).chain(self.entry_parts(first..end, false))))
+        let base = base.map(move |part| store.suspect(part));
+        Ok(Box::new(objects.chain(base).chain(self.entry_parts(first..end, None))))
     }
 
-    fn entry_parts(self: Arc<Self>, entries: Range<u64>, with_objects: bool) -> Parts {
+    /// Their objects come with them if there is a place to note those that are lost.
+    fn entry_parts(self: Arc<Self>, entries: Range<u64>, lost: Option<Lost>) -> Parts {
         let entries = self.entries_within(entries);
         let parts = move |entry: Result<u64>| -> Result<Vec<_>> {
-            let entry = entry?;
+            let (entry, mut parts) = (entry?, Vec::new());
             let frame = self.frame(entry)?;
-            let objects = if with_objects { Written::decode(frame.clone())?.objects } else { Vec::new() };
-            let objects = objects.into_iter().filter_map(|hash| self.object_part(hash).transpose());
-            Ok(objects.chain([Ok(Part::Entry(entry, frame.into()))]).collect())
+            if let Some(lost) = &lost {
+                let objects = Written::decode(frame.clone())?.objects;
+                parts.extend(objects.into_iter().filter_map(|hash| self.object_part(hash, lost).transpose()));
+            }
+            parts.push(Ok(Part::Entry(entry, frame.into())));
+            Ok(parts)
         };
         Box::new(entries.flat_map(move |entry| parts(entry).unwrap_or_else(|error| vec![Err(error)])))
     }
 
     fn frame(&self, entry: u64) -> Result<Bytes> {
-        self.read(&keys::rows(entry))?.ok_or_else(|| missing_rows(entry))
+        self.suspect(self.read(&keys::rows(entry))?.ok_or_else(|| missing_rows(entry)))
     }
 
-    /// One damaged source must not keep a node from all the others.
-    fn object_part(&self, hash: Hash) -> Result<Option<Part>> {
-        let object = self.read(&keys::object(hash))?;
+    /// One lost source must not keep a node from all the others.
+    fn object_part(&self, hash: Hash, lost: &Lost) -> Result<Option<Part>> {
+        let object = self.read_or_mend(hash)?;
         if object.is_none() {
-            tracing::error!("object {hash} is missing or altered, so a snapshot goes without it");
+            lost.lock().insert(hash);
         }
         Ok(object.map(|zstd| Part::Object(hash, zstd.into())))
     }
 }
 
+/// About as many parts as one log entry holds. It is empty at their end.
+pub fn next_page(parts: &mut Parts) -> Result<Vec<Part>> {
+    let (mut page, mut size_bytes) = (Vec::new(), 0);
+    while size_bytes < ENTRY_BYTES
+        && let Some(part) = parts.next().transpose()?
+    {
+        size_bytes += size_of::<Part>() + codec::size_bytes(&part);
+        page.push(part);
+    }
+    Ok(page)
+}
+
 pub(super) fn missing_rows(entry: u64) -> Error {
     Error::Damaged(format!("the packs have lost what write {entry} stored"))
+}
+
+pub(super) fn replaced_base() -> Error {
+    Error::Damaged("packs/base has been removed or replaced".into())
 }

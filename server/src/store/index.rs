@@ -7,11 +7,13 @@
 use std::collections::HashMap;
 use std::ops::Bound;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::Row;
 use argot_migrations::current::keys::{self, Key};
 use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 
 use super::frozen::Earlier;
 use super::seal::sync_tree;
@@ -28,7 +30,12 @@ pub struct Index {
     pub(super) earlier: Mutex<Option<Earlier>>,
     /// Tells of each change to a token or a user.
     pub standing: tokio::sync::watch::Sender<()>,
+    pub alarm: Alarm,
 }
+
+/// Rings when the index is found damaged. Only a new start can make it again.
+#[derive(Clone, Default)]
+pub struct Alarm(Arc<Notify>);
 
 /// The writes of one command.
 #[derive(Default)]
@@ -45,14 +52,16 @@ pub struct Rows(Vec<Row>);
 impl Index {
     pub fn open(path: PathBuf) -> Result<Index> {
         let config = sled::Config::new().path(&path).cache_capacity(INDEX_CACHE_BYTES);
-        let tree = config.segment_size(INDEX_SEGMENT_BYTES).flush_every_ms(Some(INDEX_FLUSH_INTERVAL_MS)).open()?;
+        let config = config.segment_size(INDEX_SEGMENT_BYTES).flush_every_ms(Some(INDEX_FLUSH_INTERVAL_MS));
+        let alarm = Alarm::default();
+        let tree = alarm.heed(config.open())?;
         let (committing, hot, earlier, standing) = Default::default();
-        Ok(Index { tree, path, committing, hot, earlier, standing })
+        Ok(Index { tree, path, alarm, committing, hot, earlier, standing })
     }
 
     pub fn get<V: Record>(&self, key: &Key<V>) -> Result<Option<V>> {
         let (tree, key) = (self.settled(), key.as_bytes());
-        let stored = if keys::is_hot(key) { self.get_hot(key)? } else { tree.get(key)? };
+        let stored = if keys::is_hot(key) { self.get_hot(key)? } else { self.alarm.heed(tree.get(key))? };
         Ok(stored.map(|bytes| codec::decode(&bytes)).transpose()?)
     }
 
@@ -81,23 +90,22 @@ impl Index {
         start: &Key<V>,
     ) -> impl Iterator<Item = Result<(sled::IVec, V)>> + Send + use<V> {
         let prefix = prefix.as_bytes().to_vec();
-        self.settled()
-            .range(start.as_bytes()..)
+        self.heeded(self.settled().range(start.as_bytes()..))
             .take_while(move |row| row.as_ref().map_or(true, |(key, _)| key.starts_with(&prefix)))
             .map(decode_row)
     }
 
     pub fn size_bytes(&self) -> Result<u64> {
-        Ok(self.tree.size_on_disk()?)
+        self.alarm.heed(self.tree.size_on_disk())
     }
 
     pub(super) fn last<V: Record>(&self, prefix: &Key<V>) -> Result<Option<(sled::IVec, V)>> {
-        self.settled().scan_prefix(prefix.as_bytes()).next_back().map(decode_row).transpose()
+        self.under(prefix).next_back().map(decode_row).transpose()
     }
 
     /// The keys under `prefix`, for a table whose rows do not repeat them.
     pub fn keys<V>(&self, prefix: &Key<V>) -> impl Iterator<Item = Result<Vec<u8>>> + Send + use<V> {
-        self.settled().scan_prefix(prefix.as_bytes()).keys().map(|key| Ok(key?.to_vec()))
+        self.under(prefix).map(|row| Ok(row?.0.to_vec()))
     }
 
     /// The same for a prefix that lacks only a last name: those names.
@@ -108,7 +116,7 @@ impl Index {
 
     /// The keys and bytes under `prefix`.
     pub fn stored<V>(&self, prefix: &Key<V>) -> impl DoubleEndedIterator<Item = Result<Row>> + Send + use<V> {
-        self.settled().scan_prefix(prefix.as_bytes()).map(stored_row)
+        self.under(prefix).map(stored_row)
     }
 
     pub fn first<V: Record>(&self, prefix: &Key<V>) -> Result<Option<V>> {
@@ -125,13 +133,13 @@ impl Index {
     }
 
     pub(super) fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.tree.get(key)?.map(|value| value.to_vec()))
+        Ok(self.alarm.heed(self.tree.get(key))?.map(|value| value.to_vec()))
     }
 
     /// The rows of the state after one key, and up to another.
     pub(super) fn state_after(&self, after: &[u8], end: Option<&[u8]>) -> impl Iterator<Item = Result<Row>> + use<> {
         let rows = self.tree.range::<&[u8], _>((Bound::Excluded(after), end.map_or(Bound::Unbounded, Bound::Included)));
-        rows.filter(|row| row.as_ref().map_or(true, |(key, _)| keys::is_state(key))).map(stored_row)
+        self.heeded(rows).filter(|row| row.as_ref().map_or(true, |(key, _)| keys::is_state(key))).map(stored_row)
     }
 
     /// Removes those of such rows that are not among some, which are in order.
@@ -143,13 +151,13 @@ impl Index {
     }
 
     /// Does nothing if the row has changed meanwhile.
-    pub(super) fn replace<V: Record>(&self, key: &Key<V>, old: &V, new: &V) -> Result<()> {
-        Ok(self.tree.compare_and_swap(key.as_bytes(), Some(codec::encode(old)), Some(codec::encode(new))).map(drop)?)
+    pub(super) fn replace<V: Record>(&self, key: &Key<V>, old: &V, new: Option<&V>) -> Result<()> {
+        let (old, new) = (Some(codec::encode(old)), new.map(codec::encode));
+        self.alarm.heed(self.tree.compare_and_swap(key.as_bytes(), old, new)).map(drop)
     }
 
     pub(super) fn put<V: Record>(&self, key: &Key<V>, value: &V) -> Result<()> {
-        self.tree.insert(key.as_bytes(), codec::encode(value))?;
-        Ok(())
+        self.alarm.heed(self.tree.insert(key.as_bytes(), codec::encode(value))).map(drop)
     }
 
     pub(super) fn commit(&self, rows: Vec<Row>) -> Result<()> {
@@ -163,8 +171,8 @@ impl Index {
             self.note_earlier(&key)?;
             let value = value.map(sled::IVec::from);
             match value.clone() {
-                Some(value) => self.tree.insert(&key, value)?,
-                None => self.tree.remove(&key)?,
+                Some(value) => self.alarm.heed(self.tree.insert(&key, value))?,
+                None => self.alarm.heed(self.tree.remove(&key))?,
             };
             let grants_access = keys::grants_access(&key);
             match value {
@@ -181,7 +189,7 @@ impl Index {
 
     /// sled's own flush does not survive power loss on Linux, so its files are synced after it.
     pub fn sync(&self) -> Result<()> {
-        self.tree.flush()?;
+        self.alarm.heed(self.tree.flush())?;
         Ok(sync_tree(&self.path)?)
     }
 
@@ -191,7 +199,16 @@ impl Index {
             return Ok(Some(value.clone()));
         }
         let mut hot = self.hot.write();
-        Ok(self.tree.get(key)?.inspect(|value| drop(hot.insert(key.into(), value.clone()))))
+        Ok(self.alarm.heed(self.tree.get(key))?.inspect(|value| drop(hot.insert(key.into(), value.clone()))))
+    }
+
+    fn under<V>(&self, prefix: &Key<V>) -> impl DoubleEndedIterator<Item = Result<Pair>> + Send + use<V> {
+        self.heeded(self.settled().scan_prefix(prefix.as_bytes()))
+    }
+
+    fn heeded(&self, rows: sled::Iter) -> impl DoubleEndedIterator<Item = Result<Pair>> + Send + use<> {
+        let alarm = self.alarm.clone();
+        rows.map(move |row| alarm.heed(row))
     }
 
     /// A reader who has seen one row of a commit waits here for the others.
@@ -201,11 +218,34 @@ impl Index {
     }
 }
 
-fn stored_row(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<Row> {
-    Ok(row.map(|(key, value)| Row { key: key.to_vec(), value: Some(value.to_vec()) })?)
+impl Alarm {
+    pub fn ring(&self) {
+        self.0.notify_one();
+    }
+
+    /// For one listener.
+    pub async fn rings(self) {
+        self.0.notified().await;
+    }
+
+    fn heed<T>(&self, result: sled::Result<T>) -> Result<T> {
+        result.map_err(|error| match error {
+            sled::Error::Io(error) => Error::Io(error),
+            error => {
+                self.ring();
+                Error::Damaged(format!("index/ cannot be read: {error}"))
+            }
+        })
+    }
 }
 
-fn decode_row<V: Record>(row: sled::Result<(sled::IVec, sled::IVec)>) -> Result<(sled::IVec, V)> {
+type Pair = (sled::IVec, sled::IVec);
+
+fn stored_row(row: Result<Pair>) -> Result<Row> {
+    row.map(|(key, value)| Row { key: key.to_vec(), value: Some(value.to_vec()) })
+}
+
+fn decode_row<V: Record>(row: Result<Pair>) -> Result<(sled::IVec, V)> {
     let (key, value) = row?;
     Ok((key, codec::decode(&value)?))
 }
@@ -229,5 +269,26 @@ impl Rows {
     pub(super) fn sorted(mut self) -> Vec<Row> {
         self.0.sort_by(|one, other| one.key.cmp(&other.key));
         self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_page_that_rots_on_disk_gives_an_error_and_rings_the_alarm() {
+        let folder = tempfile::tempdir().unwrap();
+        let (open, file) = (|| Index::open(folder.path().into()).unwrap(), folder.path().join("db"));
+        open().load((0..=255).map(|key| Row { key: vec![b'd', key], value: Some(vec![key; 8]) })).unwrap();
+        let (index, mut bytes) = (open(), std::fs::read(&file).unwrap());
+        let last = bytes.windows(8).rposition(|window| window == [200; 8]).unwrap();
+        bytes[last] ^= 1;
+        std::fs::write(file, bytes).unwrap();
+        assert!(index.alarm.clone().rings().now_or_never().is_none());
+        assert!(matches!(index.get_bytes(&[b'd', 200]), Err(Error::Damaged(_))));
+        assert!(index.alarm.clone().rings().now_or_never().is_some());
     }
 }

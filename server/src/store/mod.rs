@@ -3,32 +3,40 @@
 //! Neither is synced when written. The log is, and whatever a crash takes from here is replayed from it; so the log may
 //! be cut only up to a [`Store::sync`].
 
+mod agreement;
 mod base;
 mod collect;
+mod copies;
 mod frozen;
 mod history;
 mod index;
+mod mend;
 mod packs;
 mod recovery;
 mod seal;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
+pub use agreement::Flaw;
 use argot_migrations::current::keys::{self, Key};
 use argot_migrations::current::{Hash, Location, LogPosition, Object, Row};
 use argot_migrations::{Folder, codec};
 use argot_proto::MAX_RESPONSE_BYTES;
 use argot_proto::v1::Blob;
-use base::Base;
 use bytes::Bytes;
-pub use history::Parts;
+pub use copies::{Unpacker, shadow};
 use history::Written;
+pub use history::{Lost, Parts, next_page};
 pub use index::{Batch, Index, Rows};
+use mend::Spares;
+pub use mend::is_object;
 use packs::Packs;
 use parking_lot::{Mutex, MutexGuard};
+use recovery::Opened;
 use seal::Seal;
 
+use crate::chore::Stop;
 use crate::error::{Error, Result};
 
 pub struct Store {
@@ -39,6 +47,11 @@ pub struct Store {
     collecting: Mutex<()>,
     /// Shared by snapshots in transit, and taken alone to discard history. It comes before `writing`.
     history_readers: Arc<tokio::sync::RwLock<()>>,
+    spares: OnceLock<Spares>,
+    /// Whether a read has met damage since the last scrub.
+    is_suspect: AtomicBool,
+    /// What was wrong when it was opened, and has been mended.
+    pub mended_at_start: Option<Flaw>,
     _seal: Seal,
     /// Last, so that its lock outlives the files.
     pub folder: Folder,
@@ -48,10 +61,26 @@ impl Store {
     /// The log holds the entries from `first_in_log` on, so the store must hold those before.
     pub fn open(folder: Folder, first_in_log: u64) -> Result<Store> {
         let packs = Packs::open(folder.packs())?;
-        let base_entry = Base::open(&folder.base())?.map_or(0, |base| base.entry);
-        let (index, _seal) = recovery::open_index(&folder, &packs, base_entry, first_in_log)?;
-        let (writing, collecting, history_readers) = Default::default();
-        Ok(Store { index, packs, base_entry: base_entry.into(), writing, collecting, history_readers, _seal, folder })
+        let Opened { index, seal, base_entry, flaw, needs_base } = recovery::open(&folder, &packs, first_in_log)?;
+        let (writing, collecting, history_readers, spares) = Default::default();
+        let store = Store {
+            index,
+            packs,
+            base_entry: base_entry.into(),
+            writing,
+            collecting,
+            history_readers,
+            spares,
+            is_suspect: flaw.is_some().into(),
+            mended_at_start: flaw,
+            _seal: seal,
+            folder,
+        };
+        if needs_base {
+            store.renew_base(&Stop::default())?;
+        }
+        store.mended_at_start.iter().for_each(|_| crate::metrics::counters::DAMAGE_MENDED.add());
+        Ok(store)
     }
 
     /// Held from before an entry's objects are stored until it is committed, so the collector sees only whole entries.
@@ -80,7 +109,7 @@ impl Store {
 
     /// An object that the state refers to, as stored.
     pub fn blob(&self, hash: Hash) -> Result<Blob> {
-        let frame = self.read(&keys::object(hash))?;
+        let frame = self.read_or_mend(hash)?;
         frame.map(Blob::zstd).ok_or_else(|| Error::Damaged(format!("object {hash} is missing or altered")))
     }
 

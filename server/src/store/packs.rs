@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +15,7 @@ use argot_migrations::current::Location;
 use argot_migrations::{frame, sync_folder};
 use bytes::Bytes;
 use parking_lot::{Mutex, RwLock};
+use rustix::io::Errno;
 
 use crate::error::Result;
 use crate::limits::PACK_BYTES;
@@ -37,15 +38,19 @@ struct Tail {
 impl Packs {
     pub fn open(folder: PathBuf) -> io::Result<Packs> {
         let mut files = BTreeMap::new();
-        for entry in fs::read_dir(&folder)? {
-            let name = entry?.file_name();
-            if let Some(pack) = name.to_str().and_then(|name| name.strip_suffix(".pack")?.parse().ok()) {
-                files.insert(pack, Arc::new(File::open(folder.join(name))?));
-            }
+        for pack in numbers(&folder)? {
+            files.insert(pack, Arc::new(File::open(pack_path(&folder, pack))?));
         }
         let tail = Tail::open(&folder, files.keys().next_back().copied().unwrap_or(1))?;
         files.insert(tail.pack, tail.file.clone());
         Ok(Packs { folder, files: RwLock::new(files), tail: Mutex::new(tail), has_failed: AtomicBool::new(false) })
+    }
+
+    /// Gives another folder links to the packs of one, and a pack of its own for whatever is added.
+    pub fn link(from: &Path, to: &Path) -> io::Result<()> {
+        let packs = numbers(from)?;
+        packs.iter().try_for_each(|pack| symlink(pack_path(from, *pack), pack_path(to, *pack)))?;
+        Tail::open(to, packs.into_iter().max().unwrap_or(0) + 1).map(drop)
     }
 
     pub fn append(&self, key: &[u8], bytes: &[u8]) -> io::Result<Location> {
@@ -67,6 +72,8 @@ impl Packs {
         let mut buffer = vec![0; location.frame_bytes as usize];
         match file.read_exact_at(&mut buffer, location.offset) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
+            // That is how a disk tells of a bad sector.
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::IO) => return Ok(None),
             result => result?,
         }
         let buffer = Bytes::from(buffer);
@@ -129,6 +136,11 @@ impl Tail {
         sync_folder(folder)?;
         Ok(Tail { pack, size_bytes: file.metadata()?.len(), file: Arc::new(file) })
     }
+}
+
+fn numbers(folder: &Path) -> io::Result<Vec<u32>> {
+    let number = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_suffix(".pack")?.parse().ok();
+    fs::read_dir(folder)?.filter_map(|entry| entry.map(number).transpose()).collect()
 }
 
 fn pack_path(folder: &Path, pack: u32) -> PathBuf {

@@ -1,88 +1,130 @@
-//! Opens the index, or makes it again from the packs.
+//! Opens the index and holds it against the packs, or makes it again from them.
 //!
 //! A pack's frames name their keys, and hold the rows that each log entry since the base wrote. So rebuilding runs no
 //! command, and gives the same state whatever release does it.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use argot_migrations::current::{Row, keys};
+use argot_migrations::current::{Location, Row, keys};
 use argot_migrations::{Folder, codec};
 
 use super::Index;
+use super::agreement::{Flaw, compare_at_rest};
 use super::base::Base;
 use super::history::{Written, missing_rows};
 use super::packs::Packs;
 use super::seal::Seal;
 use crate::error::{Error, Result};
 
+pub struct Opened {
+    pub index: Index,
+    pub seal: Seal,
+    pub base_entry: u64,
+    pub flaw: Option<Flaw>,
+    /// Whether the index holds rows that the packs have lost.
+    pub needs_base: bool,
+}
+
+/// Where the packs have each frame, once it is known that they can replace the index.
+struct Survey {
+    base_entry: u64,
+    entries: BTreeMap<u64, Location>,
+    objects: BTreeMap<Vec<u8>, Location>,
+}
+
 /// An index that reflects at least the entries before `first_in_log`, from where the log can take it on.
-pub fn open_index(folder: &Folder, packs: &Packs, base_entry: u64, first_in_log: u64) -> Result<(Index, Seal)> {
+pub fn open(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Opened> {
+    let opened = |index, base_entry, flaw, needs_base| {
+        Ok(Opened { index, seal: Seal::new(folder.index())?, base_entry, flaw, needs_base })
+    };
+    let (mut old, mut flaw) = (None, None);
     if Seal::is_intact(&folder.index()) {
-        let seal = Seal::new(folder.index())?;
-        match Index::open(folder.index()).and_then(|index| resume(index, packs, base_entry, first_in_log)) {
-            Ok(index) => return Ok((index, seal)),
-            Err(error) => tracing::warn!("the index cannot be used: {error}"),
+        Seal::suspend(&folder.index())?;
+        // sled asserts much of what it reads.
+        let examined = catch_unwind(AssertUnwindSafe(|| examine(folder, packs, first_in_log)));
+        match examined.unwrap_or_else(|_| Err(Error::Damaged("index/ cannot be read".into()))) {
+            Ok((index, base_entry, None)) => return opened(index, base_entry, None, false),
+            Ok((index, _, found @ Some(Flaw::History(_)))) => (old, flaw) = (Some(index), found),
+            Ok((_, _, found)) => flaw = found,
+            Err(error) => flaw = Some(Flaw::Index(error.cause())),
         }
     }
-    let index = rebuild(folder, packs, base_entry, first_in_log)?;
-    Ok((index, Seal::new(folder.index())?))
+    flaw.iter().for_each(|flaw| tracing::warn!("{flaw}"));
+    // An index that has lost a frame's place looks like packs that have lost the frame, so they get the first word.
+    match (Survey::of(folder, packs, first_in_log), old) {
+        (Err(Error::Damaged(_)), Some(index)) => opened(index, 0, flaw, true),
+        (survey, old) => {
+            drop(old);
+            let survey = survey?;
+            let base_entry = survey.base_entry;
+            opened(survey.rebuild(folder, packs, first_in_log)?, base_entry, flaw, false)
+        }
+    }
 }
 
-/// Finishes the commit that a crash cut short, if there is one.
-fn resume(index: Index, packs: &Packs, base_entry: u64, first_in_log: u64) -> Result<Index> {
-    let begun = index.last(&keys::all_rows())?.and_then(|(key, at)| Some((keys::entry_of_rows(&key)?, at)));
-    let applied = index.next_entry()?;
-    if applied < base_entry || begun.as_ref().map_or(base_entry, |(entry, _)| entry + 1) < first_in_log.max(applied) {
-        return Err(Error::Damaged("it ends before the log begins".into()));
+/// The index, and the base's entry.
+fn examine(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<(Index, u64, Option<Flaw>)> {
+    let (index, base) = (Index::open(folder.index())?, Base::open(&folder.base()));
+    let base_entry = base.as_ref().map_or(0, |base| base.as_ref().map_or(0, |base| base.entry));
+    // Finishes the commit that a crash cut short, if there is one.
+    if let Some((key, location)) = index.last(&keys::all_rows())?
+        && let Some(entry) = keys::entry_of_rows(&key)
+        && index.next_entry()? <= entry
+    {
+        index.load(Written::read(packs, entry, &location)?.rows)?;
     }
-    if applied > base_entry && index.get(&keys::rows(base_entry))?.is_none() {
-        return Err(missing_rows(base_entry));
+    if index.next_entry()? < base_entry.max(first_in_log) {
+        return Err(Error::Damaged("index/ ends before the log begins".into()));
     }
-    if let Some((entry, location)) = begun {
-        // Read in any case: an index that is ahead of the packs would leave them a gap that no rebuild could cross.
-        let rows = Written::read(packs, entry, &location)?.rows;
-        if applied <= entry {
+    let flaw = compare_at_rest(&index, packs, base)?;
+    Ok((index, base_entry, flaw))
+}
+
+impl Survey {
+    fn of(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Survey> {
+        let (mut entries, mut objects) = (BTreeMap::new(), BTreeMap::new());
+        // Of two frames with one key, the later mends the earlier.
+        for pack in packs.sizes()?.into_keys() {
+            packs.scan_pack(pack, |key, location, _| {
+                match keys::entry_of_rows(key) {
+                    Some(entry) => entries.insert(entry, location),
+                    None => objects.insert(key.to_vec(), location),
+                };
+                Ok(())
+            })?;
+        }
+        let base = Base::open(&folder.base())?;
+        let base_entry = base.as_ref().map_or(0, |base| base.entry);
+        let end = (base_entry..).find(|entry| !entries.contains_key(entry)).unwrap_or(base_entry);
+        if end < first_in_log {
+            return Err(missing_rows(end));
+        }
+        base.into_iter().flat_map(Base::pages).try_for_each(|page| page.map(drop))?;
+        entries.retain(|entry, _| (base_entry..end).contains(entry));
+        Ok(Survey { base_entry, entries, objects })
+    }
+
+    fn rebuild(self, folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Index> {
+        if self.base_entry > 0 || !self.entries.is_empty() {
+            tracing::warn!("rebuilding the index from the packs");
+        }
+        folder.clear_index()?;
+        let index = Index::open(folder.index())?;
+        Base::open(&folder.base())?.map_or(Ok(()), |base| base.load(&index))?;
+        index
+            .load(self.objects.into_iter().map(|(key, location)| Row { key, value: Some(codec::encode(&location)) }))?;
+        let lacks = |hash: &_| !matches!(index.get(&keys::object(*hash)), Ok(Some(_)));
+        for (entry, location) in self.entries {
+            let Written { rows, objects } = Written::read(packs, entry, &location)?;
+            // Power loss can keep an entry's rows and take its objects. The log, or a peer, then gives it again.
+            if entry >= first_in_log && objects.iter().any(lacks) {
+                break;
+            }
             index.load(rows)?;
+            index.put(&keys::rows(entry), &location)?;
         }
+        index.sync()?;
+        Ok(index)
     }
-    Ok(index)
-}
-
-/// Leaves the old index alone unless the packs can replace it.
-fn rebuild(folder: &Folder, packs: &Packs, base_entry: u64, first_in_log: u64) -> Result<Index> {
-    let (mut entries, mut objects) = (BTreeMap::new(), BTreeMap::new());
-    // Of two frames with one key, the later mends the earlier.
-    for pack in packs.sizes()?.into_keys() {
-        packs.scan_pack(pack, |key, location, _| {
-            match keys::entry_of_rows(key) {
-                Some(entry) => entries.insert(entry, location),
-                None => objects.insert(key.to_vec(), location),
-            };
-            Ok(())
-        })?;
-    }
-    let end = (base_entry..).find(|entry| !entries.contains_key(entry)).unwrap_or(base_entry);
-    if end < first_in_log {
-        return Err(missing_rows(end));
-    }
-    let base = || Base::open(&folder.base());
-    base()?.into_iter().flat_map(Base::pages).try_for_each(|page| page.map(drop))?;
-    if end > 0 {
-        tracing::warn!("rebuilding the index from the packs");
-    }
-    folder.clear_index()?;
-    let index = Index::open(folder.index())?;
-    base()?.map_or(Ok(()), |base| base.load(&index))?;
-    index.load(objects.into_iter().map(|(key, location)| Row { key, value: Some(codec::encode(&location)) }))?;
-    for (&entry, &location) in entries.range(base_entry..end) {
-        let Written { rows, objects } = Written::read(packs, entry, &location)?;
-        // Power loss can keep an entry's rows and take its objects. The log, or a peer, then gives it again.
-        if entry >= first_in_log && objects.iter().any(|hash| !matches!(index.get(&keys::object(*hash)), Ok(Some(_)))) {
-            break;
-        }
-        index.load(rows)?;
-        index.put(&keys::rows(entry), &location)?;
-    }
-    index.sync()?;
-    Ok(index)
 }

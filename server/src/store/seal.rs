@@ -21,6 +21,16 @@ impl Seal {
         fs::read_to_string(folder.join(FILE)).is_ok_and(|mark| mark == CLOSED || Some(mark) == this_boot(folder).ok())
     }
 
+    /// Until the next [`Seal::new`]. Should damage make sled hang or abort, the next start then does without it.
+    pub fn suspend(folder: &Path) -> io::Result<()> {
+        replace_file(&folder.join(FILE), b"being checked\n")
+    }
+
+    /// Gives the copy of an index that nobody uses the standing of its original.
+    pub fn pass_on(from: &Path, to: &Path) -> io::Result<()> {
+        if Seal::is_intact(from) { fs::write(to.join(FILE), CLOSED) } else { Ok(()) }
+    }
+
     pub fn new(folder: PathBuf) -> io::Result<Seal> {
         replace_file(&folder.join(FILE), this_boot(&folder).unwrap_or_default().as_bytes())?;
         Ok(Seal { folder })

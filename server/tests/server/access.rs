@@ -92,6 +92,8 @@ const CALLS: &[(&str, &str)] = &[
     ("CommitObjects dev", "drfa"),
     ("CommitObjects prod", "f"),
     ("Collect", "a"),
+    ("Backup", "a"),
+    ("Fsck", "a"),
 ];
 
 /// The calls that no token has a bearing on: they are open to anybody, or take another secret.
@@ -346,6 +348,8 @@ async fn call(world: &World, client: &Client, name: &str) -> Result<()> {
         ("ObjectHistory", target) => client.history(&at(target, 0), "T").await.map(drop),
         ("CommitObjects", target) => client.commit(target, Vec::new(), Vec::new()).await.map(drop),
         ("Collect", _) => client.cluster().collect(CollectRequest::default()).await.map(drop),
+        ("Backup", _) => client.back_up(false).await.map(drop),
+        ("Fsck", _) => client.fsck(false).await.map(drop),
         _ => call_with_nothing(client, name).await,
     }
 }

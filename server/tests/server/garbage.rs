@@ -79,7 +79,7 @@ async fn garbage_that_is_pushed_again_during_a_collection_stays() {
 }
 
 #[tokio::test]
-async fn a_folder_whose_base_is_damaged_or_gone_is_refused_untouched() {
+async fn a_folder_with_neither_its_base_nor_its_index_is_refused_untouched() {
     let mut world = World::new().await;
     let log_bytes = || world.log().len();
     let uncut_bytes = log_bytes();
@@ -92,11 +92,11 @@ async fn a_folder_whose_base_is_damaged_or_gone_is_refused_untouched() {
     let (base, seal) = (world.data().join("packs/base"), world.data().join("index/SEAL"));
     let whole = fs::read(&base).unwrap();
     fs::remove_file(&base).unwrap();
+    fs::remove_file(seal).unwrap();
     let error = world.start().await.unwrap_err().to_string();
     assert!(error.contains("the packs have lost what write 0 stored"), "{error}");
 
     fs::write(&base, &whole[..whole.len() - 1]).unwrap();
-    fs::remove_file(seal).unwrap();
     let damaged = files_under(&world.data());
     let error = world.start().await.unwrap_err().to_string();
     assert!(error.contains("packs/base fails its checksum"), "{error}");

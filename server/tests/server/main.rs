@@ -3,6 +3,7 @@
 mod access;
 mod audit;
 mod checks;
+mod damage;
 mod discussion;
 mod drafts;
 mod front;

@@ -13,7 +13,7 @@ use tonic::Code;
 
 use crate::harness::*;
 
-fn put_back(folder: &Path, files: &BTreeMap<PathBuf, Vec<u8>>) {
+pub fn put_back(folder: &Path, files: &BTreeMap<PathBuf, Vec<u8>>) {
     files_under(folder).keys().for_each(|path| fs::remove_file(path).unwrap());
     files.iter().for_each(|(path, bytes)| fs::write(path, bytes).unwrap());
 }

@@ -103,3 +103,15 @@ async fn no_user_can_call_as_a_peer() {
     );
     assert_refused(peers.call(futures_util::stream::empty()).await, Code::Unauthenticated, "only the nodes");
 }
+
+#[tokio::test]
+async fn a_removal_that_is_sent_again_names_its_node() {
+    let world = World::new().await;
+    let add = AddNodeRequest { address: "127.0.0.1:1".into(), replica: true };
+    world.admin.cluster().add_node(add).await.unwrap();
+    let remove = || RemoveNodeRequest { node: "127.0.0.1:1".into() };
+    for number in 1..=2 {
+        assert_eq!(world.admin.cluster().remove_node(attempt(remove(), number)).await.unwrap().get_ref().id, 2);
+    }
+    assert_refused(world.admin.cluster().remove_node(remove()).await, Code::NotFound, "127.0.0.1:1");
+}

@@ -1,5 +1,7 @@
 //! Clusters of real processes, each behind a wire that a test can cut.
 
+mod backups;
+mod damage;
 mod faults;
 mod membership;
 mod objects;
