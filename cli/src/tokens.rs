@@ -110,7 +110,9 @@ fn rotate(id: Option<&str>, lifetime: Option<Duration>, overlap: Duration) -> Ou
     // The old token is gone, so neither a closed pipe nor a login that cannot be saved may lose the new one.
     let printed = hand_over(&issued);
     if id.is_none_or(|id| id.trim().eq_ignore_ascii_case(&own)) {
-        let bare = |token: &Option<String>| token.as_deref().map(|token| token.trim().to_owned());
+        let bare = |token: &Option<String>| {
+            token.as_deref().map(|token| token.trim_start_matches('\u{FEFF}').trim().to_owned())
+        };
         if let Some(saved) = Settings::saved().ok().filter(|saved| bare(&saved.token) == bare(&used)) {
             let file = Settings { token: Some(issued.token), ..saved }.save()?;
             note(format_args!("Saved the new token in {}", file.display()));

@@ -1,12 +1,15 @@
 //! Tokens that expire, are rotated and are revoked, and who may do that to whose.
 
+use std::future::poll_fn;
 use std::time::Duration;
 
 use argot_proto::v1::token::State;
 use argot_proto::v1::*;
 use argot_server::RecoveryKey;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, stream};
 use tonic::Code;
+use tonic::codegen::{Service, http};
 use tonic::transport::Channel;
 
 use crate::harness::*;
@@ -70,16 +73,22 @@ pub async fn ended<T>(world: &World, fate: &str, begin: impl AsyncFn(&Client) ->
     (client, begun)
 }
 
+/// Its window is so small that the server cannot send ahead.
+fn slow_channel(world: &World) -> Channel {
+    Channel::from_shared(format!("http://{}", world.address()))
+        .unwrap()
+        .initial_stream_window_size(1 << 14)
+        .connect_lazy()
+}
+
 #[tokio::test]
 async fn the_end_of_a_token_ends_its_watch_its_push_and_its_read() {
     let world = &World::new().await;
-    world.alice.push((0..12).map(|n| file(&format!("s{n}"), bulky_source(n, 400_000))).collect()).await;
+    world.alice.push((0..6).map(|n| file(&format!("s{n}"), bulky_source(n, 300_000))).collect()).await;
     let begin = async |client: &Client| {
         let mut watch = client.loader().watch(WatchRequest::default()).await.unwrap().into_inner();
         watch.message().await.unwrap();
-        // So small a window that the server cannot send ahead.
-        let channel = Channel::from_shared(format!("http://{}", world.address())).unwrap();
-        let slow = Client { channel: channel.initial_stream_window_size(1 << 14).connect_lazy(), ..client.clone() };
+        let slow = Client { channel: slow_channel(world), ..client.clone() };
         let content = read_request::Content::Plain.into();
         let read = slow.scripts().read(ReadRequest { target: "dev/alice".into(), content, ..Default::default() }).await;
         let (mut scripts, first) =
@@ -93,6 +102,46 @@ async fn the_end_of_a_token_ends_its_watch_its_push_and_its_read() {
         assert_refused(collect(read).await.map(drop), Code::Unauthenticated, fate);
         assert_refused(push.await.unwrap(), Code::Unauthenticated, fate);
     }
+}
+
+#[tokio::test]
+async fn a_revocation_cuts_a_git_download_short() {
+    let world = World::new().await;
+    world.release((0..5).map(|n| file(&format!("s{n}"), bulky_source(n, 500_000))).collect()).await;
+    let (mut channel, password) = (slow_channel(&world), BASE64_STANDARD.encode(format!(":{}", world.worker.token)));
+    let mut get = async |name: &str| {
+        let request =
+            http::Request::get(format!("/prod.git/{name}")).header("authorization", format!("Basic {password}"));
+        poll_fn(|context| channel.poll_ready(context)).await.unwrap();
+        axum::body::Body::new(channel.call(request.body(Default::default()).unwrap()).await.unwrap().into_body())
+    };
+    let read = |body| axum::body::to_bytes(body, usize::MAX);
+    while !read(get("info/refs").await).await.unwrap().ends_with(b"main\n") {}
+    let packs = String::from_utf8(read(get("objects/info/packs").await).await.unwrap().into()).unwrap();
+    let pack = format!("objects/pack/{}", packs.lines().last().unwrap().trim_start_matches("P "));
+    assert!(read(get(&pack).await).await.unwrap().len() > 1 << 20);
+    let download = get(&pack).await;
+    world.admin.revoke(&world.worker.token_id()).await.unwrap();
+    assert!(read(download).await.is_err());
+}
+
+#[tokio::test]
+async fn a_call_that_was_let_in_writes_nothing_after_a_revocation() {
+    let World { admin, alice, .. } = &World::new().await;
+    let (mut grpc, (release, released)) =
+        (tonic::client::Grpc::new(alice.authorised()), tokio::sync::oneshot::channel());
+    let call = async {
+        grpc.ready().await.unwrap();
+        let message = tonic::Request::new(stream::once(async { released.await.unwrap() }));
+        let codec = tonic_prost::ProstCodec::<AddTokenRequest, IssuedToken>::default();
+        grpc.client_streaming(message, "/argot.v1.Users/AddToken".parse().unwrap(), codec).await
+    };
+    let revoke = async {
+        alice.own_token().await.unwrap();
+        admin.revoke(&alice.token_id()).await.unwrap();
+        release.send(AddTokenRequest::default()).ok();
+    };
+    assert_refused(tokio::join!(call, revoke).0, Code::Unauthenticated, "revoked");
 }
 
 #[tokio::test]

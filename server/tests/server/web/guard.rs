@@ -1,5 +1,6 @@
 //! Sessions, forged forms, and headers.
 
+use argot_proto::v1::AddCommentRequest;
 use tonic::Code;
 
 use super::agent::{Agent, between};
@@ -10,6 +11,8 @@ use crate::harness::*;
 pub async fn world_with_a_review() -> World {
     let world = World::new().await;
     world.release(vec![file("lib/a", "A = Const(1);"), file("main", "1;")]).await;
+    let remark = AddCommentRequest { number: 1, text: "Unreviewed remark".into(), ..Default::default() };
+    world.rae.comment(remark).await.unwrap();
     world.alice.push(vec![file("draft", "Unreviewed = Const(2);")]).await;
     world.alice.open(&[]).await.unwrap();
     world
