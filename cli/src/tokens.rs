@@ -84,7 +84,12 @@ pub fn token(command: Command) -> Outcome {
             print(format_args!("{}'s token {} is {}", token.user, token.id, state(&token)))
         }
         Command::Recover { data, user } => {
-            let proof = RecoveryKey::leave_in(&data).map_err(Failure::to(&format!("write in {}", data.display())))?;
+            let proof = RecoveryKey::leave_in(&data).map_err(|cause| {
+                let (folder, cause) = (data.display(), cause.kind());
+                Failure::Request(format!(
+                    "cannot write in {folder} ({cause}); name the server's data folder, as its owner"
+                ))
+            })?;
             let settings = Settings { token: Some(proof.key.clone()), ..Settings::load()? };
             hand_over(&Client::new(settings)?.recover_admin(&user)?)
         }
