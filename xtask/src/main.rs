@@ -25,6 +25,7 @@ mod review;
 mod scale;
 mod startup;
 mod store;
+mod survey;
 mod throughput;
 
 use std::path::{self, Path, PathBuf};
@@ -103,6 +104,7 @@ enum Part {
     Format,
     Editor,
     Growth,
+    Survey,
 }
 
 fn main() -> Result<()> {
@@ -136,6 +138,7 @@ fn main() -> Result<()> {
             Part::Format => format::measure,
             Part::Editor => editor::measure,
             Part::Growth => growth::measure,
+            Part::Survey => survey::measure,
         };
         measure(&argot, &settings)?;
     }

@@ -77,7 +77,7 @@ fn policy(work: &Path) -> Result<String> {
 }
 
 /// The script at the end of the chain of last links from the entry. Later scripts are the more widely used.
-fn deepest(work: &Path) -> Result<String> {
+pub fn deepest(work: &Path) -> Result<String> {
     let mut script = "wide".to_owned();
     while let Some((_, link)) = fs::read_to_string(work.join(format!("{script}.argot")))?.rsplit_once("Link(\"") {
         script = link.split('"').next().unwrap_or_default().to_owned();
@@ -106,7 +106,7 @@ fn start_git(cluster: &Cluster) -> Result<Job> {
 }
 
 /// curl with the reviewer's session.
-fn sign_in(cluster: &Cluster) -> Result<Job> {
+pub fn sign_in(cluster: &Cluster) -> Result<Job> {
     let (jar, form) = (cluster.path("cookies"), format!("{}/sign-in", cluster.url));
     let curl = Job::new("curl")
         .args(["--silent", "--show-error", "--fail", "--cookie"])
