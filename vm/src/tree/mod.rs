@@ -2,22 +2,23 @@
 //!
 //! Variables are resolved to slots, and names, shapes and imports are looked up once. It does nothing else for speed.
 
+mod control;
 mod locals;
+mod places;
 
 use std::cell::{OnceCell, RefCell};
 
 use argot_syntax::Span;
-use argot_syntax::ast::{self, Argument, CaptureSource, Expr, ExprKind, LinkId, Operator, Place, Step, Variable};
+use argot_syntax::ast::{self, CaptureSource, Expr, ExprKind, LinkId};
 use argot_syntax::names::Symbol;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 pub use self::locals::Locals;
-use crate::builtins;
-use crate::graph;
+pub use self::places::{Access, Loans};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::operations::fields::{self, Field};
-use crate::operations::items::{self, Part};
+use crate::operations::items;
 use crate::operations::{self, arithmetic};
 use crate::runtime::{Fault, Function, Outcome, Runtime, Script};
 use crate::value::shape::{Name, Shape};
@@ -98,8 +99,6 @@ enum Leave {
 type Walk<T = Value> = Result<T, Leave>;
 type Values = SmallVec<[Value; 8]>;
 type Code = (&'static Script, &'static Parsed, &'static Function);
-/// The in-out arguments of a call, each with its position.
-pub type Loans = SmallVec<[(usize, Path); 1]>;
 
 struct Walker<'a, L> {
     runtime: &'a Runtime,
@@ -111,17 +110,6 @@ struct Walker<'a, L> {
     captures: &'a [Value],
     /// What `Return` has given.
     returned: Value,
-}
-
-/// A place whose indexes have been evaluated.
-pub struct Path {
-    pub root: Variable,
-    pub steps: SmallVec<[Access; 2]>,
-}
-
-pub enum Access {
-    Field(&'static Name),
-    Index(Value),
 }
 
 impl<'a, L: Locals> Walker<'a, L> {
@@ -321,243 +309,6 @@ impl<'a, L: Locals> Walker<'a, L> {
             }
         }
         Ok(is_and)
-    }
-
-    #[inline(never)]
-    fn choose(&mut self, arms: &[ast::Arm], otherwise: &[Expr]) -> Walk {
-        for (position, arm) in arms.iter().enumerate() {
-            if position > 0 {
-                self.locals.reach(&arm.condition).map_err(Leave::Raise)?;
-            }
-            if self.test(&arm.condition, arm.span)? {
-                return self.block(&arm.body);
-            }
-        }
-        self.block(otherwise)
-    }
-
-    #[inline(never)]
-    fn repeat(&mut self, form: &ast::Loop, span: Span) -> Walk {
-        self.part(form.start.as_ref())?;
-        while form.condition.as_ref().map_or(Ok(true), |condition| self.test(condition, span))?
-            && self.pass(&form.body, span)?
-        {
-            self.part(form.step.as_ref())?;
-        }
-        Ok(Value::NULL)
-    }
-
-    #[inline(never)]
-    fn for_each(&mut self, form: &ast::ForEach, span: Span) -> Walk {
-        if let Some((bounds, call)) = builtins::range_call(&form.items).filter(|_| form.key.is_none()) {
-            return self.count(form, bounds, call, span);
-        }
-        let (walked, mut next) = (self.evaluate(&form.items)?, 0);
-        while let Some(position) = self.at(span, items::seek(&walked, next))? {
-            let item_part = if form.key.is_some() { Part::Value } else { Part::Only };
-            if let Some(key) = form.key {
-                self.locals[key.slot.0 as usize] = self.at(span, Part::Key.at(self.runtime, &walked, position))?;
-            }
-            self.locals[form.item.slot.0 as usize] = self.at(span, item_part.at(self.runtime, &walked, position))?;
-            next = position + 1;
-            if !self.pass(&form.body, span)? {
-                break;
-            }
-        }
-        Ok(Value::NULL)
-    }
-
-    /// `For Each` over a `Range`, which is never made.
-    fn count(&mut self, form: &ast::ForEach, [from, to]: [&Expr; 2], call: Span, span: Span) -> Walk {
-        let bounds = [self.evaluate(from)?, self.evaluate(to)?];
-        self.at(call, builtins::get(const { builtins::Id::CheckRange.position() }).read(self.runtime, &bounds))?;
-        let [from, to] = bounds.map(|bound| bound.as_int().unwrap_or_default());
-        for item in from..to {
-            self.locals[form.item.slot.0 as usize] = Value::int(item);
-            if !self.pass(&form.body, span)? {
-                break;
-            }
-        }
-        Ok(Value::NULL)
-    }
-
-    /// Runs a loop's block once, and says whether the loop goes on.
-    fn pass(&mut self, body: &[Expr], span: Span) -> Walk<bool> {
-        self.at(span, self.runtime.signals.poll())?;
-        self.locals.begin_pass(body);
-        match self.block(body).map(drop) {
-            Ok(()) | Err(Leave::Continue) => self.locals.reach_head(span).map(|()| true).map_err(Leave::Raise),
-            Err(Leave::Break) => Ok(false),
-            Err(other) => Err(other),
-        }
-    }
-
-    #[inline(never)]
-    fn attempt(&mut self, form: &ast::Try, span: Span) -> Walk {
-        self.locals.open_try();
-        let result = self.block(&form.body);
-        self.locals.close_try();
-        match result {
-            Err(Leave::Raise(fault)) if !fault.is_fatal() => {
-                self.locals[form.error.slot.0 as usize] = self.at(span, fault.into_structure(self.runtime))?;
-                self.block(&form.handler)
-            }
-            result => result,
-        }
-    }
-
-    #[inline(never)]
-    fn scenario(&mut self, overrides: &Expr, body: &[Expr], span: Span) -> Walk {
-        let (runtime, overrides) = (self.runtime, self.evaluate(overrides)?);
-        let opened = self.locals.aside(span, || graph::open_scenario(runtime, &overrides));
-        self.at(span, opened)?;
-        let result = self.block(body);
-        graph::close_scenarios(self.runtime, 1);
-        result
-    }
-
-    #[inline(never)]
-    fn call(&mut self, arguments: &[Argument], span: Span, invoke: &dyn Fn(&mut [Value], u32) -> Outcome) -> Walk {
-        let (mut values, mut paths) = (Values::new(), Loans::new());
-        for argument in arguments {
-            values.push(match argument {
-                Argument::Value(value) => self.evaluate(value)?,
-                Argument::InOut(place) => {
-                    paths.push((values.len(), self.path(place)?));
-                    Value::UNSET
-                }
-            });
-        }
-        for (position, path) in &paths {
-            values[*position] = self.with_place(path, span, |value| value.clone())?;
-        }
-        let places = || arguments.iter().filter_map(Argument::place).collect::<Vec<_>>();
-        if paths.len() < 2 || !Place::any_may_nest(&places(), &self.tree.names) {
-            // The placeholder keeps the variable set, since the same place may be given twice.
-            paths.iter().try_for_each(|(_, path)| self.with_place(path, span, |value| value.set(Value::NULL)))?;
-        }
-        let in_out = Argument::in_out_mask(arguments);
-        if in_out != 0 {
-            self.locals.exchange_loans(&mut paths);
-        }
-        let result = self.locals.aside(span, || invoke(&mut values, in_out));
-        if in_out != 0 {
-            self.locals.exchange_loans(&mut paths);
-        }
-        let result = self.at(span, result);
-        if !matches!(&result, Err(Leave::Raise(fault)) if fault.is_fatal()) {
-            paths.iter().try_for_each(|(position, path)| self.store(path, None, values[*position].take(), span))?;
-        }
-        if let Ok(value) = &result {
-            self.locals.returned(span, value).map_err(Leave::Raise)?;
-        }
-        result
-    }
-
-    #[inline(never)]
-    fn assign(&mut self, place: &Place, operator: Option<Operator>, value: &Expr, span: Span) -> Walk {
-        if place.steps.is_empty() {
-            let value = self.evaluate(value)?;
-            return self.assign_variable(place.root, operator, value, span);
-        }
-        let (path, value) = (self.path(place)?, self.evaluate(value)?);
-        self.store(&path, operator, value.clone(), span)?;
-        if operator.is_some() { self.with_place(&path, span, |value| value.clone()) } else { Ok(value) }
-    }
-
-    #[inline(always)]
-    fn assign_variable(&mut self, root: Variable, operator: Option<Operator>, value: Value, span: Span) -> Walk {
-        let slot = root.slot.0 as usize;
-        if L::IS_WATCHED && operator.is_some() && self.locals[slot].tag() == Tag::Record {
-            self.store(&Path { root, steps: SmallVec::new() }, operator, value, span)?;
-        } else if let Some(operator) = operator {
-            self.variable(root)?;
-            let updated = arithmetic::update(self.runtime, operator, &mut self.locals[slot], &value);
-            self.at(span, updated)?;
-        } else {
-            self.locals[slot] = value;
-        }
-        Ok(self.locals[slot].clone())
-    }
-
-    #[inline(always)]
-    fn variable(&self, root: Variable) -> Walk<&Value> {
-        self.local(root.slot.0 as usize, root.name.span)
-    }
-
-    #[inline(never)]
-    fn step(&mut self, place: &Place, operator: Operator, span: Span) -> Walk {
-        if place.steps.is_empty() {
-            let old = self.variable(place.root)?.clone();
-            return self.assign_variable(place.root, Some(operator), Value::int(1), span).map(|_| old);
-        }
-        let path = self.path(place)?;
-        let old = self.with_place(&path, span, |value| value.clone())?;
-        self.store(&path, Some(operator), Value::int(1), span).map(|()| old)
-    }
-
-    fn path(&mut self, place: &Place) -> Walk<Path> {
-        let mut steps = SmallVec::new();
-        for step in &place.steps {
-            steps.push(match step {
-                Step::Field(name) => Access::Field(self.at(name.span, self.name(*name))?),
-                Step::Index(index) => Access::Index(self.evaluate(index)?),
-            });
-        }
-        Ok(Path { root: place.root, steps })
-    }
-
-    fn with_place<T>(&mut self, path: &Path, span: Span, action: impl FnOnce(&mut Value) -> T) -> Walk<T> {
-        self.walk(path.root, &path.steps, span, |value| Ok(action(value)))
-    }
-
-    fn store(&mut self, path: &Path, operator: Option<Operator>, value: Value, span: Span) -> Walk<()> {
-        let runtime = self.runtime;
-        // An instance's method must not run while the variable is borrowed, or a watcher could not see the frame.
-        if L::IS_WATCHED
-            && let Some(operator) = operator
-            && let Ok(Some(old)) = self.with_place(path, span, |old| (old.tag() == Tag::Record).then(|| old.clone()))
-        {
-            let new = self.locals.aside(span, || arithmetic::apply(runtime, operator, &old, &value));
-            return self.store(path, None, self.at(span, new)?, span);
-        }
-        if path.steps.is_empty() && operator.is_none() {
-            self.locals[path.root.slot.0 as usize] = value;
-            return Ok(());
-        }
-        match (path.steps.split_last(), operator) {
-            (Some((Access::Index(index), holder)), Some(operator)) => self
-                .walk(path.root, holder, span, |base| items::update(runtime, operator, base, index, &value).map(drop)),
-            (Some((Access::Index(index), holder)), None) => {
-                self.walk(path.root, holder, span, |base| items::store(runtime, base, index, value))
-            }
-            (Some((Access::Field(name), holder)), None) => {
-                self.walk(path.root, holder, span, |base| fields::store(runtime, base, Field::named(name), value))
-            }
-            _ => self.walk(path.root, &path.steps, span, |target| {
-                arithmetic::update(runtime, operator.unwrap_or(Operator::Add), target, &value)
-            }),
-        }
-    }
-
-    /// Follows steps from a variable, unsharing each value on the way, and acts on what it reaches.
-    fn walk<T>(
-        &mut self,
-        root: Variable,
-        steps: &[Access],
-        span: Span,
-        action: impl FnOnce(&mut Value) -> Outcome<T>,
-    ) -> Walk<T> {
-        let (runtime, slot) = (self.runtime, root.slot.0 as usize);
-        self.variable(root)?;
-        let mut scratches: Values = steps.iter().map(|_| Value::UNSET).collect();
-        let reached =
-            steps.iter().zip(&mut scratches).try_fold(&mut self.locals[slot], |base, (step, scratch)| match step {
-                Access::Field(name) => fields::enter(base, Field::named(name)),
-                Access::Index(index) => items::enter(runtime, base, index, scratch),
-            });
-        let result = reached.and_then(action);
-        self.at(span, result)
     }
 
     fn closure(&self, id: ast::FuncId) -> Outcome {
