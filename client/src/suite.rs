@@ -10,7 +10,7 @@ use argot_vm::{LoadError, ScriptPath, Scripts, Unit};
 use crate::local::link_folder;
 use crate::root::Root;
 use crate::worker::{checked_entry, checked_path};
-use crate::{Client, Database, Error, Program, Target};
+use crate::{Client, Database, Error, Program, ScriptFolder, Target};
 
 /// The tests of one script.
 pub struct Suite {
@@ -28,7 +28,11 @@ impl Suite {
     /// Every script that a push of the folder would cover must compile and link, so that no test is missed.
     pub fn of_folder(folder: &Path) -> Result<Vec<Suite>, Error> {
         let (mut root, inner) = Root::around(folder)?;
-        let files = root.scripts(&inner)?;
+        let (ScriptFolder { files, problems, .. }, _) = ScriptFolder::within(&root, &inner);
+        if !problems.is_empty() {
+            return Err(Error::Problems(problems));
+        }
+        let files: Vec<_> = files.into_iter().map(|it| (it.script, it.file)).collect();
         let paths: Vec<_> = files.iter().map(|(script, _)| script.clone()).collect();
         let scripts: Arc<dyn Scripts> = Arc::new(link_folder(&mut root, files)?);
         paths.into_iter().map(|script| Suite::new(script, scripts.clone())).collect()

@@ -37,17 +37,23 @@ impl ScriptFolder {
         }
         let (mut folders, mut pending) = (Vec::new(), vec![Root::around(path)?]);
         while let Some((root, inner)) = pending.pop() {
-            let Scan { mut scripts, mut problems, roots, .. } = root.scan(&inner, &|_, _| false);
-            by_key(&scripts, &mut problems);
-            scripts.retain(|found| found.script.key() != POLICY_PATH);
-            scripts.sort_unstable_by(|one, other| one.file.cmp(&other.file));
-            let files =
-                scripts.into_iter().map(|it| ScriptFile { script: it.script, file: it.file, stamp: it.look.digest });
+            let (folder, roots) = ScriptFolder::within(&root, &inner);
             pending.extend(roots.into_iter().map(|folder| (Root::at(folder), PathBuf::new())));
-            folders.push(ScriptFolder { root: root.folder, files: files.collect(), problems });
+            folders.push(folder);
         }
         folders.sort_by(|one, other| one.root.cmp(&other.root));
         Ok(folders)
+    }
+
+    /// Also gives the folders that it passed over, as they are roots themselves.
+    pub(crate) fn within(root: &Root, part: &Path) -> (ScriptFolder, Vec<PathBuf>) {
+        let Scan { mut scripts, mut problems, roots, .. } = root.scan(part, &|_, _| false);
+        by_key(&scripts, &mut problems);
+        scripts.retain(|found| found.script.key() != POLICY_PATH);
+        scripts.sort_unstable_by(|one, other| one.file.cmp(&other.file));
+        let files =
+            scripts.into_iter().map(|it| ScriptFile { script: it.script, file: it.file, stamp: it.look.digest });
+        (ScriptFolder { root: root.folder.clone(), files: files.collect(), problems }, roots)
     }
 
     fn of_file(path: &Path) -> Result<ScriptFolder, Error> {

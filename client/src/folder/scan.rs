@@ -12,7 +12,6 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::stamp::Look;
-use crate::Error;
 use crate::limits::{LARGE_FOLDER_ENTRIES, MAX_OUTSIDE_ENTRIES};
 use crate::parallel::map_in_parallel;
 use crate::root::{RECORD_FOLDER, ROOT_MARKER, Root, case_twins, is_policy, strip_extension};
@@ -62,16 +61,6 @@ struct Walk<'a> {
 }
 
 impl Root {
-    /// Each script's path and file, in the order of the files. It fails if a file that is meant as a script cannot be one.
-    pub(crate) fn scripts(&self, part: &Path) -> Result<Vec<(ScriptPath, String)>, Error> {
-        let Scan { mut scripts, mut problems, .. } = self.scan(part, &|_, _| false);
-        scripts.retain(|found| found.script.key() != POLICY_PATH);
-        by_key(&scripts, &mut problems);
-        scripts.sort_by(|one, other| one.file.cmp(&other.file));
-        let scripts = scripts.into_iter().map(|found| (found.script, found.file));
-        if problems.is_empty() { Ok(scripts.collect()) } else { Err(Error::Problems(problems)) }
-    }
-
     /// `part` counts from the root. Files for which `is_settled` holds are left out.
     pub(super) fn scan(&self, part: &Path, is_settled: &(dyn Fn(&str, Look) -> bool + Sync)) -> Scan {
         let walk = Walk { root: &self.folder, is_settled };

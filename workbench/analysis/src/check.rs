@@ -49,44 +49,43 @@ impl Report {
     ) -> Result<(), Error> {
         let ScriptFolder { root, files, mut problems } = folder;
         self.unreadable.append(&mut problems);
-        let files: Vec<_> = files.into_iter().map(|it| (it.script, it.file)).collect();
-        let linked = self.add_files(&root, &files, here, &client)?;
-        let mut others = Report::default();
-        others.add_files(&root, &reached_from(linked, &root, &files), here, &client)?;
-        self.findings.extend(others.findings.into_iter().filter(|it| it.problem.topic != Topic::Unused));
-        self.unreadable.append(&mut others.unreadable);
-        Ok(())
-    }
-
-    /// Gives the other scripts that they link.
-    fn add_files(
-        &mut self,
-        root: &Path,
-        files: &[(ScriptPath, String)],
-        here: &Path,
-        client: impl Fn() -> Result<Client, Error>,
-    ) -> Result<Vec<ScriptPath>, Error> {
-        let path_of = |file: &str| root.join(file).strip_prefix(here).map_or_else(|_| root.join(file), Path::to_owned);
-        let scripts: Vec<_> =
-            files.iter().map(|(script, file)| (script.clone(), path_of(file).display().to_string())).collect();
-        let read = |file: &str| read_source(&root.join(file));
-        let sources = |range: Range<usize>| Ok(map_in_parallel(files[range].iter().collect(), |(_, file)| read(file)));
-        let (mut finder, mut linked) = (Root::at(root.to_owned()), Vec::new());
-        self.add(&scripts, sources, |paths| {
-            linked.extend(paths.iter().cloned());
-            let found = paths.into_iter().map(|path| (finder.find(&path), path)).collect();
-            let mut answers = map_in_parallel(found, |(file, path)| {
-                let source = file.and_then(|file| file.as_deref().map(read).transpose());
-                (path, source.map(|it| it.map(|source| Document::new(source).interface().clone())).map_err(unsure))
+        let name_of = |file: &str| {
+            let path = root.join(file);
+            path.strip_prefix(here).unwrap_or(&path).display().to_string()
+        };
+        let (read, named) = (|file: &str| read_source(&root.join(file)), files.len());
+        let mut files: Vec<_> = files.into_iter().map(|it| (it.script, it.file)).collect();
+        let mut seen: HashSet<_> = files.iter().map(|(script, _)| script.key().to_owned()).collect();
+        let (mut finder, mut scripts, mut checked) = (Root::at(root.clone()), Vec::new(), Vec::new());
+        while let level @ [_, ..] = &files[checked.len()..] {
+            let start = checked.len();
+            scripts.extend(level.iter().map(|(script, file)| (script.clone(), name_of(file))));
+            let sources = |range: Range<usize>| Ok(map_in_parallel(level[range].iter().collect(), |it| read(&it.1)));
+            checked.extend(analyse(&scripts[start..], sources)?);
+            let unseen = links(&checked[start..]).filter(|path| {
+                !standard::is_reserved(path.key()) && !seen.contains(path.key()) && seen.insert(path.key().into())
             });
-            let absent = answers.iter().filter(|(_, answer)| matches!(answer, Ok(None)));
-            let absent: Vec<_> = absent.map(|(path, _)| path.clone()).collect();
-            if !absent.is_empty() {
-                answers.extend(answers_of(&absent, client().and_then(|client| beyond_folder(&client, &absent))));
-            }
-            answers
-        })?;
-        Ok(linked)
+            files.extend(unseen.filter_map(|path| Some((path.clone(), finder.find(path).ok()??))));
+        }
+        self.add(
+            &scripts,
+            named,
+            checked,
+            |position| Ok(read(&files[position].1)),
+            |paths| {
+                let found = paths.into_iter().map(|path| (finder.find(&path), path)).collect();
+                let mut answers = map_in_parallel(found, |(file, path)| {
+                    let source = file.and_then(|file| file.as_deref().map(read).transpose());
+                    (path, source.map(|it| it.map(|source| Document::new(source).interface().clone())).map_err(unsure))
+                });
+                let absent = answers.iter().filter(|(_, answer)| matches!(answer, Ok(None)));
+                let absent: Vec<_> = absent.map(|(path, _)| path.clone()).collect();
+                if !absent.is_empty() {
+                    answers.extend(answers_of(&absent, client().and_then(|client| beyond_folder(&client, &absent))));
+                }
+                answers
+            },
+        )
     }
 
     /// Checks the scripts at or under a path of a database. Of those that they link, no source is fetched.
@@ -95,67 +94,66 @@ impl Report {
         let named = |path: &str| Ok((argot_client::parse_path(&file_name(path))?, format!("{database}:{path}")));
         let scripts = stored.iter().map(|script| named(&script.path)).collect::<Result<Vec<_>, Error>>()?;
         let sources = |range: Range<usize>| Ok(client.sources(&stored[range])?.into_iter().map(Ok).collect());
-        self.add(&scripts, sources, |paths| answers_of(&paths, client.interfaces(database, &paths)))
+        let source = |position| {
+            client.sources(&stored[position..=position]).map(|mut found| Ok(found.pop().unwrap_or_default()))
+        };
+        let look_up = |paths: Vec<_>| answers_of(&paths, client.interfaces(database, &paths));
+        self.add(&scripts, scripts.len(), analyse(&scripts, sources)?, source, look_up)
     }
 
+    /// Checks their links, and keeps what is found. Unused names matter only in the first, which were `named`.
     fn add(
         &mut self,
         scripts: &[(ScriptPath, String)],
-        sources: impl Fn(Range<usize>) -> Result<Vec<Result<String, Error>>, Error>,
+        named: usize,
+        checked: Vec<Checked>,
+        source: impl Fn(usize) -> Result<Result<String, Error>, Error>,
         look_up: impl FnMut(Vec<ScriptPath>) -> Vec<(ScriptPath, Lookup)>,
     ) -> Result<(), Error> {
-        let mut checked = Vec::with_capacity(scripts.len());
-        for batch in scripts.chunks(CHECK_BATCH_SCRIPTS) {
-            let texts = batch.iter().zip(sources(checked.len()..checked.len() + batch.len())?).collect();
-            checked.extend(map_in_parallel(texts, |(script, source)| {
-                let document = Document::new(source?);
-                Ok((document.interface().clone(), findings(script, &document, document.own_problems())))
-            }));
-        }
-        let answer = |it: &Result<(Arc<Interface>, _), Error>| it.as_ref().map(|it| Some(it.0.clone())).map_err(unsure);
+        let answer = |it: &Checked| it.as_ref().map(|it| Some(it.0.clone())).map_err(unsure);
         let mut known =
             Known(scripts.iter().zip(&checked).map(|(it, found)| (it.0.key().into(), answer(found))).collect());
-        known.fill(
-            checked.iter().flatten().flat_map(|(it, _)| &it.links).map(|link| link.path.clone()).collect(),
-            look_up,
-        );
+        known.fill(links(&checked).cloned().collect(), look_up);
         let is_broken = |it: &(Arc<Interface>, _)| link_problems(&it.0, &known).next().is_some();
         let broken = map_in_parallel(checked.iter().collect(), |it| it.as_ref().is_ok_and(is_broken));
         for (position, (found, is_broken)) in checked.into_iter().zip(broken).enumerate() {
             // To show a broken link takes the text again.
-            let again = if is_broken { sources(position..position + 1)?.pop() } else { None };
+            let again = is_broken.then(|| source(position)).transpose()?;
             let all = again.map(|source| {
                 source.map(Document::new).map(|it| findings(&scripts[position], &it, it.problems(&known)))
             });
             match all.unwrap_or(found.map(|(_, own)| own)) {
-                Ok(mut findings) => self.findings.append(&mut findings),
+                Ok(findings) => self
+                    .findings
+                    .extend(findings.into_iter().filter(|it| position < named || it.problem.topic != Topic::Unused)),
                 Err(error) => self.unreadable.push(error.to_string()),
             }
         }
-        self.scripts += scripts.len();
+        self.scripts += named;
         Ok(())
     }
 }
 
-/// The files of these scripts and of all that they link, apart from some that have been checked.
-fn reached_from(
-    mut wanted: Vec<ScriptPath>,
-    root: &Path,
-    checked: &[(ScriptPath, String)],
-) -> Vec<(ScriptPath, String)> {
-    let mut seen: HashSet<_> = checked.iter().map(|(script, _)| script.key().to_owned()).collect();
-    let (mut finder, mut reached) = (Root::at(root.to_owned()), Vec::new());
-    while !wanted.is_empty() {
-        wanted.retain(|path| !standard::is_reserved(path.key()) && seen.insert(path.key().to_owned()));
-        let found: Vec<_> = wanted.drain(..).filter_map(|path| Some((finder.find(&path).ok()??, path))).collect();
-        let links = map_in_parallel(found.iter().collect(), |(file, _)| {
-            let document = read_source(&root.join(file)).map(Document::new);
-            Vec::from_iter(document.iter().flat_map(|it| &it.script().links).map(|link| link.path.clone()))
-        });
-        wanted.extend(links.into_iter().flatten());
-        reached.extend(found.into_iter().map(|(file, script)| (script, file)));
+/// A script's interface, and the problems that it has by itself.
+type Checked = Result<(Arc<Interface>, Vec<Finding>), Error>;
+
+fn analyse(
+    scripts: &[(ScriptPath, String)],
+    sources: impl Fn(Range<usize>) -> Result<Vec<Result<String, Error>>, Error>,
+) -> Result<Vec<Checked>, Error> {
+    let mut checked = Vec::with_capacity(scripts.len());
+    for batch in scripts.chunks(CHECK_BATCH_SCRIPTS) {
+        let texts = batch.iter().zip(sources(checked.len()..checked.len() + batch.len())?).collect();
+        checked.extend(map_in_parallel(texts, |(script, source)| {
+            let document = Document::new(source?);
+            Ok((document.interface().clone(), findings(script, &document, document.own_problems())))
+        }));
     }
-    reached
+    Ok(checked)
+}
+
+fn links(checked: &[Checked]) -> impl Iterator<Item = &ScriptPath> {
+    checked.iter().flatten().flat_map(|(interface, _)| &interface.links).map(|link| &link.path)
 }
 
 /// The interfaces that the checked scripts need, by key.
