@@ -216,18 +216,7 @@ fn messages_of(query: &Query) -> Vec<ObjectQuery> {
 }
 
 fn batches<T: Message>(items: impl IntoIterator<Item = T>) -> Vec<Vec<T>> {
-    let (mut batches, mut size_bytes) = (Vec::<Vec<T>>::new(), 0);
-    for item in items {
-        size_bytes += item.encoded_len();
-        match batches.last_mut() {
-            Some(batch) if size_bytes <= OBJECT_BATCH_BYTES => batch.push(item),
-            _ => {
-                size_bytes = item.encoded_len();
-                batches.push(vec![item]);
-            }
-        }
-    }
-    batches
+    argot_proto::batches(items, OBJECT_BATCH_BYTES, T::encoded_len)
 }
 
 async fn join(response: Response<Streaming<ObjectPage>>) -> Result<Vec<StoredObject>, Error> {

@@ -49,3 +49,24 @@ pub fn unit_hash(code: &[u8], lines: &[u8]) -> [u8; 32] {
 pub fn root_cause(error: &dyn std::error::Error) -> Option<String> {
     std::iter::successors(error.source(), |cause| cause.source()).last().map(ToString::to_string)
 }
+
+/// Divides items into runs of at most `limit_bytes`. A larger item has a run to itself.
+pub fn batches<T>(
+    items: impl IntoIterator<Item = T>,
+    limit_bytes: usize,
+    size_bytes: impl Fn(&T) -> usize,
+) -> Vec<Vec<T>> {
+    let (mut batches, mut room_bytes) = (Vec::<Vec<T>>::new(), 0);
+    for item in items {
+        let size = size_bytes(&item);
+        match batches.last_mut() {
+            Some(batch) if size <= room_bytes => batch.push(item),
+            _ => {
+                batches.push(vec![item]);
+                room_bytes = limit_bytes;
+            }
+        }
+        room_bytes = room_bytes.saturating_sub(size);
+    }
+    batches
+}

@@ -26,7 +26,7 @@ impl Staging {
 
     /// Turns all but the last of the items into objects.
     pub fn list<T: Record>(&mut self, items: Vec<T>) -> List<T> {
-        let mut parts = split(items, |item| codec::size_bytes(item));
+        let mut parts = argot_proto::batches(items, ENTRY_BYTES, |item| codec::size_bytes(item));
         let rest = parts.pop().unwrap_or_default();
         let stage = |part: Vec<T>| {
             let bytes = codec::encode(&part);
@@ -64,22 +64,8 @@ impl Staging {
     }
 
     fn take_entries(&mut self) -> Vec<Vec<Object>> {
-        split(std::mem::take(&mut self.objects), |object| size_of::<Object>() + object.zstd.len())
+        argot_proto::batches(std::mem::take(&mut self.objects), ENTRY_BYTES, |object| {
+            size_of::<Object>() + object.zstd.len()
+        })
     }
-}
-
-fn split<T>(items: Vec<T>, size_bytes: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
-    let (mut parts, mut room_bytes) = (Vec::<Vec<T>>::new(), 0);
-    for item in items {
-        let size = size_bytes(&item);
-        match parts.last_mut() {
-            Some(part) if size <= room_bytes => part.push(item),
-            _ => {
-                parts.push(vec![item]);
-                room_bytes = ENTRY_BYTES;
-            }
-        }
-        room_bytes = room_bytes.saturating_sub(size);
-    }
-    parts
 }
