@@ -12,7 +12,8 @@ mod repository;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, Thread};
 use std::time::Instant;
 
 use argot_migrations::current::Revision;
@@ -32,6 +33,7 @@ const BRANCH: &str = "refs/heads/main";
 pub struct Mirror {
     path: PathBuf,
     published: watch::Sender<Published>,
+    writer: OnceLock<Thread>,
 }
 
 /// What git can read now.
@@ -44,13 +46,19 @@ struct Published {
 
 impl Mirror {
     pub fn new(path: PathBuf) -> Mirror {
-        Mirror { path, published: watch::Sender::default() }
+        Mirror { path, published: watch::Sender::default(), writer: OnceLock::new() }
     }
 
     /// Keeps the repository up with prod.
     pub fn follow(self: Arc<Self>, store: Arc<Store>) -> io::Result<Chore> {
         let (mut open, mut seen, mut last_round) = (None, None, Instant::now());
         Chore::start("git", move |stop| {
+            self.writer.get_or_init(|| {
+                // Only on Linux is that the priority of one thread. It fails if the server's is lower already.
+                #[cfg(target_os = "linux")]
+                rustix::process::setpriority_process(None, crate::limits::GIT_NICENESS).ok();
+                thread::current()
+            });
             // A round syncs several files, and a promotion's own sync would wait for them. So it waits for a lull.
             let now = head(&store.index).ok();
             let is_wanted = self.published.receiver_count() > 0 || stop.has_begun() || open.is_none();
@@ -58,9 +66,6 @@ impl Mirror {
                 return GIT_POLL_INTERVAL;
             }
             last_round = Instant::now();
-            // Only on Linux is that the priority of one thread. It fails if the server's is lower already.
-            #[cfg(target_os = "linux")]
-            rustix::process::setpriority_process(None, crate::limits::GIT_NICENESS).ok();
             let was_open = open.is_some();
             match self.catch_up(&store, open.take(), stop) {
                 Ok(repository) => open = Some(repository),
@@ -83,6 +88,7 @@ impl Mirror {
     /// Gives the mirror a moment to reach a revision, and tells whether it has.
     pub async fn reaches(&self, revision: Revision) -> bool {
         let mut published = self.published.subscribe();
+        self.writer.get().filter(|_| self.commit(revision).is_none()).inspect(|writer| writer.unpark());
         let reached = published.wait_for(|published| published.commits.len() as u64 >= revision.0);
         tokio::time::timeout(GIT_WAIT_TIMEOUT, reached).await.is_ok()
     }

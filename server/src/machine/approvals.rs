@@ -38,7 +38,8 @@ pub fn approvals(index: &Index, review: &Review) -> Result<Approvals> {
             }
         }
     }
-    Ok(Approvals { approvers, contributors, is_follow_up: matches!(review.state, ReviewState::FollowUp(_)) })
+    let is_follow_up = matches!(review.state, ReviewState::FollowUp(_));
+    Ok(Approvals { approvers, contributors, is_follow_up, only_candidate: None })
 }
 
 /// Those that stand, one for each reviewer: of this review, or of any with the same content.

@@ -20,6 +20,8 @@ pub struct Approvals {
     pub contributors: Vec<UserName>,
     /// The change is in prod already.
     pub is_follow_up: bool,
+    /// Spares the search for every candidate, where only this one matters.
+    pub only_candidate: Option<UserName>,
 }
 
 /// The rule for paths that no other covers.
@@ -72,16 +74,22 @@ impl Policy {
 impl Rule {
     /// The owners who can approve. If the rule names none, that is every reviewer.
     pub(super) fn able_owners(&self, index: &Index) -> Result<Vec<UserName>> {
-        let users: Result<Vec<_>> = match self.owners.is_empty() {
-            true => index.scan(&keys::users()).collect(),
-            false => self.members.iter().filter_map(|name| index.get(&keys::user(name)).transpose()).collect(),
+        self.able_among(index, None)
+    }
+
+    /// The same, with only `users` looked at if the rule names no owners.
+    fn able_among(&self, index: &Index, users: Option<&BTreeSet<UserName>>) -> Result<Vec<UserName>> {
+        let users: Result<Vec<_>> = match if self.owners.is_empty() { users } else { Some(&self.members) } {
+            None => index.scan(&keys::users()).collect(),
+            Some(names) => names.iter().filter_map(|name| index.get(&keys::user(name)).transpose()).collect(),
         };
         Ok(users?.into_iter().filter(|user| Access::Approve.check(user).is_ok()).map(|user| user.name).collect())
     }
 
     fn judge(&self, index: &Index, paths: &[&Path], approvals: &Approvals, mends_policy: bool) -> Result<Requirement> {
-        let Approvals { approvers, contributors, is_follow_up } = approvals;
-        let owners = self.able_owners(index)?;
+        let Approvals { approvers, contributors, is_follow_up, only_candidate } = approvals;
+        let users = only_candidate.as_ref().map(|candidate| approvers.iter().chain([candidate]).cloned().collect());
+        let owners = self.able_among(index, users.as_ref())?;
         let gone = self.needed().saturating_sub(match () {
             () if self.owners.is_empty() => self.needed(),
             () if *is_follow_up => owners.iter().filter(|owner| !contributors.contains(owner)).count(),
@@ -90,7 +98,7 @@ impl Rule {
         });
         let (by_owners, by_others): (Vec<_>, Vec<_>) = approvers.iter().partition(|name| owners.contains(name));
         let met = by_owners.len() + (by_others.len() / STAND_INS).min(gone) >= self.needed();
-        let counted = if gone > 0 { ANY_REVIEWER.able_owners(index)? } else { owners };
+        let counted = if gone > 0 { ANY_REVIEWER.able_among(index, users.as_ref())? } else { owners };
         let (approved_by, mut candidates): (Vec<_>, Vec<_>) =
             counted.into_iter().partition(|name| approvers.contains(name));
         candidates.retain(|name| !contributors.contains(name));

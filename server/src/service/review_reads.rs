@@ -136,7 +136,8 @@ fn waits_for(store: &Store, review: &Review, user: &User) -> Result<bool> {
         return Ok(rejection.digest != review.digest);
     }
     let lacks_user = |requirement: &Requirement| !requirement.met && requirement.candidates.contains(&user.name.0);
-    match requirements(store, review, &approvals(&store.index, review)?) {
+    let approvals = policy::Approvals { only_candidate: Some(user.name.clone()), ..approvals(&store.index, review)? };
+    match requirements(store, review, &approvals) {
         Err(Error::Refused(Refusal::InvalidPolicy(..))) => Ok(false),
         requirements => Ok(requirements?.iter().any(lacks_user)),
     }
