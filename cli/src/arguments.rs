@@ -20,7 +20,7 @@ New here? `argot demo` shows the whole way from a folder to a worker.";
 
 /// Argot is a database for code: push scripts, review them, promote them, and run them anywhere.
 #[derive(Parser)]
-#[command(name = "argot", version, after_help = ENVIRONMENT, defer = true)]
+#[command(name = "argot", version = crate::upgrade::VERSION.as_str(), after_help = ENVIRONMENT, defer = true)]
 pub enum Command {
     /// Run a script from a file, an image or a server
     Run(Run),
@@ -92,6 +92,8 @@ pub enum Command {
     Restore(crate::backup::Restore),
     /// Check all that a server stores for damage, and mend it
     Fsck(crate::fsck::Arguments),
+    /// List what this release would break of prod, before a server is upgraded to it
+    Upgrade(crate::upgrade::Arguments),
     /// Take an example library from push to a worker's run, on a temporary server
     Demo,
     /// Print the script with which a shell completes commands and options

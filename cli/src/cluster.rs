@@ -1,10 +1,12 @@
 //! `cluster` and `watch`: the servers that hold prod, and its revisions as they come.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use argot_client::Error;
 use argot_client::messages::watch_response::Kind;
 use argot_client::messages::{CollectResponse, Cursor, Node, WatchResponse};
+use argot_server::Release;
 use clap::{Args, Subcommand};
 use indicatif::HumanBytes;
 use serde_json::json;
@@ -15,7 +17,7 @@ use crate::terminal::{note, print, print_json, print_json_line, print_table, scr
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show each node's role, and how far behind it is
+    /// Show each node's role, how far behind it is, and its release if they differ
     Status(Format),
     /// Take a node out of the cluster for good, as an admin
     Remove {
@@ -55,20 +57,42 @@ pub fn cluster(command: Command) -> Outcome {
         Command::Status(Format { json: true }) => {
             let describe = |node: &Node| {
                 let [revision, lag] = [node.revision, node.lag].map(|figure| node.answers.then_some(figure));
-                json!({"id": node.id, "address": node.address, "role": role(node), "revision": revision, "lag": lag})
+                let release = json!({"version": node.version, "compiler": node.compiler, "format": node.format});
+                json!({
+                    "id": node.id,
+                    "address": node.address,
+                    "role": role(node),
+                    "revision": revision,
+                    "lag": lag,
+                    "release": (node.format > 0).then_some(release),
+                    "trouble": (!node.trouble.is_empty()).then_some(&node.trouble),
+                })
             };
             print_json(&client.nodes()?.iter().map(describe).collect())
         }
-        Command::Status(_) => print_table(client.nodes()?.iter().map(|node| {
-            let state = format!("revision {}, lag {}", node.revision, node.lag);
-            [
-                node.id.to_string(),
-                node.address.clone(),
-                role(node),
-                if node.answers { state } else { "no answer".into() },
-            ]
-        })),
+        Command::Status(_) => {
+            let nodes = client.nodes()?;
+            let releases: BTreeSet<_> = nodes.iter().filter_map(release).collect();
+            for Node { id, trouble, .. } in nodes.iter().filter(|node| !node.trouble.is_empty()) {
+                note(format_args!("warning: node {id} cannot be asked: {trouble}"));
+            }
+            print_table(nodes.iter().map(|node| {
+                let state = format!("revision {}, lag {}", node.revision, node.lag);
+                [
+                    node.id.to_string(),
+                    node.address.clone(),
+                    role(node),
+                    if node.answers { state } else { "no answer".into() },
+                    release(node).filter(|_| releases.len() > 1).unwrap_or_default(),
+                ]
+            }))
+        }
     }
+}
+
+fn release(node: &Node) -> Option<String> {
+    let (version, compiler) = (node.version.clone(), node.compiler.clone());
+    (node.format > 0).then(|| Release { version, compiler, format: node.format }.to_string())
 }
 
 pub fn watch(Watch { after, count, format }: Watch) -> Outcome {

@@ -34,6 +34,7 @@ mod serve;
 mod terminal;
 mod test;
 mod tokens;
+mod upgrade;
 mod users;
 
 use std::process::ExitCode;
@@ -75,6 +76,7 @@ fn main() -> ExitCode {
         Command::Restore(arguments) => backup::restore(&arguments),
         Command::Fsck(arguments) => fsck::fsck(&arguments),
         Command::Watch(arguments) => cluster::watch(arguments),
+        Command::Upgrade(arguments) => upgrade::check(arguments),
         Command::Demo => demo::demo(),
         Command::Completions(arguments) => completions::completions(arguments),
         Command::Sandbox => argot_testing::serve_sandbox(),

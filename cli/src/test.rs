@@ -122,7 +122,7 @@ impl Limits {
 }
 
 /// The exit status tells how the tests ended, also when nobody reads their results.
-fn show(printed: Outcome) -> Outcome {
+pub fn show(printed: Outcome) -> Outcome {
     if matches!(printed, Err(Failure::OutputClosed)) { Ok(()) } else { printed }
 }
 
@@ -135,6 +135,6 @@ pub fn time(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// As in "1 test" and "2 tests".
-fn tests(count: usize) -> String {
+pub fn tests(count: usize) -> String {
     format!("{count} test{}", if count == 1 { "" } else { "s" })
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use argot_proto::POLICY_PATH;
 use argot_proto::v1::fetch_request::Wanted;
-use argot_proto::v1::{LinkedScript, Payload, Script};
+use argot_proto::v1::read_request::Content;
+use argot_proto::v1::{LinkedScript, Payload, ReadRequest, Script};
 use argot_vm::{Interface, ScriptPath};
 
 use crate::files::{self, Keeping};
@@ -26,10 +27,29 @@ impl Client {
     pub fn interfaces(&self, database: &Database, paths: &[ScriptPath]) -> Result<Vec<(Script, Interface)>, Error> {
         let scripts: Vec<_> = self.look_up(database, paths)?.into_iter().filter(is_script).collect();
         let interfaces = self.fetch_all(&scripts, Payload::Unit, |fetched| {
-            let interface = checked_entry(fetched, Payload::Unit)?.unit.interface();
+            let interface = checked_entry(fetched)?.unit.interface();
             interface.map_err(|damage| Error::Load(format!("{}: {damage}", fetched.path)))
         })?;
         Ok(scripts.into_iter().zip(interfaces).collect())
+    }
+
+    /// Gives `take` all that a database holds, with compressed sources, a page at a time. A failover repeats some.
+    pub fn read_all(
+        &self,
+        database: &Database,
+        mut take: impl FnMut(Vec<Script>) -> Result<(), Error> + Send,
+    ) -> Result<(), Error> {
+        let (target, content) = (database.to_string(), Content::Compressed.into());
+        let request = ReadRequest { target, content, ..ReadRequest::default() };
+        self.read(async |session| {
+            let (mut pages, mut done) = (session.scripts().read(request.clone()).await?.into_inner(), 0);
+            while let Some(page) = pages.message().await? {
+                done += page.scripts.len();
+                take(page.scripts)?;
+                self.report("Fetching", done, page.total_scripts as usize);
+            }
+            Ok(())
+        })
     }
 
     fn fetch_all<T: Send>(

@@ -59,7 +59,7 @@ impl Client {
         let mut targets = Vec::new();
         self.fetch(&wanted, Payload::Unit, |_, fetched| {
             let script = checked_path(&fetched.path)?;
-            let interface = checked_entry(&fetched, Payload::Unit)?.unit.interface();
+            let interface = checked_entry(&fetched)?.unit.interface();
             let interface = interface.map_err(|damage| Error::Load(format!("{script}: {damage}")))?;
             if interface.tests().any(|test| is_wanted(&script, &test.name)) {
                 targets.push(Target { database: database.clone(), script });

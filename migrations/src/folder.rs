@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::codec::{self, Record};
 use crate::current::VERSION;
-use crate::{frame, privacy};
+use crate::{frame, privacy, steps};
 
 /// A data folder of the current format, which no other server can open while this value lives.
 pub struct Folder {
@@ -24,12 +24,14 @@ pub enum FolderError {
     Newer(u32),
     #[error("its FORMAT file is missing or is not Argot's; restore the file, or choose an empty folder")]
     Unknown,
+    #[error("it could not be migrated from format {0}, which it still has ({1}); mend that, and start again")]
+    Migration(u32, io::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
 
 impl Folder {
-    /// Opens the folder, making it if need be. A folder that is refused is left untouched.
+    /// Opens the folder, making or migrating it if need be. A folder that is refused is left untouched.
     pub fn open(path: &Path) -> Result<Folder, FolderError> {
         create_folder(path)?;
         let lock = File::open(path)?;
@@ -46,14 +48,18 @@ impl Folder {
             }
             state_format(&folder.path, VERSION)?;
         }
-        match stated_version(&fs::read(format)?) {
-            Some(VERSION) => {}
+        let found = match stated_version(&fs::read(format)?) {
+            Some(version @ 1..=VERSION) => version,
             Some(version) if version > VERSION => return Err(FolderError::Newer(version)),
             _ => return Err(FolderError::Unknown),
-        }
+        };
         privacy::close_to_others(&folder._lock)?;
         create_folder(&folder.index())?;
         create_folder(&folder.packs())?;
+        for old in found..VERSION {
+            steps::take(&folder, old).map_err(|error| FolderError::Migration(old, error))?;
+            state_format(&folder.path, old + 1)?;
+        }
         Ok(folder)
     }
 
@@ -84,6 +90,11 @@ impl Folder {
 
     pub fn loads(&self) -> PathBuf {
         self.path.join("loads")
+    }
+
+    /// It holds the `Release` that had the folder before its first migration, if it had one.
+    pub fn migrated_from(&self) -> PathBuf {
+        self.path.join("MIGRATED")
     }
 
     pub fn clear_index(&self) -> io::Result<()> {

@@ -1,8 +1,8 @@
-//! Pins the bytes of format 1. If this fails, a change has made existing stores unreadable: it needs a new format.
+//! Pins the bytes of format 1. If this fails, a change has made existing stores unreadable.
 
 use std::sync::Arc;
 
-use argot_migrations::v1::*;
+use argot_migrations::current::*;
 use argot_migrations::{codec, frame};
 
 #[test]

@@ -115,6 +115,7 @@ fn words(entry: &AuditEntry) -> (&'static str, String) {
         }
         DataCommitted(summary) => ("data_committed", committed(summary)),
         Restored(backup) => ("restored", restored(backup)),
+        Upgraded { from, to, .. } => ("upgraded", format!("went from Argot {from} to {to}")),
         NodeRemoved { id } => ("node_removed", format!("removed node {id}")),
         RollbackRefused { to, cause } => {
             ("rollback_refused", refused(format!("roll back to revision {}", to.0), cause))

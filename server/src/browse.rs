@@ -7,7 +7,7 @@ use argot_migrations::current::{Change, Revision, Version};
 
 use crate::error::Result;
 use crate::store::Index;
-use crate::view::{Entry, Provenance, View, changed_between, prod_version};
+use crate::view::{Entry, Provenance, Script, View, changed_between, prod_version};
 
 /// What lies directly in a folder.
 pub enum Child {
@@ -60,6 +60,15 @@ pub fn next_entry(index: &Index, view: &View, folder: Option<&str>, from: &str) 
             _ => from = key_after(&key),
         }
     }
+}
+
+/// Every script of a view, in the order of their keys. The policy is none.
+pub fn all_scripts(index: &Index, view: &View) -> impl Iterator<Item = Result<Script>> {
+    let after =
+        |last: &Result<Entry>| next_entry(index, view, None, &key_after(&last.as_ref().ok()?.path.key)).transpose();
+    let script = |Entry { path, content, .. }| Script::of(path, content);
+    std::iter::successors(next_entry(index, view, None, "").transpose(), after)
+        .filter_map(move |it| it.map(script).transpose())
 }
 
 /// What a view holds at one key. That is a deletion only if its layer makes one.

@@ -56,3 +56,10 @@ impl Stop {
         if self.is_due() { Err(io::ErrorKind::Interrupted.into()) } else { Ok(()) }
     }
 }
+
+/// Of the calling thread, which only Linux allows. It fails if the server's is lower already.
+pub fn lower_priority(niceness: i32) {
+    if cfg!(target_os = "linux") {
+        rustix::process::setpriority_process(None, niceness).ok();
+    }
+}

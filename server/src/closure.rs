@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use argot_migrations::current::{Hash, Path};
-use argot_vm::standard;
+use argot_vm::{COMPILER_FINGERPRINT, standard};
 use rayon::prelude::*;
 
 use crate::cache::string_bytes;
@@ -85,7 +85,9 @@ impl Closure {
 
     fn new(members: Vec<Arc<Member>>, positions: Arc<HashMap<String, usize>>) -> Closure {
         // One long input, which BLAKE3 hashes many chunks at a time.
-        let identities: Vec<_> = members.iter().map(|member| member.identity.0).collect();
+        let mut identities: Vec<_> = members.iter().map(|member| member.identity.0).collect();
+        // The fingerprint covers `std/`, whose scripts are no members.
+        identities.push(Hash::of(COMPILER_FINGERPRINT.as_bytes()).0);
         let memory_bytes = members.iter().map(|member| member.memory_bytes).sum();
         Closure { digest: Hash::of(identities.as_flattened()), members, positions, memory_bytes }
     }

@@ -6,7 +6,6 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use argot_migrations::current::keys;
-use argot_proto::POLICY_PATH;
 use argot_proto::v1::Dependent;
 
 use crate::browse::{entries_since, entry};
@@ -61,9 +60,9 @@ impl Links {
     fn of(units: &Units, view: &View) -> Result<Links> {
         let (index, mut links) = (&units.store.index, Links::default());
         for (key, entry) in entries_since(index, view, head(index)?)? {
-            if let Some(content) = entry.content.filter(|_| key != POLICY_PATH) {
-                for to in &units.get(&Script { path: entry.path, source: content.hash })?.summary.links {
-                    links.added.entry(to.clone()).or_default().push(key.clone());
+            if let Some(script) = Script::of(entry.path, entry.content) {
+                for to in units.links(&script)? {
+                    links.added.entry(to).or_default().push(key.clone());
                 }
             }
             links.replaced.insert(key);

@@ -33,6 +33,9 @@ pub enum Error {
     /// Another node may do better, or this one later.
     #[error("{0}")]
     Unavailable(String),
+    /// Some node runs a release that stands in the way.
+    #[error("{0}")]
+    OtherRelease(String),
     /// The leader's refusal of a write that this node passed on.
     #[error("{}", .0.message())]
     Relayed(Status),
@@ -152,6 +155,7 @@ impl Error {
             | Error::Refused(Refusal::StaleCheck | Refusal::DataConflict(..)) => Code::Aborted,
             Error::Refused(Refusal::Collected) => Code::Unavailable,
             Error::Refused(_) | Error::Broken(_) | Error::FailedTests(_) => Code::FailedPrecondition,
+            Error::OtherRelease(_) => Code::FailedPrecondition,
             Error::Damaged(_) => Code::DataLoss,
             Error::Bug(_) => Code::Internal,
             // A client then turns to another node, whose disk may be sound.

@@ -1,4 +1,5 @@
-//! Opens a data folder as format 1 was released. If this fails, a change needs a new format; the folder never changes.
+//! Opens a data folder of format 1's earliest days, row by row. The folder never changes. Fuller ones of each format are
+//! read through the commands, in `cli/tests/stores`.
 
 use std::fmt::Debug;
 use std::fs;
@@ -60,7 +61,8 @@ fn describe(store: &Store) -> String {
         rows(store, keys::selection(review)),
         rows(store, keys::shown(review, &rae)),
         rows(store, keys::approvals(review, ReviewVersion(2))),
-        rows(store, keys::audit()),
+        // The newest entry is the upgrade's.
+        rows(store, keys::audit()).split_once('\n').filter(|(newest, _)| newest.contains("Upgraded")).unwrap().1.into(),
     ];
     let mut text = tables.concat();
     for target in [Target::Revision(Revision(1)), Target::Database(database), Target::Review(review)] {

@@ -263,6 +263,16 @@ pub const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 pub const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
+/// How often a node asks whether the others have been upgraded too.
+pub const ANNOUNCE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Compiling ahead gets about a thirtieth of a core that requests want too.
+pub const RECOMPILE_NICENESS: i32 = 15;
+pub const RECOMPILE_RETRY_INTERVAL: Duration = Duration::from_secs(60);
+
+/// How many scripts' findings the check of an upgrade holds.
+pub const REHEARSED_AT_ONCE: usize = 1000;
+
 /// The git mirror gets about a tenth of a core that requests want too.
 pub const GIT_NICENESS: i32 = 10;
 

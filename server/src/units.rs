@@ -8,7 +8,7 @@ use std::sync::Arc;
 use argot_migrations::codec;
 use argot_migrations::current::{Hash, StoredUnit, keys};
 use argot_proto::v1::{Blob, Problem};
-use argot_vm::{COMPILER_FINGERPRINT, Damage, Diagnostic, Interface, Unit};
+use argot_vm::{BuiltinNames, COMPILER_FINGERPRINT, Damage, Diagnostic, Interface, Unit};
 use bytes::Bytes;
 use quick_cache::Weighter;
 
@@ -65,14 +65,29 @@ impl Units {
             self.compiled.insert(script.source, unit.clone());
             return Ok(unit);
         }
-        let refused =
-            |problems: Vec<_>| broken("this release's compiler refuses a stored script; push a mend", &problems);
-        let unit = Compiled::of(&match self.waiting.remove(&script.source) {
-            Some((_, unit)) => unit,
-            None => compile(&script.path.spelled, &self.store.source(script.source)?).map_err(refused)?,
-        })?;
+        let unit = self.make(script)?;
         self.keep(script.source, unit.clone());
         Ok(unit)
+    }
+
+    /// Stores a script's unit, and tells whether it had none. The caches are left to those that are in use.
+    pub fn compile_ahead(&self, script: &Script) -> Result<bool> {
+        let is_missing = !self.is_stored(script.source)?;
+        if is_missing {
+            self.store.write(&keys::unit(COMPILER_FINGERPRINT, script.source), &self.make(script)?.stored)?;
+        }
+        Ok(is_missing)
+    }
+
+    /// The keys that a script links. Of one that this compiler refuses, they are those that can still be made out.
+    pub fn links(&self, script: &Script) -> Result<Vec<String>> {
+        match self.get(script) {
+            Err(Error::Broken(_)) => {
+                let draft = argot_syntax::draft(&self.store.source(script.source)?, &BuiltinNames);
+                Ok(draft.script.links.iter().map(|link| link.path.key().to_owned()).collect())
+            }
+            unit => Ok(unit?.summary.links.clone()),
+        }
     }
 
     pub fn interface(&self, script: &Script) -> Result<Arc<Interface>> {
@@ -82,6 +97,18 @@ impl Units {
 
     pub fn disassemble(&self, script: &Script) -> Result<String> {
         self.plain(script)?.disassemble().map_err(unreadable)
+    }
+
+    fn make(&self, script: &Script) -> Result<Arc<Compiled>> {
+        let path = &script.path.spelled;
+        let refused = |problems: Vec<_>| {
+            let advice = "push a mend, and have it reviewed";
+            broken(&format!("{path} no longer compiles since the server was upgraded; {advice}:"), &problems)
+        };
+        Compiled::of(&match self.waiting.remove(&script.source) {
+            Some((_, unit)) => unit,
+            None => compile(path, &self.store.source(script.source)?).map_err(refused)?,
+        })
     }
 
     fn plain(&self, script: &Script) -> Result<Unit> {

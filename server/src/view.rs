@@ -49,6 +49,13 @@ pub struct Script {
     pub source: Hash,
 }
 
+impl Script {
+    /// Nothing for a deletion, or for the policy.
+    pub fn of(path: Path, content: Option<Content>) -> Option<Script> {
+        content.filter(|_| path.key != POLICY_PATH).map(|content| Script { path, source: content.hash })
+    }
+}
+
 impl View {
     /// What the target is at this moment.
     pub fn of(index: &Index, target: &Target) -> Result<View> {

@@ -26,3 +26,4 @@ mod site;
 mod terminal;
 mod tls;
 mod transcripts;
+mod upgrade;

@@ -4,7 +4,7 @@ use argot_image::Entry;
 use argot_proto::v1::fetch_request::Wanted;
 use argot_proto::v1::{Blob, FetchRequest, LinkedScript, Payload};
 use argot_proto::{MAX_RESPONSE_BYTES, unit_hash};
-use argot_vm::{MAX_SOURCE_BYTES, ScriptPath, Unit};
+use argot_vm::{COMPILER_FINGERPRINT, MAX_SOURCE_BYTES, ScriptPath, Unit};
 use bytes::Bytes;
 
 use crate::limits::FETCH_BATCH_SCRIPTS;
@@ -23,7 +23,8 @@ impl Client {
         while taken < wanted.len() {
             let end = wanted.len().min(taken + FETCH_BATCH_SCRIPTS);
             self.read(async |session| {
-                let request = FetchRequest { scripts: wanted[taken..end].to_vec(), payload: payload.into() };
+                let (scripts, compiler) = (wanted[taken..end].to_vec(), COMPILER_FINGERPRINT.into());
+                let request = FetchRequest { scripts, payload: payload.into(), compiler };
                 let mut answer = session.loader().fetch(request).await?.into_inner();
                 while let Some(message) = answer.message().await? {
                     for script in message.scripts {
@@ -67,9 +68,9 @@ pub fn checked_source(script: &LinkedScript) -> Result<String, Error> {
     String::from_utf8(source.into()).map_err(|_| faulty(script, "is not UTF-8"))
 }
 
-/// A server of another bytecode version sends source, which is compiled here.
-pub fn checked_entry(script: &LinkedScript, payload: Payload) -> Result<Entry, Error> {
-    let unit = if payload == Payload::Source {
+/// A server of another release sends source, which is compiled here.
+pub fn checked_entry(script: &LinkedScript) -> Result<Entry, Error> {
+    let unit = if script.source.is_some() {
         compile(&script.path, &checked_source(script)?)?
     } else {
         let (code, lines) =

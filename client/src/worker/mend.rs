@@ -31,9 +31,8 @@ impl Served {
 
     /// Lays a sound copy of one unit over the damaged one.
     fn refetch_unit(&self, key: &str, damaged: &Entry, program: &Cached<Note>) -> Result<Cached<Note>, Error> {
-        let fetch = |payload| {
-            checked_entry(&self.client(key)?.fetch_one(&damaged.path, &damaged.source_hash, payload)?, payload)
-        };
+        let fetch =
+            |payload| checked_entry(&self.client(key)?.fetch_one(&damaged.path, &damaged.source_hash, payload)?);
         // A unit that matches its hash and yet does not verify is of another bytecode version.
         let entry = match fetch(Payload::Unit)? {
             entry if entry.unit.verify().is_ok() => entry,

@@ -6,7 +6,7 @@ mod mend;
 use argot_image::Linked;
 use argot_proto::v1::load_response::{Head, Kind};
 use argot_proto::v1::{LinkedScript, LoadRequest, LoadResponse, Payload};
-use argot_vm::BYTECODE_VERSION;
+use argot_vm::{BYTECODE_VERSION, COMPILER_FINGERPRINT};
 use bytes::Bytes;
 use tonic::Streaming;
 
@@ -50,7 +50,7 @@ impl Client {
 
     fn shelf(&self, target: &Target) -> Shelf {
         let families: Vec<_> =
-            self.settings.servers().iter().map(|server| format!("{BYTECODE_VERSION} {server}")).collect();
+            self.settings.servers().iter().map(|server| format!("{COMPILER_FINGERPRINT} {server}")).collect();
         // Only the token tells whose database `dev` is.
         let owner = self.settings.token.as_deref().filter(|_| target.database == Database::Own).unwrap_or_default();
         self.cache.shelf(&families, format!("{}\n{}\n{owner}", target.database, target.script.key()).as_bytes())
@@ -72,6 +72,7 @@ impl Client {
                 held_digest: held.note.digest.clone(),
                 held_revision: held.note.revision,
                 bytecode_version: BYTECODE_VERSION,
+                compiler: COMPILER_FINGERPRINT.into(),
                 payload: Payload::Unit.into(),
                 host: rustix::system::uname().nodename().to_string_lossy().into(),
             };
@@ -103,8 +104,7 @@ impl Client {
         let (mut received, expected) = (0, head.scripts as usize);
         self.report("Fetching", received, expected);
         while let Some(message) = next {
-            let check =
-                |script: LinkedScript| Ok((checked_path(&script.path)?, checked_entry(&script, head.payload())?));
+            let check = |script: LinkedScript| Ok((checked_path(&script.path)?, checked_entry(&script)?));
             received += message.scripts.len();
             for checked in map_in_parallel::<_, Result<_, Error>>(message.scripts, check) {
                 let (path, entry) = checked?;

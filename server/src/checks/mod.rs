@@ -5,6 +5,7 @@
 
 mod dependents;
 mod links;
+mod rehearsal;
 mod runner;
 mod suite;
 mod tally;
@@ -19,6 +20,7 @@ use dependents::Dependents;
 pub use links::check_scripts;
 use links::{Verdict, check_review};
 use parking_lot::Mutex;
+pub use rehearsal::{Finding, Rehearsal, Standing};
 use runner::{Batch, Runner};
 use tally::Tally;
 use tokio::sync::{OnceCell, watch};

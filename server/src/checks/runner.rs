@@ -94,7 +94,7 @@ impl Runner {
                 Some(child) => child,
                 none => none.insert(self.sandbox.start().map_err(cannot_start)?),
             };
-            match child.run(&test.script, &test.name, |key| Ok(self.supply(&batch.view, key)?)) {
+            match child.run(&test.script, &test.name, |key| Ok(supply(&self.units, &batch.view, key)?)) {
                 Ok(Ran { mut result, is_conclusive }) => {
                     result.output = result.failure.as_ref().map(|_| result.output).unwrap_or_default();
                     if is_conclusive {
@@ -107,17 +107,18 @@ impl Runner {
         }
         Ok(())
     }
-
-    fn supply(&self, view: &View, key: &str) -> Result<LinkedScript> {
-        let script = view.find(&self.units.store.index, key)?;
-        let script = script.ok_or_else(|| Error::NotFound(format!("there is no script {key}")))?;
-        let unit = self.units.get(&script)?;
-        let (code, lines) = (Some(unit.code.clone()), Some(unit.lines.clone()));
-        Ok(LinkedScript { path: script.path.spelled, code, lines, ..LinkedScript::default() })
-    }
 }
 
-fn cannot_start(cause: io::Error) -> Error {
+/// A script that a child has asked for.
+pub fn supply(units: &Units, view: &View, key: &str) -> Result<LinkedScript> {
+    let script = view.find(&units.store.index, key)?;
+    let script = script.ok_or_else(|| Error::NotFound(format!("there is no script {key}")))?;
+    let unit = units.get(&script)?;
+    let (code, lines) = (Some(unit.code.clone()), Some(unit.lines.clone()));
+    Ok(LinkedScript { path: script.path.spelled, code, lines, ..LinkedScript::default() })
+}
+
+pub fn cannot_start(cause: io::Error) -> Error {
     Error::Unchecked(format!("cannot start a sandbox: {cause}"))
 }
 

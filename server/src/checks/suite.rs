@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use argot_migrations::current::Hash;
-use argot_vm::ScriptPath;
+use argot_vm::{COMPILER_FINGERPRINT, ScriptPath};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
@@ -47,6 +47,8 @@ fn link_graph(units: &Units, view: &View, mut keys: Vec<String>) -> Result<Graph
     while let Some(key) = keys.get(graph.node_count()) {
         let script = view.find(&units.store.index, key)?;
         let mut identity = blake3::Hasher::new();
+        // This also stands for the scripts of `std/`.
+        identity.update(COMPILER_FINGERPRINT.as_bytes());
         let unit = match script.as_ref().map(|script| units.get(script)).transpose() {
             // A test that comes to need this script gets no result.
             Err(Error::Broken(_)) => None,

@@ -21,7 +21,7 @@ use gix_hash::ObjectId;
 use repository::Repository;
 use tokio::sync::watch;
 
-use crate::chore::{Chore, Stop};
+use crate::chore::{Chore, Stop, lower_priority};
 use crate::error::{Error, Result};
 use crate::limits::{GIT_MAX_DELAY, GIT_POLL_INTERVAL, GIT_RETRY_INTERVAL, GIT_WAIT_TIMEOUT};
 use crate::store::Store;
@@ -54,9 +54,7 @@ impl Mirror {
         let (mut open, mut seen, mut last_round) = (None, None, Instant::now());
         Chore::start("git", move |stop| {
             self.writer.get_or_init(|| {
-                // Only on Linux is that the priority of one thread. It fails if the server's is lower already.
-                #[cfg(target_os = "linux")]
-                rustix::process::setpriority_process(None, crate::limits::GIT_NICENESS).ok();
+                lower_priority(crate::limits::GIT_NICENESS);
                 thread::current()
             });
             // A round syncs several files, and a promotion's own sync would wait for them. So it waits for a lull.

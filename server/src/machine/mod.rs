@@ -22,7 +22,7 @@ pub use approvals::{approvals, rejections, requirements};
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::*;
 pub use garbage::last_collection_of;
-pub use nodes::FOUNDER;
+pub use nodes::{FOUNDER, cluster_format};
 pub use promotion::{Promotable, Warrant, check_promotable, conflicts, policy_faults};
 pub use receipts::apply_once;
 pub use refusal::Refusal;
@@ -80,6 +80,7 @@ impl Step<'_> {
             Action::Found { .. } => return Err(Refusal::UserExists(self.command.actor.clone()).into()),
             Action::Restore { .. } => return Ok(()),
             Action::MoveNode { .. } | Action::Forget { .. } | Action::Collect { .. } => return Ok(()),
+            Action::RunRelease { .. } => return Ok(()),
             Action::AddUser { .. } | Action::DisableUser { .. } => Access::ManageUsers,
             Action::Token(TokenAction::AddUser { .. } | TokenAction::Recover(_)) => Access::ManageUsers,
             Action::Token(_) => Access::KeepTokens,
@@ -115,6 +116,9 @@ impl Step<'_> {
             Action::RemoveNode { id } => return self.remove_node(*id).map(|()| Outcome::Node(*id)),
             Action::Restore { cluster, backup } => self.restore(cluster, backup)?,
             Action::MoveNode { id, address } => self.move_node(*id, address)?,
+            Action::RunRelease { node, release, migrated_from } => {
+                self.run_release(*node, release, migrated_from.as_ref())?;
+            }
             Action::Forget { before_unix_ms } => return self.forget(*before_unix_ms).map(Outcome::Forgotten),
             Action::Collect { lacked_from } => self.collect(*lacked_from)?,
             Action::Stage | Action::Publish { .. } | Action::WithToken { .. } => {}

@@ -4,9 +4,15 @@ use argot_migrations::current::*;
 
 use super::{Refusal, Step};
 use crate::error::Result;
+use crate::store::Index;
 
 /// The id of a cluster's first node.
 pub const FOUNDER: u64 = 1;
+
+/// The newest format that the cluster's commands may have.
+pub fn cluster_format(index: &Index) -> Result<u32> {
+    Ok(index.get(&keys::format())?.unwrap_or(1))
+}
 
 impl Step<'_> {
     /// An id is never used again, as a node that has lost its data must not be taken for the one that had it.
@@ -40,9 +46,22 @@ impl Step<'_> {
         for node in self.index.scan(&keys::nodes()) {
             self.batch.together.remove(&keys::node(node?.id));
         }
+        // Their ids will be given again.
+        (FOUNDER + 1..=self.index.get(&keys::last_node())?.unwrap_or(0))
+            .for_each(|id| self.batch.together.remove(&keys::release(id)));
         self.batch.together.remove(&keys::last_node());
         self.batch.together.put(&keys::cluster(), cluster);
         self.audit(Event::Restored(backup.clone()))
+    }
+
+    /// A node that has always run this release has not been upgraded.
+    pub(super) fn run_release(&mut self, node: u64, release: &Release, migrated_from: Option<&Release>) -> Result<()> {
+        self.batch.together.put(&keys::release(node), release);
+        self.batch.together.put(&keys::format(), &cluster_format(self.index)?.max(release.format));
+        match self.index.get(&keys::release(node))?.or_else(|| migrated_from.cloned()) {
+            Some(from) if from != *release => self.audit(Event::Upgraded { node, from, to: release.clone() }),
+            _ => Ok(()),
+        }
     }
 
     fn drop_node(&mut self, id: u64) -> Result<()> {

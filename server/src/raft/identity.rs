@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use argot_migrations::current::{Identity, keys};
+use argot_migrations::current::{Identity, VERSION, keys};
 use argot_migrations::{Folder, codec, frame, replace_file};
 use argot_proto::v1::AddNodeRequest;
 use argot_proto::v1::cluster_client::ClusterClient;
@@ -48,7 +48,8 @@ pub async fn join(folder: &Folder, address: &str, joining: &Joining, dialer: &Ar
     }
     let token = joining.token.as_deref().and_then(|token| format!("Bearer {}", token.trim()).parse().ok());
     let token = token.ok_or(Error::Unauthenticated("a first join needs an admin's token in ARGOT_TOKEN"))?;
-    let mut request = Request::new(AddNodeRequest { address: address.to_owned(), replica: joining.replica });
+    let mut request =
+        Request::new(AddNodeRequest { address: address.to_owned(), replica: joining.replica, format: VERSION });
     request.metadata_mut().insert("authorization", token);
     let mut cluster = ClusterClient::new(dialer.channel(dialer.address(joining.address(dialer)?)?));
     let added = tokio::time::timeout(JOIN_TIMEOUT, cluster.add_node(request)).await;

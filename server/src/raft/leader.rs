@@ -18,7 +18,6 @@ use super::{Cluster, Proposal, Types, stopped, tickets};
 use crate::error::{Error, Result};
 use crate::limits::{CATCH_UP_TIMEOUT, LEADER_RETRY_INTERVAL, LEADER_TIMEOUT, TOUCH_INTERVAL};
 use crate::machine::Refusal;
-use crate::pass::with_callers_token;
 
 /// An entry and its result.
 pub(super) type Applied = (u64, Result<Outcome, Refusal>);
@@ -26,8 +25,8 @@ pub(super) type Applied = (u64, Result<Outcome, Refusal>);
 impl Cluster {
     /// Returns once the command is durable, and applied on this node.
     pub async fn propose(&self, actor: &UserName, objects: Vec<Object>, action: Action) -> Result<Outcome> {
+        let (ticket, action) = (tickets::ticket(&action), self.readable_by_all(action).await?);
         let at_unix_ms = super::now_unix_ms();
-        let (ticket, action) = (tickets::ticket(&action), with_callers_token(action));
         let proposal =
             Proposal { command: Arc::new(Command { actor: actor.clone(), at_unix_ms, objects, action }), ticket };
         let deadline = Instant::now() + LEADER_TIMEOUT;
@@ -67,6 +66,11 @@ impl Cluster {
         let mut current_at = self.current_at.lock();
         *current_at = current_at.max(Some(arrived));
         Ok(())
+    }
+
+    /// Whether it has been up to date at any time since its start.
+    pub fn has_caught_up(&self) -> bool {
+        self.is_whole_cluster() || self.current_at.lock().is_some()
     }
 
     /// Whether this node is the only voter.

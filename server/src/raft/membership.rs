@@ -9,10 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argot_migrations::current::peers::{Call, Report};
-use argot_migrations::current::{Action, Node, Outcome, UserName, keys};
+use argot_migrations::current::{Action, Node, Outcome, Release, UserName, keys};
 use argot_proto::v1::{self, node::Role};
 use futures_util::StreamExt;
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 use futures_util::stream::FuturesUnordered;
 use openraft::{BasicNode, ChangeMembers, LogIdOptionExt, RaftMetrics};
 use tokio::time::{sleep, timeout};
@@ -21,17 +21,18 @@ use super::tickets::is_retry;
 use super::{Cluster, Types, split_scheme};
 use crate::error::{Error, Result};
 use crate::limits::{MAX_JOINING_LAG, MAX_NODES, PEER_SILENCE, TEND_INTERVAL};
-use crate::machine::{Refusal, unexpected};
+use crate::machine::{Refusal, cluster_format, unexpected};
 use crate::names::printable;
 
 impl Cluster {
     /// The nodes that this one knows of, each with what it says of itself.
     pub async fn survey(&self) -> Result<Vec<v1::Node>> {
         let nodes = self.wanted_nodes()?;
-        let reports = join_all(nodes.iter().map(|node| self.report_of(node))).await;
+        let answers = join_all(nodes.iter().map(|node| join(self.report_of(node), self.release_of(node)))).await;
+        let (reports, releases): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
         let furthest = reports.iter().flatten().map(|report| report.next_entry).max().unwrap_or(0);
         let newest_lead = reports.iter().flatten().filter_map(|report| report.leads).max();
-        let describe = |(node, report): (Node, Option<Report>)| {
+        let describe = |((node, report), release): ((Node, Option<Report>), Result<Release, String>)| {
             let role = match report.and_then(|report| report.leads) {
                 leads @ Some(_) if leads == newest_lead => Role::Leader,
                 _ if self.votes(node.id) => Role::Voter,
@@ -39,9 +40,14 @@ impl Cluster {
                 _ => Role::Replica,
             };
             let (revision, lag) = report.map_or((0, 0), |report| (report.revision.0, furthest - report.next_entry));
-            v1::Node { id: node.id, address: node.address, role: role.into(), answers: report.is_some(), revision, lag }
+            let (Node { id, address, .. }, role, answers) = (node, role.into(), report.is_some());
+            let node = v1::Node { id, address, role, answers, revision, lag, ..v1::Node::default() };
+            match release {
+                Ok(Release { version, compiler, format }) => v1::Node { version, compiler, format, ..node },
+                Err(trouble) => v1::Node { trouble, ..node },
+            }
         };
-        Ok(nodes.into_iter().zip(reports).map(describe).collect())
+        Ok(nodes.into_iter().zip(reports).zip(releases).map(describe).collect())
     }
 
     pub async fn add_node(&self, admin: &UserName, address: String, is_voter: bool) -> Result<u64> {
@@ -97,6 +103,8 @@ impl Cluster {
             let wanted = self.store.index.get(&keys::node(self.identity.node))?;
             let has_role = wanted.is_some_and(|node| node.is_voter == self.votes(node.id));
             if has_role && self.catch_up(Duration::ZERO).await.is_ok() {
+                // So that its next release is audited, however soon that comes. If this fails, a chore tries again.
+                drop(self.announce_release().await);
                 return Ok(());
             }
             sleep(TEND_INTERVAL).await;
@@ -128,6 +136,8 @@ impl Cluster {
 
     /// The first other voter to answer, of those that could catch up at once.
     pub(super) async fn heir(&self) -> Option<u64> {
+        // Nodes of format 1 know no hand-over, and hold an election instead.
+        cluster_format(&self.store.index).ok().filter(|format| *format > 1)?;
         let (nodes, next_entry) = (self.wanted_nodes().ok()?, self.report().next_entry);
         let others = nodes.iter().filter(|node| node.id != self.identity.node && self.votes(node.id));
         let mut reports: FuturesUnordered<_> =
@@ -176,7 +186,7 @@ impl Cluster {
         timeout(PEER_SILENCE, self.peer(node.id, &node.address).call(&Call::Report)).await.ok()?.ok()
     }
 
-    fn wanted_nodes(&self) -> Result<Vec<Node>> {
+    pub(super) fn wanted_nodes(&self) -> Result<Vec<Node>> {
         self.store.index.scan(&keys::nodes()).collect()
     }
 

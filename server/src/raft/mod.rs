@@ -19,6 +19,7 @@ mod mending;
 mod network;
 mod peers;
 mod records;
+mod releases;
 mod snapshot;
 mod standing;
 mod tickets;
@@ -42,6 +43,7 @@ use network::{Network, Peer};
 use openraft::async_runtime::WatchReceiver;
 use openraft::{BasicNode, Config, LogIdOptionExt, Raft, RaftMetrics, SnapshotPolicy};
 use parking_lot::Mutex;
+pub use releases::{RELEASE, check_peer};
 pub use standing::{Role, Trouble};
 pub use tickets::{RequestId, request_secret};
 use tokio::sync::watch;
@@ -80,7 +82,7 @@ impl Cluster {
             log.agree_with(records::log_id(applied)).await?;
         }
         let applier = Applier::new(store.clone())?;
-        let (progress, network) = (applier.progress.clone(), Network(identity, dialer.clone()));
+        let (progress, network) = (applier.progress.clone(), Network(identity, dialer.clone(), Arc::downgrade(&store)));
         let raft =
             Raft::new(identity.node, Arc::new(config()), network, log.clone(), applier).await.map_err(stopped)?;
         if identity.node == FOUNDER && !raft.is_initialized().await.map_err(stopped)? {
@@ -113,6 +115,11 @@ impl Cluster {
             if cluster.store.index.get(&keys::last_node())?.is_none() {
                 cluster.change_membership().await?;
             }
+            match cluster.announce_release().await {
+                // A replica is still to be upgraded.
+                Err(Error::OtherRelease(_)) => {}
+                announced => announced?,
+            }
         }
         Ok(cluster)
     }
@@ -125,6 +132,7 @@ impl Cluster {
         chores.spawn(self.clone().keep_in_touch());
         chores.spawn(self.clone().keep_membership());
         chores.spawn(self.clone().collect_daily());
+        chores.spawn(self.clone().announce_release_in_time());
     }
 
     pub fn pulse(&self) -> watch::Receiver<Pulse> {

@@ -1,11 +1,11 @@
 //! Calls to other nodes. openraft makes a client for each of its tasks, so heartbeats, entries and snapshots each have a
 //! connection of their own.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use argot_migrations::codec::{self, Record};
 use argot_migrations::current::peers::{Appended, Call, Report, SnapshotPage, Voted, Written};
-use argot_migrations::current::{Hash, Identity};
+use argot_migrations::current::{Hash, Identity, Release};
 use argot_proto::peers::{self, peers_client::PeersClient};
 use futures_util::Stream;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
@@ -26,11 +26,12 @@ use super::dialer::Dialer;
 use super::line::Line;
 use super::records::{self, log_id, position};
 use super::snapshot::{self, History};
-use super::{Cluster, Proposal, Types};
+use super::{Cluster, Proposal, Types, releases};
 use crate::error::{Error, Result};
 use crate::limits::{IDLE_PEER_LINES, MAX_PEER_MESSAGE_BYTES, WRITE_LANES};
+use crate::store::Store;
 
-pub(super) struct Network(pub Identity, pub Arc<Dialer>);
+pub(super) struct Network(pub Identity, pub Arc<Dialer>, pub Weak<Store>);
 
 #[derive(Clone)]
 pub(super) struct Peer {
@@ -39,6 +40,8 @@ pub(super) struct Peer {
     address: Arc<str>,
     /// Nothing if the address is none.
     client: Option<Arc<PeersClient<Channel>>>,
+    /// Of Raft's own clients, which send snapshots of it.
+    store: Weak<Store>,
     /// Those that no call is using.
     lines: Arc<Mutex<Vec<Line>>>,
     pub writes: Arc<Convoy<Proposal, Option<Written>>>,
@@ -67,6 +70,7 @@ impl Peer {
             id,
             address: address.into(),
             client,
+            store: Weak::new(),
             lines: Arc::default(),
             writes: Convoy::new(WRITE_LANES),
             reads: Convoy::new(1),
@@ -84,6 +88,12 @@ impl Peer {
         lines.truncate(IDLE_PEER_LINES - 1);
         lines.push(line);
         unwrap(&answer)
+    }
+
+    /// A stream without a call, which a peer of any format answers.
+    pub async fn release(&self) -> Result<Release, Status> {
+        let request = Request::from_parts(self.headers(), Default::default(), futures_util::stream::empty());
+        Ok(releases::release_in(self.client()?.call(request).await?.metadata()))
     }
 
     async fn install(
@@ -105,6 +115,7 @@ impl Peer {
         headers.insert("argot-secret", Hash(self.from.secret).to_string().parse().expect("it is hexadecimal"));
         headers.insert("argot-from", self.from.node.into());
         headers.insert("argot-to", self.id.into());
+        releases::sign(&mut headers);
         headers
     }
 
@@ -139,7 +150,7 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Peer;
 
     async fn new_client(&mut self, id: u64, node: &BasicNode) -> Peer {
-        Peer::new(self.0, &self.1, id, &node.addr)
+        Peer { store: self.2.clone(), ..Peer::new(self.0, &self.1, id, &node.addr) }
     }
 }
 
@@ -200,6 +211,9 @@ impl RaftNetworkV2<Types> for Peer {
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
         let send = async {
+            // A node refuses a command that it cannot read, but would take the rows that one wrote.
+            let format = self.release().await?.format;
+            self.store.upgrade().map_or(Ok(()), |store| releases::check_peer(&store.index, format))?;
             let Report { next_entry, .. } = self.call(&Call::Report).await?;
             let end: SnapshotPage = snapshot::end(&vote, &snapshot.meta)?;
             self.install(snapshot::pages((snapshot.snapshot)(next_entry)?, end)).await

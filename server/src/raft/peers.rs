@@ -17,7 +17,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use super::network::{unwrap, wrap};
 use super::records::{self, log_id, position};
-use super::{Cluster, Proposal, Types, forward, snapshot, stopped};
+use super::{Cluster, Proposal, Types, forward, releases, snapshot, stopped};
 use crate::error::{Result, blocking};
 use crate::limits::MAX_PEER_MESSAGE_BYTES;
 
@@ -124,6 +124,7 @@ impl Peers for Answerer {
     type CallStream = BoxStream<'static, Result<Record, Status>>;
 
     async fn call(&self, request: Request<Streaming<Record>>) -> Result<Response<Self::CallStream>, Status> {
+        self.0.admit_peer(request.metadata())?;
         let (caller, mut is_stopping) = (header(&request, "argot-from"), self.0.is_stopping.subscribe());
         let calls = request.into_inner().take_until(async move { drop(is_stopping.wait_for(|is| *is).await) });
         let cluster = self.0.clone();
@@ -131,10 +132,13 @@ impl Peers for Answerer {
             let cluster = cluster.clone();
             async move { cluster.answer(caller, unwrap(&call)?).await }
         });
-        Ok(Response::new(answers.boxed()))
+        let mut response = Response::new(answers.boxed());
+        releases::sign(response.metadata_mut());
+        Ok(response)
     }
 
     async fn install(&self, request: Request<Streaming<Record>>) -> Result<Response<Record>, Status> {
+        self.0.admit_peer(request.metadata())?;
         let (vote, snapshot) = snapshot::receive(request.into_inner(), self.0.store.scratch_file()?).await?;
         let installed = self.0.raft.install_full_snapshot(vote, snapshot).await.map_err(unavailable)?;
         Ok(Response::new(wrap(&records::wire_vote(&installed.vote))))

@@ -20,7 +20,7 @@ use crate::chore::Stop;
 use crate::error::blocking;
 use crate::front::in_turn;
 use crate::limits::{MIN_REQUEST_ID_BYTES, RETIRED_DRAFTS_KEPT};
-use crate::raft::{Cluster, RequestId};
+use crate::raft::{Cluster, RequestId, check_peer};
 use crate::{backup, fsck};
 
 #[tonic::async_trait]
@@ -34,6 +34,7 @@ impl ClusterCalls for Service {
 
     async fn add_node(&self, request: Request<v1::AddNodeRequest>) -> Reply<v1::AddNodeResponse> {
         let (caller, request) = admit(request, Access::ManageUsers)?;
+        check_peer(self.index(), request.format.max(1))?;
         let id = self.cluster.add_node(&caller.name, request.address, !request.replica).await?;
         Ok(Response::new(v1::AddNodeResponse { id, secret: Bytes::copy_from_slice(&self.cluster.identity.secret) }))
     }

@@ -45,7 +45,7 @@ impl Loader for Service {
         };
         let payload = match request.payload() {
             Payload::Unit if request.bytecode_version != argot_vm::BYTECODE_VERSION => Payload::Source,
-            payload => payload,
+            payload => payload_for(&request.compiler, payload),
         };
         if let Target::Prod | Target::Revision(_) = target {
             let entry = current.closure.members[0].script.path.spelled.clone();
@@ -75,7 +75,7 @@ impl Loader for Service {
 
     async fn fetch(&self, request: Request<v1::FetchRequest>) -> Reply<Self::FetchStream> {
         let (caller, request) = admit(request, Access::ReadProd)?;
-        let (units, payload) = (self.units.clone(), request.payload());
+        let (units, payload) = (self.units.clone(), payload_for(&request.compiler, request.payload()));
         let scripts = request.scripts.into_iter().map(move |wanted| {
             let script = Script { path: names::path(&wanted.path)?, source: names::hash(&wanted.source_hash)? };
             check_readable(&units, &caller, &script)?;
@@ -83,6 +83,12 @@ impl Loader for Service {
         });
         Ok(Response::new(paged(scripts, |scripts| v1::FetchResponse { scripts })))
     }
+}
+
+/// Another compiler's units may run, but they have its constants and its idea of the built-ins.
+fn payload_for(compiler: &str, wanted: Payload) -> Payload {
+    let is_other = !compiler.is_empty() && compiler != argot_vm::COMPILER_FINGERPRINT;
+    if wanted == Payload::Unit && is_other { Payload::Source } else { wanted }
 }
 
 /// What to send to a worker that holds `held`, and what it must drop.

@@ -99,6 +99,7 @@ impl Service {
             self.mirror.clone().follow(store())?,
             self.loads.clone().keep_saved()?,
             store().keep_collecting()?,
+            crate::recompile::keep_compiled(self.cluster.clone(), self.units.clone())?,
             crate::fsck::keep_scrubbing(self.cluster.clone(), self.loads.clone())?,
         ])
     }

@@ -334,9 +334,15 @@ async fn call(world: &World, client: &Client, name: &str) -> Result<()> {
         ("ShowRevision", _) => client.revision(1).await.map(drop),
         ("Watch", _) => client.loader().watch(WatchRequest::default()).await.map(drop),
         ("ListNodes", _) => client.cluster().list_nodes(ListNodesRequest {}).await.map(drop),
-        ("AddNode", _) => {
-            client.cluster().add_node(AddNodeRequest { address: "127.0.0.1:1".into(), replica: true }).await.map(drop)
-        }
+        ("AddNode", _) => client
+            .cluster()
+            .add_node(AddNodeRequest {
+                address: "127.0.0.1:1".into(),
+                replica: true,
+                format: argot_migrations::current::VERSION,
+            })
+            .await
+            .map(drop),
         ("RemoveNode", _) => client.cluster().remove_node(RemoveNodeRequest { node: "2".into() }).await.map(drop),
         ("FindSnapshot", target) => client.snapshot(target).await.map(drop),
         ("ReadObjects", target) => client.select(&at(target, 0), None).await.map(drop),

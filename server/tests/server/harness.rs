@@ -363,7 +363,10 @@ impl Client {
 
     pub async fn fetch(&self, path: &str, source: &str, payload: Payload) -> Result<LinkedScript> {
         let scripts = vec![fetch_request::Wanted { path: path.into(), source_hash: hash(source) }];
-        let mut pages = collect(self.loader().fetch(FetchRequest { scripts, payload: payload.into() }).await).await?;
+        let mut pages = collect(
+            self.loader().fetch(FetchRequest { scripts, payload: payload.into(), compiler: String::new() }).await,
+        )
+        .await?;
         Ok(pages.remove(0).scripts.remove(0))
     }
 
@@ -385,6 +388,7 @@ pub fn load_request(target: &str, entry: &str, held: Option<&Head>) -> LoadReque
         held_digest: held.map(|head| head.digest.clone()).unwrap_or_default(),
         held_revision: held.map_or(0, |head| head.revision),
         bytecode_version: argot_vm::BYTECODE_VERSION,
+        compiler: argot_vm::COMPILER_FINGERPRINT.into(),
         payload: Payload::Unit.into(),
         host: "node-1".into(),
     }

@@ -211,10 +211,10 @@ async fn the_log_is_cut_and_what_it_held_survives() {
 async fn a_newer_format_is_refused_untouched() {
     let mut world = World::new().await;
     world.stop().await;
-    fs::write(world.data().join("FORMAT"), "argot 2\n").unwrap();
+    fs::write(world.data().join("FORMAT"), "argot 99\n").unwrap();
     let before = files_under(&world.data());
     let error = world.start().await.unwrap_err().to_string();
-    assert!(error.contains("it has format 2") && error.contains("run a newer Argot"), "{error}");
+    assert!(error.contains("it has format 99") && error.contains("run a newer Argot"), "{error}");
     assert!(files_under(&world.data()) == before);
 }
 

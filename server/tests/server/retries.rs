@@ -107,7 +107,8 @@ async fn no_user_can_call_as_a_peer() {
 #[tokio::test]
 async fn a_removal_that_is_sent_again_names_its_node() {
     let world = World::new().await;
-    let add = AddNodeRequest { address: "127.0.0.1:1".into(), replica: true };
+    let add =
+        AddNodeRequest { address: "127.0.0.1:1".into(), replica: true, format: argot_migrations::current::VERSION };
     world.admin.cluster().add_node(add).await.unwrap();
     let remove = || RemoveNodeRequest { node: "127.0.0.1:1".into() };
     for number in 1..=2 {

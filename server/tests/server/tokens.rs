@@ -194,7 +194,14 @@ async fn nothing_outlives_the_token_that_made_it() {
         assert_eq!((client.unwrap().expiry().await, end.is_some()), (end, true));
     }
     assert_refused(stolen.add_token("", Some(2 * HOUR_MS), false).await.map(drop), Code::PermissionDenied, "outlive");
-    let node = stolen.cluster().add_node(AddNodeRequest { address: "127.0.0.1:1".into(), replica: true }).await;
+    let node = stolen
+        .cluster()
+        .add_node(AddNodeRequest {
+            address: "127.0.0.1:1".into(),
+            replica: true,
+            format: argot_migrations::current::VERSION,
+        })
+        .await;
     assert_refused(node, Code::PermissionDenied, "outlive");
     for lifetime_ms in [0, u64::MAX] {
         assert_refused(

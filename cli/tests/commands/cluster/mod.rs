@@ -6,12 +6,14 @@ mod faults;
 mod membership;
 mod objects;
 mod operating;
-mod power;
+pub mod power;
 mod tokens;
+mod upgrade;
 mod wire;
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -24,6 +26,8 @@ use crate::site::{ARGOT, Site, succeeded};
 /// Nodes are numbered from 0 here. The site's commands go to all of them.
 struct Cluster {
     site: Site,
+    /// What a node is started as.
+    program: PathBuf,
     wires: Arc<Wires>,
     processes: Vec<Option<Child>>,
     _turn: MutexGuard<'static, ()>,
@@ -42,7 +46,7 @@ impl Cluster {
     fn found_at(site: Site, size: usize) -> Cluster {
         let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
         let processes = (0..size).map(|_| None).collect();
-        let mut cluster = Cluster { site, wires: Wires::lay(size), processes, _turn };
+        let mut cluster = Cluster { site, program: ARGOT.into(), wires: Wires::lay(size), processes, _turn };
         cluster.site.address = (0..size).map(|node| cluster.url(node)).collect::<Vec<_>>().join(",");
         cluster.start(0, &[]);
         cluster.site.add_users();
@@ -69,7 +73,7 @@ impl Cluster {
         let mut serve = self.site.command("sh", user);
         serve.env("LD_PRELOAD", &*power::RECORDER).env("ARGOT_SYNCED", self.copies(node));
         // Without its signal, a limit on the size of files fails writes as a full disk does.
-        serve.args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\"", ARGOT]);
+        serve.args(["-c", "trap '' XFSZ; exec \"$0\" \"$@\""]).arg(&self.program);
         serve.args(["serve", "--listen", "127.0.0.1:0", "--data", &Cluster::folder(node)]);
         serve.args(["--advertise", &self.wires.address(node).to_string()]).args(flags);
         self.site.ca.iter().for_each(|ca| _ = serve.args(crate::tls::TLS).arg("--ca").arg(ca));

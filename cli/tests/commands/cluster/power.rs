@@ -32,17 +32,10 @@ impl Cluster {
     /// Of a node that has been killed.
     pub fn discard_unsynced(&self, node: usize) {
         let data = self.site.path(Cluster::folder(node));
-        let inode = fs::read_to_string(self.copies(node).join("root")).unwrap();
-        fs::remove_dir_all(&data).unwrap();
-        restore(&data, &inode, &self.copies(node));
-        // The same kernel runs on, which it would not.
-        fs::write(data.join("index/SEAL"), "another boot").unwrap();
+        lose_power(&data, &self.copies(node));
         // What is on the disk now stays there.
         fs::remove_dir_all(self.copies(node)).unwrap();
-        fs::create_dir(self.copies(node)).unwrap();
-        let mut sync_all = Command::new("find");
-        sync_all.arg(data).args(["-exec", "sync", "--data", "{}", "+"]);
-        succeeded(sync_all.env("LD_PRELOAD", &*RECORDER).env("ARGOT_SYNCED", self.copies(node)));
+        sync_all(&data, &self.copies(node));
     }
 
     fn grpc_health(&self, node: usize) -> ServingStatus {
@@ -58,6 +51,23 @@ impl Cluster {
         let process = Pid::from_child(self.processes[node].as_ref().unwrap());
         prlimit(Some(process), Resource::Fsize, Rlimit { current: Some(0), maximum: Some(0) }).unwrap();
     }
+}
+
+/// Leaves a data folder only what was synced.
+pub fn lose_power(data: &Path, copies: &Path) {
+    fs::remove_dir_all(data).unwrap();
+    restore(data, &fs::read_to_string(copies.join("root")).unwrap(), copies);
+    // The same kernel runs on, which it would not.
+    if fs::read_to_string(data.join("index/SEAL")).is_ok_and(|seal| seal.contains("boot")) {
+        fs::write(data.join("index/SEAL"), "another boot").unwrap();
+    }
+}
+
+pub fn sync_all(data: &Path, copies: &Path) {
+    fs::create_dir(copies).unwrap();
+    let mut find = Command::new("find");
+    find.arg(data).args(["-exec", "sync", "--data", "{}", "+"]);
+    succeeded(find.env("LD_PRELOAD", &*RECORDER).env("ARGOT_SYNCED", copies));
 }
 
 fn restore(folder: &Path, inode: &str, copies: &Path) {

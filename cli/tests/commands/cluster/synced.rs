@@ -2,7 +2,8 @@
 //! the copies.
 //!
 //! In the folder that `ARGOT_SYNCED` names, each inode has a file with what it held at its last sync: for a folder, a line
-//! for each name. `root` names that of the data folder.
+//! for each name. `root` names that of the data folder. With `ARGOT_LAST_SYNC=N`, the process ends at its Nth sync
+//! instead, with status 99 and without running any more of its code.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -12,12 +13,20 @@ use std::sync::Mutex;
 use std::time::UNIX_EPOCH;
 use std::{env, fs, io};
 
-/// Or an earlier copy of a file could replace a later one.
-static TURN: Mutex<()> = Mutex::new(());
+/// Syncs take turns, or an earlier copy of a file could replace a later one.
+static COUNT: Mutex<usize> = Mutex::new(0);
+
+unsafe extern "C" {
+    safe fn _exit(status: c_int) -> !;
+}
 
 #[unsafe(no_mangle)]
 pub extern "C" fn fsync(descriptor: c_int) -> c_int {
-    let (_turn, copies) = (TURN.lock(), PathBuf::from(env::var_os("ARGOT_SYNCED").unwrap_or_default()));
+    let (mut count, copies) = (COUNT.lock().unwrap(), PathBuf::from(env::var_os("ARGOT_SYNCED").unwrap_or_default()));
+    *count += 1;
+    if env::var("ARGOT_LAST_SYNC") == Ok(count.to_string()) {
+        _exit(99);
+    }
     copy(Path::new(&format!("/proc/self/fd/{descriptor}")), &copies).map_or(-1, |()| 0)
 }
 

@@ -50,6 +50,16 @@ pub fn node(id: u64) -> Key<Node> {
     nodes().raw(&id.to_be_bytes())
 }
 
+/// What a node last said that it runs.
+pub fn release(node: u64) -> Key<Release> {
+    table(b'V').raw(&node.to_be_bytes())
+}
+
+/// The newest format that the cluster's commands may have. Without this row, it is 1.
+pub fn format() -> Key<u32> {
+    table(b'W')
+}
+
 /// The highest id that a node was given on joining.
 pub fn last_node() -> Key<u64> {
     table(b'I')
@@ -284,6 +294,12 @@ pub fn units_of(compiler_fingerprint: &str) -> Key<Location> {
 /// The [`StoredUnit`] that one compiler made of a source.
 pub fn unit(compiler_fingerprint: &str, source: Hash) -> Key<Location> {
     units_of(compiler_fingerprint).raw(&source.0)
+}
+
+/// The fingerprint in the key of a [`unit`], or in bytes that begin with one.
+pub fn compiler_of_unit(key: &[u8]) -> Option<String> {
+    let name = key.strip_prefix(units().as_bytes())?.split(|byte| *byte == 0).next()?;
+    String::from_utf8(name.to_vec()).ok()
 }
 
 /// The inverse of [`object`], [`unit`] and [`token`].

@@ -201,6 +201,12 @@ pub enum Action {
         cluster: ClusterId,
         backup: super::Restored,
     },
+    /// A node's word of its own release, and of the one that had its folder before any was on record.
+    RunRelease {
+        node: u64,
+        release: super::Release,
+        migrated_from: Option<super::Release>,
+    },
 }
 
 /// One file of a push.

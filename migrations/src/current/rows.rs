@@ -234,6 +234,12 @@ pub enum Event {
         event: super::TokenEvent,
     },
     Restored(Restored),
+    /// Also when a node goes back to an older release.
+    Upgraded {
+        node: u64,
+        from: super::Release,
+        to: super::Release,
+    },
 }
 
 /// The backup that a cluster began from.
@@ -350,7 +356,7 @@ impl Event {
         use Event::*;
         match *self {
             UserAdded { .. } | UserDisabled { .. } | Token { .. } | RollbackRefused { .. } => None,
-            NodeAdded { .. } | NodeRemoved { .. } | DataCommitted(_) | Restored(_) => None,
+            NodeAdded { .. } | NodeRemoved { .. } | DataCommitted(_) | Restored(_) | Upgraded { .. } => None,
             ReviewFrozen { review, .. }
             | ReviewApproved { review, .. }
             | ReviewClosed { review }

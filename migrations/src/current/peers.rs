@@ -1,4 +1,4 @@
-//! What the nodes of a cluster send each other. They must all run releases of one format.
+//! What the nodes of a cluster send each other. A release also understands those of the format before its own.
 
 use std::sync::Arc;
 
