@@ -27,7 +27,12 @@ pub fn login(arguments: Login) -> Outcome {
         settings.token = Some(read_token().map_err(Failure::to("read the token"))?);
     }
     // Logging in is how damaged settings are mended, so they are no obstacle.
-    let mut settings = settings.or(Settings::saved().unwrap_or_default());
+    let mut saved = Settings::saved().unwrap_or_default();
+    // Another server may have a public certificate, which the earlier one's authority would shut out.
+    if settings.server.is_some() && settings.servers() != saved.servers() {
+        saved.ca = None;
+    }
+    let mut settings = settings.or(saved);
     settings.ca = settings.ca.map(std::path::absolute).transpose().map_err(Failure::to("find the authorities"))?;
     settings.cache = settings.cache.map(std::path::absolute).transpose().map_err(Failure::to("find the cache"))?;
 

@@ -113,6 +113,6 @@ fn a_server_raises_its_limit_on_files_and_outlasts_a_lack_of_them() {
     drop(waiting);
     let metrics = site.http("GET /metrics", &format!("Authorization: Bearer {}\r\n", site.tokens["alice"]), "");
     // It has waited after each failure.
-    let failures: u128 = between(&metrics, "argot_accept_failures_total ", "\n").parse().unwrap();
+    let failures: u128 = between(&metrics, "\nargot_accept_failures_total ", "\n").parse().unwrap();
     assert!((3..=1 + started.elapsed().as_millis() / 100).contains(&failures), "{failures}");
 }

@@ -12,7 +12,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use crate::site::{Site, failed, succeeded, until};
+use crate::site::{ARGOT, Site, failed, succeeded, until};
 
 pub const TLS: [&str; 4] = ["--tls-cert", "cert.pem", "--tls-key", "key.pem"];
 
@@ -187,4 +187,31 @@ fn a_server_without_tls_stays_on_loopback() {
     // A proxy that adds TLS passes on what the browser says of its origin.
     let [_, proxied] = site.sign_in("https://argot.example", &site.tokens["rae"]);
     assert!(between(&proxied, "set-cookie: ", "\r\n").ends_with("; Secure"), "{proxied}");
+}
+
+/// In a network of its own, which has an address that is not loopback, and in which `localhost` names that address.
+#[test]
+#[ignore = "it needs `ip`, and the right to make namespaces; `.ci/run` runs it"]
+fn no_token_leaves_loopback_in_the_clear() {
+    let mut site = Site::without_server();
+    site.certify("ca.pem", |wanted| *wanted = CertificateParams::new(["10.7.4.2".to_owned()]).unwrap());
+    site.write("hosts", "10.7.4.2 localhost\n");
+    let script = r#"
+        ip link set lo up && ip address add 10.7.4.2/32 dev lo && mount --bind hosts /etc/hosts && mkfifo ready || exit
+        "$0" serve --data data --listen 10.7.4.2:7420 "$@" >ready 2>log &
+        read -r line <ready
+        export ARGOT_TOKEN=$(cat data/admin.token)
+        for server in https://10.7.4.2 10.7.4.2 http://localhost 'http://[::ffff:10.7.4.2]'; do
+            ARGOT_SERVER=$server:7420 "$0" user list
+        done 2>&1
+        for flags in '--listen localhost:0' '--advertise 10.7.4.2:1' '--join 10.7.4.2:7420'; do
+            timeout 60 "$0" serve --data other --log-level error $flags
+        done 2>&1
+        kill $! && wait"#;
+    let mut unshare = site.command("unshare", "");
+    let output = succeeded(unshare.args(["--map-root-user", "--net", "--mount", "sh", "-c", script, ARGOT]).args(TLS));
+    let lines = Vec::from_iter(output.lines());
+    assert!(lines.len() == 7 && lines[0].starts_with("admin"), "{output}");
+    assert!(lines[1..].iter().all(|line| line.contains("would travel in the clear")), "{output}");
+    assert!(site.log().contains("stopped") && !site.log().contains("refused"), "{}", site.log());
 }

@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 use std::sync::LazyLock;
 
+use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tonic::{Code, Status};
@@ -12,7 +12,7 @@ use tonic::{Code, Status};
 use crate::limits::LOGGED_REFUSALS_PER_SECOND;
 use crate::metrics::counters;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("this server takes only TLS; write its address with https://")]
     NotTls,
@@ -36,15 +36,15 @@ impl Refusal {
         }
     }
 
+    /// The answer carries it, to be reported on its way out.
     pub fn respond(self, is_grpc: bool) -> Response {
-        if is_grpc {
-            return Status::from(self).into_http();
-        }
         let headers = [(CONTENT_TYPE, "text/plain; charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
-        let mut response = (self.codes().1, headers, format!("{self}\n")).into_response();
-        if self.is_passing() {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from(1));
-        }
+        let retry = self.is_passing().then_some([(RETRY_AFTER, "1")]);
+        let mut response = match is_grpc {
+            true => Status::from(self.clone()).into_http(),
+            false => (self.codes().1, headers, retry, format!("{self}\n")).into_response(),
+        };
+        response.extensions_mut().insert(self);
         response
     }
 

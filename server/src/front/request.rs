@@ -24,10 +24,10 @@ impl Link {
     pub(super) async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Sent> {
         let (is_grpc, is_tls) = (is_grpc(request.headers()), self.is_tls);
         let mut call = Call::begin(self, request.uri().path());
-        let mut response = call.pass(request, is_grpc).await.unwrap_or_else(|refusal| {
+        let mut response = call.pass(request, is_grpc).await.unwrap_or_else(|refusal| refusal.respond(is_grpc));
+        if let Some(refusal) = response.extensions().get::<Refusal>() {
             refusal.report(call.link.from);
-            refusal.respond(is_grpc)
-        });
+        }
         if is_tls && !is_grpc {
             keep_browser_on_tls(response.headers_mut());
         }
@@ -68,6 +68,8 @@ impl Call {
         if audience == Audience::Peers {
             return Ok(request.map(Body::new));
         }
+        // Elsewhere a token that has been revoked would never be found out, and could go on using up its user's limits.
+        let credential = credential.filter(|_| front.traffic.checks_token(self.route));
         let share = Arc::new(front.accounts.of_caller(credential, request.headers(), from.ip()).admit()?);
         let mut request = request.map(|body| Body::new(Received { body, share: share.clone(), from: *from }));
         request.extensions_mut().insert(TcpConnectInfo { local_addr: None, remote_addr: Some(*from) });

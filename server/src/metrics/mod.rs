@@ -15,7 +15,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, EncodeGaugeValue, NoLabelSet, text};
+use prometheus_client::encoding::{DescriptorEncoder, EncodeGaugeValue, NoLabelSet, prometheus_text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 pub use traffic::{Audience, Outcome, RouteId, Traffic};
@@ -108,12 +108,12 @@ async fn scrape(State(metrics): State<Metrics>) -> Response {
     let encoded = blocking(move || {
         let (mut registry, mut encoded) = (Registry::with_prefix("argot"), String::new());
         registry.register_collector(Box::new(metrics));
-        text::encode(&mut encoded, &registry).map(|()| encoded).map_err(|error| Error::Bug(error.to_string()))
+        prometheus_text::encode(&mut encoded, &registry)
+            .map(|()| encoded)
+            .map_err(|error| Error::Bug(error.to_string()))
     });
     match encoded.await {
-        Ok(text) => {
-            ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response()
-        }
+        Ok(text) => ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
 }

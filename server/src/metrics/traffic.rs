@@ -100,6 +100,10 @@ impl Traffic {
         self.routes[id.0].audience
     }
 
+    pub fn checks_token(&self, id: RouteId) -> bool {
+        self.name(id).starts_with("/argot.v1.") || self.name(id) == "/prod.git"
+    }
+
     /// The requests that a stop waits for.
     pub fn awaited(&self) -> usize {
         let awaited = self.routes.iter().filter(|route| route.audience == Audience::Users && !route.is_endless);

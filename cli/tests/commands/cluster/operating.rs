@@ -21,7 +21,8 @@ fn a_cluster_works_over_tls_and_a_leader_that_stops_hands_over() {
 
     // A loaded machine may change the leader by itself in between, or starve the heir.
     let has_handed_over = (0..5).any(|_| {
-        let Some(leader) = cluster.leader() else { return false };
+        let mut leader = 0;
+        until(|| cluster.leader().map(|found| leader = found).is_some());
         cluster.signal(leader, "TERM");
         assert!(cluster.processes[leader].take().unwrap().wait().unwrap().success());
         cluster.assert_runs((leader + 1) % 3, "2");

@@ -7,7 +7,7 @@ use argot_proto::MAX_REQUEST_BYTES;
 use argot_proto::v1::{Blob, File, file};
 use argot_server::Limits;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::future::try_join_all;
+use futures_util::future::{select, try_join_all};
 use tonic::Code::{ResourceExhausted, Unauthenticated};
 
 use super::*;
@@ -99,12 +99,14 @@ async fn a_user_who_has_taken_all_her_turns_waits_and_holds_up_nobody() {
 #[tokio::test]
 async fn a_user_s_requests_hold_only_so_much_memory() {
     let world = World::within(Limits { user_memory_mib: 1.try_into().unwrap(), ..Limits::default() }).await;
-    let held = Pushing::begin(&world.alice);
-    held.messages.send(PushRequest { files: vec![spaces(700 << 10)], ..Default::default() }).unwrap();
+    let [mut one, mut other] = [(); 2].map(|()| Pushing::begin(&world.alice));
+    for push in [&one, &other] {
+        push.messages.send(PushRequest { files: vec![spaces(700 << 10)], ..Default::default() }).unwrap();
+    }
+    let (refused, _) = select(&mut one.answer, &mut other.answer).await.factor_first();
+    assert_refused(refused.unwrap(), ResourceExhausted, "the requests of alice hold 1 MiB");
     world.bob.push(vec![spaces(700 << 10)]).await;
-    let refused = world.alice.try_push("", vec![spaces(700 << 10)]).await;
-    assert_refused(refused, ResourceExhausted, "the requests of alice hold 1 MiB");
-    drop(held.finish("held").await);
+    drop((one, other));
     until(async || world.alice.try_push("", vec![spaces(700 << 10)]).await.is_ok()).await;
 }
 
