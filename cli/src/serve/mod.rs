@@ -34,7 +34,7 @@ pub fn serve(arguments: Arguments) -> Outcome {
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::to("start the server's threads"))?;
     let mut must_restart = false;
     let served = runtime.block_on(async {
-        let mut signals = Signals::watch().map_err(Failure::to("watch for signals"))?;
+        let signals = Signals::watch().map_err(Failure::to("watch for signals"))?;
         let started = Server::start_with(data, arguments.listen(), options).await;
         let server = started.map_err(|error| Failure::Request(error.to_string()))?;
         if let Some(file) = server.new_admin_token_file() {
@@ -50,11 +50,6 @@ pub fn serve(arguments: Arguments) -> Outcome {
                     *must_restart = true;
                 }
             }
-            tokio::spawn(async move {
-                signals.stop(&tls).await;
-                tracing::warn!("stopping at once, as told twice; no acknowledged write is lost");
-                std::process::exit(1)
-            });
         };
         Ok::<_, Failure>(server.run(Sandbox::new(&["sandbox"], arguments.test_limits()), stop).await)
     })?;
@@ -85,7 +80,9 @@ impl Signals {
     }
 
     /// Ends at a signal to stop, and reads the certificates again at each SIGHUP until then.
-    async fn stop(&mut self, tls: &Tls) {
+    ///
+    /// A second signal does nothing, as `timeout` and some supervisors send two.
+    async fn stop(mut self, tls: &Tls) {
         loop {
             tokio::select! {
                 _ = self.interrupt.recv() => return,

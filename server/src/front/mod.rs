@@ -1,8 +1,9 @@
 //! What stands between the network and the routes: the port, TLS, and the limits that keep one caller from taking what
 //! the others need. It decides nothing about access.
 
-mod accounts;
+mod account;
 mod call;
+mod callers;
 mod connection;
 mod port;
 mod refusal;
@@ -12,9 +13,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-pub use accounts::{Accounts, Share, in_turn};
+pub use account::{Share, in_turn};
 use argot_transport::Certificate;
 use axum::Router;
+pub use callers::Accounts;
 pub use port::listen;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};

@@ -13,8 +13,8 @@ use tonic::transport::server::TcpConnectInfo;
 use tonic::{Code, Status};
 use tower::Service;
 
-use super::accounts::credential;
 use super::call::{Call, Received, Sent};
+use super::callers::credential;
 use super::connection::Link;
 use super::refusal::{Refusal, is_worth_logging};
 use crate::metrics::{Audience, counters};

@@ -101,7 +101,8 @@ impl Traffic {
     }
 
     pub fn checks_token(&self, id: RouteId) -> bool {
-        self.name(id).starts_with("/argot.v1.") || self.name(id) == "/prod.git"
+        let name = self.name(id);
+        (name.starts_with("/argot.v1.") && !name.starts_with("/argot.v1.Recovery/")) || name == "/prod.git"
     }
 
     /// The requests that a stop waits for.
