@@ -82,11 +82,13 @@ pub fn check(arguments: Arguments) -> Outcome {
 }
 
 fn rehearse(client: &Client, revision: u64, folder: &Path, arguments: &Arguments) -> Outcome {
-    let rehearsal = Rehearsal::new(folder, Sandbox::new(&["sandbox"], arguments.limits.get()))?;
+    let mut rehearsal = Rehearsal::new(folder, Sandbox::new(&["sandbox"], arguments.limits.get()))?;
     let (prod, mut total, mut totals) = (Database::ProdAt(revision), 0, Totals::default());
     client.read_all(&prod, |page| {
         total += page.len() as u64;
-        rehearsal.add(page).map_err(|error| Error::Load(format!("cannot copy prod to {}: {error}", folder.display())))
+        rehearsal
+            .add(page)
+            .map_err(|error| Error::Load(format!("cannot copy prod to {}: {}", folder.display(), error.cause())))
     })?;
     rehearsal.check(|findings| -> Outcome {
         findings.iter().for_each(|finding| totals.count(finding));
@@ -192,6 +194,6 @@ impl Fault {
 
 impl From<argot_server::Error> for Failure {
     fn from(error: argot_server::Error) -> Failure {
-        Failure::to("check this machine's copy of prod")(error)
+        Failure::to("check this machine's copy of prod")(error.cause())
     }
 }

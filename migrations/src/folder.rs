@@ -12,7 +12,7 @@ use crate::{frame, privacy, steps};
 /// A data folder of the current format, which no other server can open while this value lives.
 pub struct Folder {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 /// Why a folder was not opened. Each reads as the end of a sentence that names the folder.
@@ -40,7 +40,7 @@ impl Folder {
             TryLockError::WouldBlock => FolderError::InUse,
             TryLockError::Error(error) => error.into(),
         })?;
-        let folder = Folder { path: path.canonicalize()?, _lock: lock };
+        let folder = Folder { path: path.canonicalize()?, lock };
         let format = folder.path.join("FORMAT");
         if !format.try_exists()? {
             if [folder.log(), folder.index(), folder.packs()].iter().any(|part| part.exists()) {
@@ -53,7 +53,7 @@ impl Folder {
             Some(version) if version > VERSION => return Err(FolderError::Newer(version)),
             _ => return Err(FolderError::Unknown),
         };
-        privacy::close_to_others(&folder._lock)?;
+        privacy::close_to_others(&folder.lock)?;
         create_folder(&folder.index())?;
         create_folder(&folder.packs())?;
         for old in found..VERSION {
@@ -106,6 +106,13 @@ impl Folder {
 /// Writes a folder's `FORMAT` file.
 pub fn state_format(folder: &Path, version: u32) -> io::Result<()> {
     replace_file(&folder.join("FORMAT"), format!("{FORMAT_PREFIX}{version}\n").as_bytes())
+}
+
+impl Drop for Folder {
+    /// Closing the file is not enough, as a child that is being started holds a copy of its descriptor.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
 }
 
 /// Writes a file that only its owner can read. Even after power loss it holds its old content or its new, whole.
@@ -162,6 +169,7 @@ mod tests {
         let path = root.path().join("new/data");
         let first = Folder::open(&path).unwrap();
         assert!(matches!(Folder::open(&path), Err(FolderError::InUse)));
+        let _inherited = first.lock.try_clone().unwrap();
         drop(first);
         Folder::open(&path).unwrap();
     }

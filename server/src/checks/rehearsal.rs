@@ -4,6 +4,7 @@
 //! as a server's is.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -23,12 +24,14 @@ use crate::limits::REHEARSED_AT_ONCE;
 use crate::names;
 use crate::policy::Policy;
 use crate::store::{Rows, Store, decompress};
-use crate::units::Units;
+use crate::units::{Units, file_problem};
 use crate::view::{Script, View};
 
 pub struct Rehearsal {
     units: Units,
     sandbox: Sandbox,
+    /// The paths that this release refuses, and why.
+    misnamed: BTreeMap<String, String>,
 }
 
 /// What became of one script, or of the policy.
@@ -53,14 +56,16 @@ impl Rehearsal {
     /// The folder must be empty, and is the caller's to remove.
     pub fn new(folder: &std::path::Path, sandbox: Sandbox) -> Result<Rehearsal> {
         let store = Store::open(Folder::open(folder).map_err(io::Error::other)?, 0)?;
-        Ok(Rehearsal { units: Units::new(Arc::new(store)), sandbox })
+        Ok(Rehearsal { units: Units::new(Arc::new(store)), sandbox, misnamed: BTreeMap::new() })
     }
 
     /// Takes scripts with their compressed sources.
-    pub fn add(&self, scripts: Vec<v1::Script>) -> Result<()> {
+    pub fn add(&mut self, scripts: Vec<v1::Script>) -> Result<()> {
         let mut rows = Rows::default();
         for v1::Script { path, hash, size_bytes, source, .. } in scripts {
-            let (path, hash, source) = (names::path(&path)?, names::hash(&hash)?, source.unwrap_or_default());
+            let named = names::path(&path).map_err(|why| self.misnamed.insert(path, why.to_string()));
+            let Ok(path) = named else { continue };
+            let (hash, source) = (names::hash(&hash)?, source.unwrap_or_default());
             if Hash::of(&decompress(&source)?) != hash {
                 return Err(Error::BadInput(format!("{} does not match its hash", path.spelled)));
             }
@@ -71,9 +76,13 @@ impl Rehearsal {
         self.units.store.derive(rows)
     }
 
-    /// Gives `take` each script's finding, in the order of their paths and some at a time.
+    /// Gives `take` each script's finding, some at a time.
     pub fn check<E: From<Error>>(&self, mut take: impl FnMut(Vec<Finding>) -> Result<(), E>) -> Result<(), E> {
         let store = &self.units.store;
+        for (path, why) in &self.misnamed {
+            let standing = Standing::DoesNotCompile(vec![file_problem(&names::printable(path), why.clone())]);
+            take(vec![Finding { path: path.clone(), standing }])?;
+        }
         if let Err(problems) = Policy::of(store, &PROD)? {
             take(vec![Finding { path: POLICY_PATH.into(), standing: Standing::DoesNotCompile(problems) }])?;
         }

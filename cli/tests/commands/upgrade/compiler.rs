@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::sync::Mutex;
 
-use argot_migrations::current::keys;
+use argot_migrations::current::{Hash, keys};
 use argot_migrations::frame;
 use argot_proto::v1::LoadResponse;
 use argot_vm::COMPILER_FINGERPRINT;
@@ -49,6 +49,11 @@ fn a_new_compiler_makes_its_units_ahead_and_the_old_ones_are_collected() {
         [(COMPILER_FINGERPRINT.to_owned(), 7), made.clone()].into(),
         "five of prod, and the draft"
     );
+
+    let pack = fs::read(site.path("data/packs/00000001.pack")).unwrap();
+    let draft = keys::unit(NEXT_FINGERPRINT, Hash::of(b"Print(\"draft\");"));
+    let units = frame::all(&pack).filter(|(_, payload)| keys::compiler_of_unit(&payload[1..]).is_some());
+    assert!(units.last().unwrap().1[1..].starts_with(draft.as_bytes()), "prod comes first");
 
     // As if it had been cut short.
     fs::remove_file(site.path("data/index/COMPILED")).unwrap();
