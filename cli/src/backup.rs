@@ -52,8 +52,8 @@ pub fn back_up(BackUp { file, data, replace, partial, format }: &BackUp) -> Outc
         return Err(Failure::to(&write)("it is there already; choose another name, or add --replace"));
     }
     let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let unfinished = tempfile::Builder::new().prefix(".unfinished-backup").tempfile_in(folder);
-    let mut unfinished = unfinished.map_err(|error| Failure::to(&write)(io::Error::from(error.kind())))?;
+    let prefix = Path::new(file.file_name().unwrap_or_default()).with_added_extension("unfinished-");
+    let mut unfinished = tempfile::Builder::new().prefix(&prefix).tempfile_in(folder).map_err(Failure::to(&write))?;
     match data {
         Some(data) => argot_server::back_up_folder(data, *partial, &mut unfinished)
             .map_err(Failure::to(&format!("back up {}", data.display())))?,
@@ -75,7 +75,7 @@ pub fn restore(Restore { file, data, format, .. }: &Restore) -> Outcome {
     let task = format!("restore {} to {}", file.display(), data.display());
     report("Restored", &argot_server::restore(file, data).map_err(Failure::to(&task))?, format)?;
     note(format_args!("Stop any node of the old cluster, then run `argot serve --data {}`.", data.display()));
-    note("Users and tokens are as they were at the backup, so disable again any that were disabled since.");
+    note("Users and tokens are as they were at the backup, so disable or revoke again any that were ended since.");
     Ok(())
 }
 

@@ -26,7 +26,7 @@ pub enum OfflineError {
     NoStore,
     #[error("a server is using it; stop that, or leave out --data to ask the server")]
     InUse,
-    #[error("it is damaged ({0}); `argot fsck --data` tells more, and --partial takes what is left")]
+    #[error("it is damaged ({0}); `argot fsck --data DIR` says what can be saved")]
     Damaged(String),
     #[error(transparent)]
     Folder(#[from] FolderError),

@@ -70,6 +70,7 @@ pub fn back_up_folder(data: &Path, may_be_partial: bool, to: &mut impl Write) ->
     let store = Arc::new(Store::open(folder, first_in_log)?);
     log.offer_spares(&store);
     log.replay(&store)?;
+    store.index.get(&keys::cluster())?.ok_or_else(|| OfflineError::Damaged("its first writes are lost".into()))?;
     take(store, loads, UserName("an operator".into()), may_be_partial)?.try_for_each(|chunk| Ok(to.write_all(&chunk?)?))
 }
 

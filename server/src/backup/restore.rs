@@ -19,11 +19,15 @@ use crate::store::{Store, Unpacker};
 
 /// A restore that fails leaves the folder as it found it: empty, or not there.
 pub fn restore(file: &Path, data: &Path) -> Result<Backup, OfflineError> {
+    Backup::check(file)?;
     let was_there = data.try_exists()?;
+    let is_empty = |mut names: fs::ReadDir| names.all(|entry| entry.is_ok_and(|it| it.file_name() == "lost+found"));
+    if data.is_file() {
+        return Err(OfflineError::Occupied);
+    }
     create_folder(data)?;
     let lock = File::open(data)?;
-    let mut names = fs::read_dir(data)?;
-    if lock.try_lock().is_err() || names.any(|entry| !entry.is_ok_and(|entry| entry.file_name() == "lost+found")) {
+    if lock.try_lock().is_err() || !is_empty(fs::read_dir(data)?) {
         return Err(OfflineError::Occupied);
     }
     let (stage, packs) = (data.join("restoring"), data.join("packs"));

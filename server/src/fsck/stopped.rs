@@ -37,12 +37,13 @@ impl Check<'_> {
         self.loads(&Loads::open(folder.loads())?)?;
         let log = StoppedLog::read(&folder)?;
         let Some(store) = self.open_store(folder, &log)? else { return Ok(()) };
+        // Like the store, it is mended by being read.
         match stored_node(&store) {
             Ok((node, was_whole)) => {
                 self.report.node = node;
-                (!was_whole)
-                    .then(|| self.mendable("node", "NODE is missing or altered".into(), || Ok(())))
-                    .transpose()?;
+                if !was_whole {
+                    self.mendable("node", "NODE is missing or altered".into(), || Ok(()))?;
+                }
             }
             Err(error) => self.lasting("node", error.cause(), START_ANEW),
         }

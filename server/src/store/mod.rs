@@ -52,7 +52,7 @@ pub struct Store {
     is_suspect: AtomicBool,
     /// What was wrong when it was opened, and has been mended.
     pub mended_at_start: Option<Flaw>,
-    _seal: Seal,
+    seal: Seal,
     /// Last, so that its lock outlives the files.
     pub folder: Folder,
 }
@@ -73,7 +73,7 @@ impl Store {
             spares,
             is_suspect: flaw.is_some().into(),
             mended_at_start: flaw,
-            _seal: seal,
+            seal,
             folder,
         };
         if needs_base {
@@ -168,6 +168,12 @@ impl Store {
         self.write(&keys::rows(entry.index), &written.encode())?;
         self.index.load(written.rows.drain(..first_together))?;
         Ok(written.rows)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.seal.next_entry = self.next_entry().unwrap_or(0);
     }
 }
 

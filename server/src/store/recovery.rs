@@ -39,10 +39,10 @@ pub fn open(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Opened>
         Ok(Opened { index, seal: Seal::new(folder.index())?, base_entry, flaw, needs_base })
     };
     let (mut old, mut flaw) = (None, None);
-    if Seal::is_intact(&folder.index()) {
+    if let Some(reach) = Seal::reach(&folder.index()) {
         Seal::suspend(&folder.index())?;
         // sled asserts much of what it reads.
-        let examined = catch_unwind(AssertUnwindSafe(|| examine(folder, packs, first_in_log)));
+        let examined = catch_unwind(AssertUnwindSafe(|| examine(folder, packs, first_in_log.max(reach))));
         match examined.unwrap_or_else(|_| Err(Error::Damaged("index/ cannot be read".into()))) {
             Ok((index, base_entry, None)) => return opened(index, base_entry, None, false),
             Ok((index, _, found @ Some(Flaw::History(_)))) => (old, flaw) = (Some(index), found),
@@ -63,8 +63,8 @@ pub fn open(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Opened>
     }
 }
 
-/// The index, and the base's entry.
-fn examine(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<(Index, u64, Option<Flaw>)> {
+/// The index, which must reflect the entries before `reach`, and the base's entry.
+fn examine(folder: &Folder, packs: &Packs, reach: u64) -> Result<(Index, u64, Option<Flaw>)> {
     let (index, base) = (Index::open(folder.index())?, Base::open(&folder.base()));
     let base_entry = base.as_ref().map_or(0, |base| base.as_ref().map_or(0, |base| base.entry));
     // Finishes the commit that a crash cut short, if there is one.
@@ -74,8 +74,8 @@ fn examine(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<(Index, 
     {
         index.load(Written::read(packs, entry, &location)?.rows)?;
     }
-    if index.next_entry()? < base_entry.max(first_in_log) {
-        return Err(Error::Damaged("index/ ends before the log begins".into()));
+    if index.next_entry()? < base_entry.max(reach) {
+        return Err(Error::Damaged("index/ has lost its newest rows".into()));
     }
     let flaw = compare_at_rest(&index, packs, base)?;
     Ok((index, base_entry, flaw))

@@ -14,11 +14,16 @@ use argot_migrations::replace_file;
 /// Marks an index as in use for as long as it lives. It must be dropped after the index.
 pub struct Seal {
     folder: PathBuf,
+    /// The first entry that the index does not reflect when it is closed.
+    pub next_entry: u64,
 }
 
 impl Seal {
-    pub fn is_intact(folder: &Path) -> bool {
-        fs::read_to_string(folder.join(FILE)).is_ok_and(|mark| mark == CLOSED || Some(mark) == this_boot(folder).ok())
+    /// The entry that the index must have come to, or nothing if it cannot be believed.
+    pub fn reach(folder: &Path) -> Option<u64> {
+        let mark = fs::read_to_string(folder.join(FILE)).ok()?;
+        let closed = mark.strip_prefix(CLOSED).map(|next_entry| next_entry.trim().parse().unwrap_or(0));
+        closed.or_else(|| (this_boot(folder).ok()? == mark).then_some(0))
     }
 
     /// Until the next [`Seal::new`]. Should damage make sled hang or abort, the next start then does without it.
@@ -28,19 +33,18 @@ impl Seal {
 
     /// Gives the copy of an index that nobody uses the standing of its original.
     pub fn pass_on(from: &Path, to: &Path) -> io::Result<()> {
-        if Seal::is_intact(from) { fs::write(to.join(FILE), CLOSED) } else { Ok(()) }
+        Seal::reach(from).map_or(Ok(()), |next_entry| close(to, next_entry))
     }
 
     pub fn new(folder: PathBuf) -> io::Result<Seal> {
         replace_file(&folder.join(FILE), this_boot(&folder).unwrap_or_default().as_bytes())?;
-        Ok(Seal { folder })
+        Ok(Seal { folder, next_entry: 0 })
     }
 }
 
 impl Drop for Seal {
     fn drop(&mut self) {
-        let closed = sync_tree(&self.folder).and_then(|()| replace_file(&self.folder.join(FILE), CLOSED.as_bytes()));
-        if let Err(error) = closed {
+        if let Err(error) = sync_tree(&self.folder).and_then(|()| close(&self.folder, self.next_entry)) {
             tracing::warn!("cannot close the index ({error}); a later start may have to rebuild it");
         }
     }
@@ -59,7 +63,11 @@ pub fn sync_tree(path: &Path) -> io::Result<()> {
 }
 
 const FILE: &str = "SEAL";
-const CLOSED: &str = "closed\n";
+const CLOSED: &str = "closed";
+
+fn close(folder: &Path, next_entry: u64) -> io::Result<()> {
+    replace_file(&folder.join(FILE), format!("{CLOSED} {next_entry}\n").as_bytes())
+}
 
 /// Names the folder too, as a copy of an index that is in use is no more sound than one that lost power.
 fn this_boot(folder: &Path) -> io::Result<String> {

@@ -1,9 +1,8 @@
 //! Flipped bits in every kind of file: what is served, what `fsck` says, and what it mends.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use argot_migrations::current::{Hash, Row, keys};
@@ -30,7 +29,7 @@ impl Client {
 }
 
 /// Some of all that a store holds, in the base, and some more that the log holds too.
-async fn filled() -> World {
+pub async fn filled() -> World {
     let (world, feed) = with_feed().await;
     world.release(vec![file("main", "L = Link(\"lib\");"), file("lib", LIB)]).await;
     let note = format!("{{\"Note\":\"{}\"}}", "long ".repeat(500));
@@ -51,7 +50,7 @@ async fn until(condition: impl Fn() -> bool) {
     }
 }
 
-async fn answers(world: &World) -> Vec<Result<String>> {
+pub async fn answers(world: &World) -> Vec<Result<String>> {
     fn shown(answer: Result<impl std::fmt::Debug>) -> Result<String> {
         answer.map(|answer| format!("{answer:?}"))
     }
@@ -86,11 +85,11 @@ fn flip_source(data: &Path, source: &str) {
     flip_frame(data, keys::object(Hash::of(source.as_bytes())).as_bytes());
 }
 
-fn back_up_stopped(data: &Path, partial: bool, file: &Path) -> std::result::Result<(), OfflineError> {
+pub fn back_up_stopped(data: &Path, partial: bool, file: &Path) -> std::result::Result<(), OfflineError> {
     tokio::task::block_in_place(|| back_up_folder(data, partial, &mut File::create(file).unwrap()))
 }
 
-fn parts(report: &FsckResponse) -> Vec<(&str, bool)> {
+pub fn parts(report: &FsckResponse) -> Vec<(&str, bool)> {
     report.damage.iter().map(|damage| (&damage.part[..], damage.is_mended)).collect()
 }
 
@@ -119,7 +118,7 @@ async fn a_flipped_bit_is_never_served_and_is_mended() {
         let damaged = files_under(&data);
         let is_found = check_folder(&data, false, None).unwrap().unmended > 0;
         assert!(files_under(&data) == damaged, "{case}");
-        // A pack has dead frames, and an index that has lost only its last writes takes them from the log.
+        // A pack has dead frames, and an index has dead space and rows that nothing needs.
         assert!(is_found || kind.contains("pack") || kind.contains("index"), "{case}");
 
         match world.start().await {
@@ -147,9 +146,10 @@ async fn a_running_server_mends_all_that_it_has_twice() {
     let mut world = filled().await;
     let (data, right) = (world.data(), format!("{:?}", answers(&world).await));
     world.restart().await;
+    world.bob.push(vec![file("logged", "5;")]).await;
     ["NODE", "commands.log", "loads/3", "packs/base"].iter().for_each(|file| flip(&data.join(file), 200));
     flip_frame(&data, keys::units().as_bytes());
-    flip_source(&data, "4;");
+    flip_source(&data, "5;");
     for mend in [false, true] {
         let report = world.admin.fsck(mend).await.unwrap();
         assert_eq!(parts(&report), ["node", "log", "loads", "history", "object", "unit"].map(|part| (part, mend)));
@@ -224,46 +224,12 @@ async fn a_forged_object_and_a_broken_chain_are_found() {
     assert!(report.damage[2].description.contains("entry 3 is missing"), "{report:?}");
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_folder_that_cannot_start_is_saved_by_a_backup_of_what_is_left() {
-    let mut world = filled().await;
-    let right = format!("{:?}", &answers(&world).await[..6]);
+#[tokio::test]
+async fn an_index_that_sled_takes_for_an_empty_one_is_found() {
+    let mut world = World::new().await;
     world.stop().await;
-    let (data, file) = (world.data(), world.data().with_file_name("backup"));
-    fs::remove_file(data.join("commands.log")).unwrap();
-    let report = check_folder(&data, true, None).unwrap();
-    assert!(parts(&report) == [("log", false)] && report.damage[0].remedy.contains("--partial"), "{report:?}");
-    let back_up = |partial| back_up_stopped(&data, partial, &file);
-    assert!(back_up(false).unwrap_err().to_string().contains("commands.log is missing"));
-    back_up(true).unwrap();
-    fs::remove_dir_all(&data).unwrap();
-    restore(&file, &data).unwrap();
-    world.start().await.unwrap();
-    assert_eq!(format!("{:?}", &answers(&world).await[..6]), right);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_backup_that_is_cut_or_altered_anywhere_is_refused() {
-    let world = filled().await;
-    let (whole, folder) = (world.admin.back_up(false).await.unwrap(), tempfile::tempdir().unwrap());
-    let (file, data) = (folder.path().join("backup"), folder.path().join("data"));
-    let mut random = fastrand::Rng::with_seed(1);
-    let ends = frame::all(&whole).map(|(offset, _)| offset as usize).chain([0, 5, whole.len() - 1]);
-    let mut faulty = Vec::from_iter(ends.map(|end| whole[..end].to_vec()).chain([[&whole[..], b"\n"].concat()]));
-    for bit in (8 * 12..8 * 15).chain((0..30).map(|_| random.usize(..8 * whole.len()))) {
-        faulty.push(whole.clone());
-        faulty.last_mut().unwrap()[bit / 8] ^= 1 << (bit % 8);
-    }
-    for bytes in faulty {
-        fs::write(&file, &bytes).unwrap();
-        let error = restore(&file, &data).map(drop).unwrap_err().to_string();
-        assert!(
-            ["cut short or altered", "not a file that", "run a newer"].iter().any(|it| error.contains(it)),
-            "{error}"
-        );
-        assert_eq!(files_under(folder.path()), BTreeMap::<PathBuf, _>::from([(file.clone(), bytes)]));
-        assert!(!data.exists());
-    }
-    let secret = fs::read(world.data().join("NODE")).unwrap().split_off(frame::HEADER_BYTES + 1);
-    assert!(!whole.windows(32).any(|window| window == &secret[..32]));
+    // In the header of its only segment.
+    flip(&world.data().join("index/db"), 72);
+    let report = check_folder(&world.data(), false, None).unwrap();
+    assert!(parts(&report) == [("index", false)] && report.audit_entries > 5, "{report:?}");
 }
