@@ -45,3 +45,22 @@ fn a_token_that_was_stored_without_terms_never_expires() {
     assert_eq!(codec::encode(&Token { terms, ..token }), b"\x03rae\x02\x01\x01\x04\x00");
     assert!(codec::decode::<Token>(b"\x03rae\x02\x01\x01").is_err());
 }
+
+#[test]
+fn a_length_that_the_bytes_cannot_hold_is_refused_before_memory_is_taken() {
+    let length = codec::encode(&1_000_000u64);
+    let errors = [codec::decode::<String>(&length).unwrap_err(), codec::decode::<Vec<Row>>(&length).unwrap_err()];
+    assert!(errors.iter().all(|error| error.to_string().ends_with("LimitExceeded")), "{errors:?}");
+    // No record grows more than this one when it is read.
+    let parts: Vec<_> = (0..1000).map(|_| peers::Part::BaseEnd).collect();
+    assert_eq!(codec::decode::<Vec<peers::Part>>(&codec::encode(&parts)).unwrap().len(), 1000);
+}
+
+#[test]
+fn actions_that_nest_without_end_are_refused() {
+    let once = codec::encode(&Action::Publish { last_collection: None, action: Box::new(Action::Stage) });
+    assert!(matches!(codec::decode::<Action>(&once).unwrap().itself(), Action::Stage));
+    let (outer, inner) = once.split_at(2);
+    let error = codec::decode::<Action>(&[&outer.repeat(1 << 20), inner].concat()).unwrap_err();
+    assert!(error.to_string().contains("nests too deep"), "{error}");
+}

@@ -7,6 +7,8 @@ mod builtins;
 mod bytecode;
 mod compiler;
 mod embed;
+#[doc(hidden)]
+pub mod forge;
 pub mod formats;
 mod graph;
 pub mod host;

@@ -3,13 +3,17 @@
 //! A program is one text. Its first part is the script `main`, and a line `//// NAME` starts another script.
 
 mod compare;
+mod forged;
 mod grammar;
 mod kernels;
+mod mutate;
 mod program;
 mod shrink;
 mod writer;
 
 pub use compare::{Captured, Mode, Outcome, TIME_LIMIT, Verdict, compare, entry, link};
+pub use forged::run_forged;
+pub use mutate::{mutate, rename_registers};
 pub use shrink::shrink;
 
 /// The program of a seed.

@@ -4,7 +4,7 @@
 
 use std::ops::{BitAnd, BitOr, Sub};
 
-use super::{Code, Instruction, Op, Register};
+use super::{Code, Instruction, Op, Operand, Register};
 
 /// Targets and handlers are indexes into `lines`.
 #[derive(Default)]
@@ -111,6 +111,17 @@ impl Listing {
                 return live;
             }
         }
+    }
+
+    /// Whether no register above a call's arguments is needed after it, since the callee's frame lies there.
+    ///
+    /// The interpreter is safe either way, so the verifier is spared this. The native tier relies on it.
+    pub fn calls_from_the_top(&self, live: &[Registers], registers: u32) -> bool {
+        self.lines.iter().enumerate().all(|(index, Line { instruction, handler, .. })| {
+            let Some(first) = instruction.operand(Operand::Arguments) else { return true };
+            let needed = handler.iter().fold(self.live_after(live, index), |all, it| all | live[*it as usize]);
+            !(first + instruction.operands[2]..registers.min(Registers::TRACKED)).any(|register| needed.has(register))
+        })
     }
 
     pub fn live_after(&self, live: &[Registers], index: usize) -> Registers {

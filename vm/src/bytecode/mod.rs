@@ -16,6 +16,6 @@ pub use self::instruction::{Instruction, Register, Right};
 pub use self::interface::{Definition, Interface, Link, Rigour, Use};
 pub use self::names::{name_hash, same_name};
 pub use self::opcodes::{Op, Operand};
-pub use self::sections::Damage;
+pub use self::sections::{Damage, reseal};
 pub use self::unit::{BYTECODE_VERSION, Code, Directory, Notes, Unit};
 pub use self::verifier::verify;

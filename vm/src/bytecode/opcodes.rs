@@ -28,7 +28,7 @@ pub enum Operand {
     Flag,
     Operator,
     Builtin,
-    /// An index into the function's inline caches.
+    /// An index into the function's inline caches. It is the last operand, and counts up from 0 through the function.
     Site,
     /// An offset into the function's texts.
     Text,

@@ -138,6 +138,16 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Makes every checksum right, whatever the sections hold.
+pub fn reseal(bytes: &mut [u8]) {
+    let Ok(sections) = Sections::read(bytes) else { return };
+    let sum = |index| sections.unchecked(index).map_or(0, |body| checksum(body.0, index, sections.count()));
+    let sums: Vec<u32> = (0..sections.count()).map(sum).collect();
+    for (record, sum) in bytes.as_chunks_mut::<8>().0[1..].iter_mut().zip(sums) {
+        record[4..].copy_from_slice(&sum.to_le_bytes());
+    }
+}
+
 pub fn write_number(bytes: &mut Vec<u8>, number: u32) {
     leb128::write::unsigned(bytes, number.into()).expect("writing to a vector cannot fail");
 }

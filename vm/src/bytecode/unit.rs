@@ -228,6 +228,17 @@ impl UnitWriter {
         UnitWriter { code, lines }
     }
 
+    /// Starts a unit with the definitions and links of another.
+    pub fn like(unit: &Unit) -> Result<UnitWriter, Damage> {
+        let start = |half| {
+            let mut writer = SectionsWriter::default();
+            writer.bytes.extend(Sections::read(half)?.get(0)?.0);
+            writer.end_section();
+            Ok(writer)
+        };
+        Ok(UnitWriter { code: start(&unit.code)?, lines: start(&unit.lines)? })
+    }
+
     /// Adds the next function. `places` are in order of offset.
     pub fn function(&mut self, code: &Code<'_>, name: &str, places: &[(u32, Span)]) {
         let Signature { required, parameters, in_out } = code.signature;

@@ -1,7 +1,8 @@
 //! Proves that the interpreter can run a function without bounds checks, whatever bytes it was given.
 //!
 //! Every register always holds a valid value, so types need no proof. What does: that operands are in range, that
-//! control stays on instructions, and that nothing can free or alias a value while a place points into it.
+//! control stays on instructions, that only jumps lead back, since they poll the limits, that no cache is filled by one
+//! instruction and trusted by another, and that nothing can free or alias a value while a place points into it.
 
 use argot_syntax::ast::Operator;
 use smallvec::{SmallVec, smallvec};
@@ -16,7 +17,6 @@ pub fn verify(code: &Code<'_>) -> Result<(), Damage> {
         && signature.parameters < first_temporary
         && first_temporary <= registers
         && registers as usize <= MAX_REGISTERS
-        && code.sites as usize <= code.bytes.len()
         && u64::from(signature.in_out) >> signature.required.min(32) == 0
         && (code.captures == 0 || !code.is_constant)
         && has_sound_instructions(code).is_some();
@@ -35,13 +35,15 @@ struct Walk<'a> {
     /// The root of the place that the last instruction passed on.
     root: Option<Register>,
     falls_through: bool,
+    sites: u32,
 }
 
 fn has_sound_instructions(code: &Code<'_>) -> Option<()> {
     let words = code.bytes.len() / 64 + 1;
     let mut bits: SmallVec<[u64; 32]> = smallvec![0; 2 * words];
     let (entries, targets) = bits.split_at_mut(words);
-    let mut walk = Walk { code, entries: Offsets(entries), targets: Offsets(targets), root: None, falls_through: true };
+    let (entries, targets) = (Offsets(entries), Offsets(targets));
+    let mut walk = Walk { code, entries, targets, root: None, falls_through: true, sites: 0 };
     let mut at = 0;
     while let Some(&byte) = code.bytes.get(at) {
         // A worker verifies each function that it starts, so each opcode has code with only the checks that it needs.
@@ -54,10 +56,10 @@ fn has_sound_instructions(code: &Code<'_>) -> Option<()> {
             },
         )??;
     }
-    code.handler_entries().try_for_each(|[.., handler]| walk.targets.add(handler as usize))?;
+    code.handler_entries().try_fold(0, |covered, entry| walk.handler(covered, entry))?;
     let lands_on_entries =
         walk.targets.0.iter().zip(&*walk.entries.0).all(|(targets, entries)| targets & !entries == 0);
-    (lands_on_entries && !walk.falls_through).then_some(())
+    (lands_on_entries && !walk.falls_through && walk.sites == code.sites).then_some(())
 }
 
 impl Walk<'_> {
@@ -76,8 +78,18 @@ impl Walk<'_> {
         if let Some(target) = instruction.target() {
             self.targets.add(target as usize)?;
         }
+        if let [others @ .., Operand::Site] = op.operands() {
+            (instruction.operands[others.len()] == self.sites).then_some(())?;
+            self.sites += 1;
+        }
         self.falls_through = op.falls_through();
         Some(next)
+    }
+
+    /// Checks a handler whose stretch must follow what others have covered, and gives the end of that stretch.
+    fn handler(&mut self, covered: u32, entry @ [start, end, handler]: [u32; 3]) -> Option<u32> {
+        entry.into_iter().try_for_each(|offset| self.targets.add(offset as usize))?;
+        (covered <= start && start < end && end <= handler).then_some(end)
     }
 }
 
@@ -107,11 +119,10 @@ fn has_sound_operands(code: &Code<'_>, instruction: &Instruction) -> bool {
             }
             Operand::Flag => value <= 1,
             Operand::Operator => value < Operator::Less as u32,
-            Operand::Site => value < code.sites,
             Operand::Builtin => builtins::ALL.get(value as usize).is_some_and(|builtin| suits(builtin, instruction)),
-            Operand::Count | Operand::Text | Operand::Function | Operand::Small | Operand::Word | Operand::Target => {
-                true
-            }
+            // The walk checks these.
+            Operand::Site | Operand::Target => true,
+            Operand::Count | Operand::Text | Operand::Function | Operand::Small | Operand::Word => true,
         };
     }
     is_sound

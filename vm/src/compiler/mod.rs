@@ -12,6 +12,8 @@ mod places;
 use argot_syntax::Diagnostic;
 use argot_syntax::ast::FuncId;
 
+pub use self::encode::encode;
+pub use self::lower::Lowered;
 use crate::bytecode::unit::UnitWriter;
 use crate::{Unit, builtins};
 
@@ -25,7 +27,7 @@ pub fn compile_unoptimised(source: &str) -> Result<Unit, Vec<Diagnostic>> {
     compile_with(source, |_| {})
 }
 
-fn compile_with(source: &str, improve: fn(&mut lower::Lowered)) -> Result<Unit, Vec<Diagnostic>> {
+fn compile_with(source: &str, improve: fn(&mut Lowered)) -> Result<Unit, Vec<Diagnostic>> {
     let script = argot_syntax::analyse(source, &builtins::Table)?;
     let mut writer = UnitWriter::new(&script);
     // A function is numbered after the one that encloses it, which by then has said which captures may be unset.
@@ -34,7 +36,7 @@ fn compile_with(source: &str, improve: fn(&mut lower::Lowered)) -> Result<Unit, 
         let mut lowered = lower::lower(&script, id, &mut unsure_captures);
         improve(&mut lowered);
         let name = script.functions[id.0 as usize].name.map_or("", |name| script.names.spelling(name));
-        encode::encode(lowered, name, &mut writer);
+        encode(lowered, name, &mut writer);
     }
     Ok(writer.finish())
 }

@@ -14,6 +14,7 @@ pub fn optimise(function: &mut Lowered) {
     compact(listing);
     use_liveness(listing, header);
     compact(listing);
+    debug_assert!(listing.calls_from_the_top(&listing.liveness(header.signature.in_out), header.registers));
 }
 
 /// Folds what is known, and moves constant operands into their instructions.

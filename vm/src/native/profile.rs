@@ -107,7 +107,10 @@ impl Profile {
         } else {
             listing = Listing::decode(code);
         }
-        let loops = find_loops(&listing);
+        let (loops, live) = (find_loops(&listing), listing.liveness(code.signature.in_out));
+        if !listing.calls_from_the_top(&live, code.registers) {
+            fate = Fate::Failed;
+        }
         let (changed, mut taken) = (uses(&listing, 0..listing.lines.len()).0, in_outs(function));
         (1..=code.signature.parameters).for_each(|register| taken.set(register, changed.has(register)));
         let indexes = (0..loops.as_ref().map_or(0, Vec::len)).map(Some);
@@ -119,8 +122,8 @@ impl Profile {
             entry: Cell::new(services::interpret as *const () as usize),
             runtime,
             function,
-            live: listing.liveness(code.signature.in_out),
-            is_translatable: loops.is_some() && !listing.lines.is_empty(),
+            live,
+            is_translatable: loops.is_some() && fate == Fate::Cold,
             starts: [None].into_iter().chain(indexes).map(|of_loop| Start { of_loop, ..Start::default() }).collect(),
             loops: loops.unwrap_or_default(),
             listing,

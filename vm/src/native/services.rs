@@ -5,7 +5,7 @@
 //! returns 0 where it would fail, having changed nothing: the interpreter then runs the instruction and raises the error.
 #![allow(unsafe_code, clippy::missing_safety_doc, reason = "the translator alone calls these, as the module says")]
 
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::slice::from_raw_parts_mut;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -235,6 +235,11 @@ pub unsafe fn enter(address: usize, registers: *mut Value, profile: &'static Pro
 pub unsafe extern "C" fn refill(list: *mut *mut u8, bytes: usize) {
     // SAFETY: this is the address of the thread's free list for that size.
     unsafe { list.write(heap::refill(bytes)) };
+}
+
+pub unsafe extern "C" fn touch(address: *const MaybeUninit<u8>, offset: isize) {
+    // SAFETY: machine code is about to use this address.
+    unsafe { address.offset(offset).read_volatile() };
 }
 
 /// Makes the first operand the only reference to its object, and the second say whether that worked.

@@ -75,10 +75,7 @@ impl Arena {
 
     #[cold]
     fn reserve_in_new_chunk(&self, item: Layout) -> *mut u8 {
-        let held_bytes: usize = self.chunks.borrow().iter().map(|(_, layout)| layout.size()).sum();
-        let is_huge = held_bytes >= SMALL_CHUNKS_BYTES;
-        let (least, align) =
-            if is_huge { (HUGE_PAGE_BYTES, HUGE_PAGE_BYTES) } else { (held_bytes.max(PAGE_BYTES), 16) };
+        let (least, align) = self.next_chunk();
         let layout = Layout::from_size_align(least.max(item.size()), align.max(item.align()));
         let layout = layout.expect("the item has a layout").pad_to_align();
         // SAFETY: the layout is not empty.
@@ -87,7 +84,7 @@ impl Arena {
             handle_alloc_error(layout);
         }
         #[cfg(target_os = "linux")]
-        if is_huge {
+        if align == HUGE_PAGE_BYTES {
             // SAFETY: the advice covers only this chunk, and changes no content.
             unsafe { libc::madvise(chunk.cast(), layout.size(), libc::MADV_HUGEPAGE) };
         }
@@ -95,6 +92,18 @@ impl Arena {
         self.free.set(chunk.wrapping_add(item.size()));
         self.end.set(chunk.wrapping_add(layout.size()));
         chunk
+    }
+
+    /// The least size and alignment of the next chunk.
+    fn next_chunk(&self) -> (usize, usize) {
+        // A sanitizer sees the bounds of an item only if the item has a chunk to itself.
+        if cfg!(fuzzing) {
+            return (1, 1);
+        }
+        match self.chunks.borrow().iter().map(|(_, layout)| layout.size()).sum() {
+            SMALL_CHUNKS_BYTES.. => (HUGE_PAGE_BYTES, HUGE_PAGE_BYTES),
+            held_bytes => (held_bytes.max(PAGE_BYTES), 16),
+        }
     }
 }
 

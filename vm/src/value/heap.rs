@@ -2,6 +2,8 @@
 //!
 //! Taking a cell is three instructions, which native code does inline. Memory is counted by chunk, so the limit costs
 //! nothing on that path: passing it with a small value raises a signal, and a large one is refused at once.
+//!
+//! A sanitizer cannot see inside a chunk. So under `cfg(fuzzing)` each cell is the system's, and is never used again.
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error, realloc};
 use std::cell::Cell;
@@ -12,6 +14,8 @@ use crate::runtime::{Fault, Kind, Outcome, Signal, Signals};
 
 pub const CELL_BYTES: usize = 16;
 pub const MAX_SMALL_BYTES: usize = 512;
+/// The largest object that goes on a list when it is freed.
+pub const MAX_LISTED_BYTES: usize = if cfg!(fuzzing) { 0 } else { MAX_SMALL_BYTES };
 const SLAB_BYTES: usize = 4096;
 const CHUNK_BYTES: usize = 256 << 10;
 /// Below this, the default limit is not worth a system call to learn.
@@ -43,7 +47,7 @@ pub fn allocate(bytes: usize) -> Outcome<*mut u8> {
 /// `object` must have come from `allocate(bytes)` on this thread.
 #[inline(always)]
 pub unsafe fn free(object: *mut u8, bytes: usize) {
-    if bytes <= MAX_SMALL_BYTES {
+    if bytes <= MAX_LISTED_BYTES {
         // SAFETY: a free cell holds the link to the next one.
         with_heap(|heap| unsafe { object.cast::<*mut u8>().write(heap.list(bytes).replace(object)) });
     } else {
@@ -138,7 +142,7 @@ pub fn free_list_address(bytes: usize) -> usize {
 #[cold]
 pub extern "C" fn refill(bytes: usize) -> *mut u8 {
     with_heap(|heap| {
-        let (slab, count) = (heap.take_slab(), SLAB_BYTES / bytes);
+        let (slab, count) = if cfg!(fuzzing) { (lone_cell(bytes), 1) } else { (heap.take_slab(), SLAB_BYTES / bytes) };
         heap.objects.update(|objects| objects + count);
         for index in 0..count {
             let next = if index + 1 < count { slab.wrapping_add((index + 1) * bytes) } else { null_mut() };
@@ -278,6 +282,16 @@ fn take_cell(bytes: usize) -> *mut u8 {
         list.set(unsafe { *cell.cast::<*mut u8>() });
         cell
     })
+}
+
+fn lone_cell(bytes: usize) -> *mut u8 {
+    // SAFETY: the size is not zero.
+    let cell = unsafe { alloc(layout(bytes)) };
+    if cell.is_null() {
+        handle_alloc_error(layout(bytes));
+    }
+    charge(bytes);
+    cell
 }
 
 #[inline(never)]

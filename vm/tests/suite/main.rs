@@ -8,6 +8,7 @@ mod copies;
 mod damage;
 mod embedding;
 mod engines;
+mod forged;
 mod generated;
 mod graph;
 mod graph_model;

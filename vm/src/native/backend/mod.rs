@@ -12,7 +12,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_codegen::{Context, ir};
+use cranelift_codegen::{CodegenError, Context, ir};
 use memmap2::{Mmap, MmapMut};
 
 pub use self::map::CodeMap;
@@ -101,7 +101,11 @@ impl Target {
 fn assemble(isa: &OwnedTargetIsa, context: &mut Context, function: ir::Function) -> Result<Mmap, String> {
     context.clear();
     context.func = function;
-    let code = context.compile(&**isa, &mut ControlPlane::default()).map_err(|why| format!("{:?}", why.inner))?;
+    let code = context.compile(&**isa, &mut ControlPlane::default()).map_err(|why| {
+        // A release does not verify, and would run such code.
+        debug_assert!(!matches!(why.inner, CodegenError::Verifier(_)), "{:?}", why.inner);
+        format!("{:?}", why.inner)
+    })?;
     if !code.buffer.relocs().is_empty() {
         return Err("the processor lacks an instruction that the code needs".to_owned());
     }

@@ -203,6 +203,9 @@ impl Lowering<'_> {
         }
         let (inputs, result_type) = (self.all(&node.inputs), type_of(node.repr));
         let input = |index: usize| inputs[index];
+        if let Op::Load(access) | Op::Store(access) | Op::Initialise(access) = node.op {
+            self.show_sanitizer(input(0), access.offset);
+        }
         Some(match node.op {
             Op::Constant(_) | Op::Phi => unreachable!("these stand in no block's body"),
             Op::Arguments => self.arguments,

@@ -8,7 +8,7 @@ use super::{Lowering, TRUSTED};
 use crate::native::ir::Width;
 use crate::native::services;
 use crate::value::array::ALLOCATED_OFFSET;
-use crate::value::heap::{CELL_BYTES, MAX_SMALL_BYTES};
+use crate::value::heap::{CELL_BYTES, MAX_LISTED_BYTES};
 use crate::value::{COUNT_OFFSET, Tag, Tags};
 
 impl Lowering<'_> {
@@ -17,6 +17,14 @@ impl Lowering<'_> {
             Width::Byte => self.at.ins().uload8(I64, TRUSTED, address, offset),
             Width::Half => self.at.ins().load(I32, TRUSTED, address, offset),
             Width::Full => self.at.ins().load(of, TRUSTED, address, offset),
+        }
+    }
+
+    /// A sanitizer sees nothing that machine code does, so under `cfg(fuzzing)` Rust reads each address first.
+    pub(super) fn show_sanitizer(&mut self, address: Value, offset: i32) {
+        if cfg!(fuzzing) {
+            let (touch, offset) = (self.word(services::touch as *const () as i64), self.word(offset.into()));
+            self.call_rarely([touch, address, offset]);
         }
     }
 
@@ -30,6 +38,7 @@ impl Lowering<'_> {
             self.at.ins().brif(is_counted, counted, &[], done, &[]);
             self.begin(counted, self.is_cold);
         }
+        self.show_sanitizer(object, COUNT_OFFSET);
         let count = self.at.ins().load(I64, TRUSTED, object, COUNT_OFFSET);
         let count = self.at.ins().iadd_imm_s(count, change);
         self.at.ins().store(TRUSTED, count, object, COUNT_OFFSET);
@@ -56,7 +65,7 @@ impl Lowering<'_> {
     fn free_if_small(&mut self, array: Value, lists: Value, done: ir::Block) {
         let [small, large] = [(); 2].map(|()| self.at.func.dfg.make_block());
         let bytes = self.at.ins().load(I64, TRUSTED, array, ALLOCATED_OFFSET);
-        let is_large = self.at.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, bytes, MAX_SMALL_BYTES as i64);
+        let is_large = self.at.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, bytes, MAX_LISTED_BYTES as i64);
         self.at.ins().brif(is_large, large, &[], small, &[]);
         self.begin(small, true);
         let offset = self.at.ins().ushr_imm_u(bytes, i64::from((CELL_BYTES / size_of::<usize>()).ilog2()));
