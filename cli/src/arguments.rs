@@ -188,8 +188,8 @@ pub struct Build {
 pub struct Login {
     /// The server, or several of one cluster with commas between
     pub server: Option<String>,
-    /// Other users of the machine can see it here
-    #[arg(long, hide = true)]
+    /// Other users of the machine can see it here; without it, the token is read from standard input
+    #[arg(long)]
     pub token: Option<String>,
     /// A PEM file of the authorities that sign the server's certificate [default: the system's]
     #[arg(long, value_name = "FILE")]

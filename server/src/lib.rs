@@ -1,7 +1,7 @@
 //! The Argot server: a store of scripts, the gate through which they reach prod, and what workers load them from.
 //!
 //! A request comes in through `front`. A write goes from `service` through `raft` to `machine`, which alone changes the state in `store`. A read goes
-//! through a `view` of that state. `docs/server.md` gives the invariants.
+//! through a `view` of that state. `docs/architecture/server.md` gives the invariants.
 
 mod access;
 mod audit;

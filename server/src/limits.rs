@@ -1,4 +1,4 @@
-//! Every limit and size of the server. `docs/server.md` states those that users meet.
+//! Every limit and size of the server. `docs/operations/limits.md` states those that users meet.
 
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;

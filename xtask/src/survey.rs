@@ -1,7 +1,7 @@
-//! Times every command that speaks to a server, and every page, on a small database and on one that is a hundred times
-//! as large in each respect. What grows although its answer does not is what to mend.
+//! Times every command that speaks to a server, every RPC and every page, on a small database and on one that is a hundred
+//! times as large in each respect. What grows although its answer does not is what to mend.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::io::Write;
 use std::path::Path;
@@ -25,21 +25,52 @@ const REVISIONS: usize = 10;
 const DEVELOPERS: usize = 3;
 const OBJECTS: usize = 1000;
 
+/// What was timed, and its ms.
+type Times = BTreeMap<String, f64>;
+
 pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
-    let (small, large) = (survey(argot, 1, settings.runs)?, survey(argot, FACTOR, settings.runs)?);
-    let mut times =
-        Vec::from_iter(small.into_iter().zip(large).map(|((step, small), (_, large))| (step, small, large)));
-    times.sort_by(|one, other| other.2.total_cmp(&one.2));
-    let rows =
-        times.iter().map(|(step, small, large)| row(step, [figure(*small), figure(*large), ratio(large / small)]));
+    let survey = |factor| -> Result<[Times; 2]> {
+        let cluster = fill(argot, factor)?;
+        let before = calls(&cluster)?;
+        let steps = take_steps(&cluster, settings.runs)?;
+        let means = calls(&cluster)?.into_iter().filter_map(|(name, [seconds, count])| {
+            let [earlier_seconds, earlier] = before.get(&name).copied().unwrap_or_default();
+            (count > earlier).then(|| (name, (seconds - earlier_seconds) * 1e3 / (count - earlier)))
+        });
+        Ok([steps, means.collect()])
+    };
+    let (small, large) = (survey(1)?, survey(FACTOR)?);
     println!("## Every command and page\n\nMedians in ms, the slowest first.\n");
-    print_table(&["Step", "Small", "Large", "Growth"], &rows.collect::<Vec<_>>());
+    print("Step", &small[0], &large[0]);
+    println!("Each RPC of those steps, as the server's metrics time it. Means in ms.\n");
+    print("RPC", &small[1], &large[1]);
     Ok(())
 }
 
-fn survey(argot: &Path, factor: usize, runs: u32) -> Result<Vec<(String, f64)>> {
-    let cluster = fill(argot, factor)?;
-    let browser = sign_in(&cluster)?.args(["--write-out", "\n%{time_total}"]);
+fn print(heading: &str, small: &Times, large: &Times) {
+    let mut times = Vec::from_iter(large.iter().filter_map(|(name, large)| Some((name, *small.get(name)?, *large))));
+    times.sort_by(|one, other| other.2.total_cmp(&one.2));
+    let line = |(name, small, large)| row(&format!("`{name}`"), [figure(small), figure(large), ratio(large / small)]);
+    print_table(&[heading, "Small", "Large", "Growth"], &Vec::from_iter(times.into_iter().map(line)));
+}
+
+/// The seconds and the number of each RPC's calls so far.
+fn calls(cluster: &Cluster) -> Result<HashMap<String, [f64; 2]>> {
+    let curl = Job::new("curl").args(["--silent", "--show-error", "--fail", "--oauth2-bearer", &cluster.admin_token]);
+    let mut calls = HashMap::<_, [f64; 2]>::new();
+    for line in curl.arg(format!("{}/metrics", cluster.url)).text()?.lines() {
+        for (index, part) in ["sum", "count"].into_iter().enumerate() {
+            let rest = line.strip_prefix(&format!("argot_request_duration_seconds_{part}{{route=\"/argot.v1."));
+            if let Some((name, value)) = rest.and_then(|rest| rest.split_once("\"} ")) {
+                calls.entry(name.to_owned()).or_default()[index] = value.parse()?;
+            }
+        }
+    }
+    Ok(calls)
+}
+
+fn take_steps(cluster: &Cluster, runs: u32) -> Result<Times> {
+    let browser = sign_in(cluster)?.args(["--write-out", "\n%{time_total}"]);
     let mut names = HashMap::from([("SCRIPT".to_owned(), deepest(&cluster.work())?)]);
     let steps = Vec::from_iter(STEPS.lines().filter(|line| !line.is_empty() && !line.starts_with('#')));
     let mut times_ms = vec![Vec::new(); steps.len()];
@@ -69,13 +100,19 @@ fn survey(argot: &Path, factor: usize, runs: u32) -> Result<Vec<(String, f64)>> 
             };
             let finished = job.args(rest.split(' ')).run()?;
             times_ms.push(finished.elapsed_ms);
-            names.extend((!name.is_empty()).then(|| (name.into(), finished.stdout.trim().into())));
+            names.extend(
+                finished
+                    .stdout
+                    .split_whitespace()
+                    .next()
+                    .map(|word| (name.into(), word.into()))
+                    .filter(|_| !name.is_empty()),
+            );
         }
     }
     let timed =
         steps.into_iter().zip(times_ms).filter(|(step, times_ms)| !times_ms.is_empty() && !step.starts_with("untimed"));
-    let shown =
-        |step: &str| step.split_once(' ').and_then(|(_, rest)| rest.split(" > ").next()).map(|it| format!("`{it}`"));
+    let shown = |step: &str| step.split_once(' ').and_then(|(_, rest)| rest.split(" > ").next()).map(str::to_owned);
     Ok(timed.filter_map(|(step, times_ms)| Some((shown(step)?, median(times_ms)))).collect())
 }
 

@@ -165,7 +165,8 @@ fn root() -> &'static Path {
 
 fn pages() -> Vec<Page> {
     let manual = walkdir::WalkDir::new(root().join("docs")).into_iter().map(|entry| entry.unwrap().into_path());
-    let files = manual.chain([root().join("README.md")]).filter(|file| file.extension().is_some_and(|it| it == "md"));
+    let others = ["README.md", "CHANGELOG.md", "fuzz/README.md"].map(|file| root().join(file));
+    let files = manual.chain(others).filter(|file| file.extension().is_some_and(|it| it == "md"));
     files.map(Page::read).collect()
 }
 

@@ -1,4 +1,4 @@
--- A session in headless Neovim, set up as docs/editors.md says, with `argot` on the PATH:
+-- A session in headless Neovim, set up as docs/commands/editors.md says, with `argot` on the PATH:
 --     nvim --clean --headless -l cli/tests/neovim/session.lua
 -- luacheck: globals vim
 

@@ -11,7 +11,7 @@ use crate::runtime::{Kind, Outcome};
 use crate::value::Value;
 
 builtins! {
-    /// These need the [capabilities](capabilities.md) `files` and `environment`. A relative path counts from the working
+    /// These need the [capabilities](language/capabilities.md) `files` and `environment`. A relative path counts from the working
     /// folder, and a failure raises `File`.
     "Files and environment":
 

@@ -6,7 +6,7 @@ use crate::runtime::Outcome;
 use crate::value::Value;
 
 builtins! {
-    /// These make and change the objects of [the graph](graph.md).
+    /// These make and change the objects of [the graph](language/graph.md).
     "The graph":
 
     /// `Class(Name, Members)` makes a Class. Members that are Funcs become remembered methods, and the others fields.

@@ -8,7 +8,7 @@ use crate::runtime::Outcome;
 use crate::value::Value;
 
 builtins! {
-    /// These need no capability. [JSON and CSV](formats.md) has the rules and the options.
+    /// These need no capability. [JSON and CSV](library/json-csv.md) has the rules and the options.
     "JSON and CSV":
 
     /// `Parse JSON(Text)` gives the value. Objects become Structures, or Maps where a key is no name or with

@@ -16,7 +16,7 @@ use crate::runtime::{Kind, Outcome};
 use crate::value::Value;
 
 builtins! {
-    /// These need the [capabilities](capabilities.md#the-network) `http` and `tcp`, and a failure raises `Network`. All but
+    /// These need the [capabilities](language/capabilities.md#the-network) `http` and `tcp`, and a failure raises `Network`. All but
     /// `URL Encode` take the option `{Timeout: Seconds}`.
     "Network":
 

@@ -11,7 +11,7 @@ use crate::stored::{Moment, Objects, Version};
 use crate::value::Value;
 
 builtins! {
-    /// These need the capability `objects`. [Stored objects](objects.md) explains snapshots, overlays and conflicts.
+    /// These need the capability `objects`. [Stored objects](language/objects.md) explains snapshots, overlays and conflicts.
     "Stored objects":
 
     /// `Save Object(X)` stores an object, or an Array of them in one commit.

@@ -6,7 +6,8 @@ const OPENING: &str = "\
 # The library
 
 Every built-in of [the language](language.md). They are Func values too: `Transform(Xs, Sqrt)`. A script's own variable or
-definition hides a built-in of the same name. An argument that is written with `=` may be left out.
+definition hides a built-in of the same name. An argument that is written with `=` may be left out. Calendars, curves, options and payoffs
+are scripts, in [std](library/std.md).
 
 This page is made from the table in `vm/src/builtins`: change it there, and run the tests with `UPDATE_SNAPSHOTS=1`.
 ";

@@ -13,7 +13,7 @@ builtins! {
     /// A pattern is a String, best written between backticks: `` `(?<Year>\d{4})-(\d\d)` ``. It is compiled at its first use and
     /// kept. The syntax is Perl's, with Unicode classes and the flags `(?i)`, `(?m)`, `(?s)` and `(?x)`, but without look-around or
     /// back-references. So a search takes time in proportion to its text, and never explodes. Matches are found from the
-    /// left, and do not overlap. A bad pattern, or one past the [limits](language.md#limits), raises `Value`.
+    /// left, and do not overlap. A bad pattern, or one past the [limits](operations/limits.md#scripts), raises `Value`.
     "Regular expressions":
 
     /// `Regex Matches(S, Pattern)` tests for a match anywhere in S. Write `^` and `$` to test the whole.

@@ -48,12 +48,12 @@ fn links_to_them_are_checked() {
 
 #[test]
 fn the_manual_names_every_definition() {
-    let manual = fs::read_to_string(root().join("docs/std.md")).unwrap();
+    let manual = fs::read_to_string(root().join("docs/library/std.md")).unwrap();
     for shipped in standard::ALL.iter().filter(|shipped| !shipped.path.contains("internal")) {
         let section = manual.split("\n## ").find(|section| section.starts_with(shipped.path)).unwrap();
         for definition in shipped.script().unit.interface().unwrap().definitions {
             let is_named = ["(", "`"].iter().any(|end| section.contains(&format!("`{}{end}", definition.name)));
-            assert!(is_named, "docs/std.md lacks {} of {}", definition.name, shipped.path);
+            assert!(is_named, "docs/library/std.md lacks {} of {}", definition.name, shipped.path);
         }
     }
 }
