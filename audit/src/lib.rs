@@ -4,6 +4,7 @@
 //! later row is then held against that. This crate has none of the server's code, and believes nothing that it computed.
 
 mod anchor;
+mod chain;
 mod data;
 mod log;
 mod state;
@@ -13,6 +14,7 @@ use argot_migrations::codec::{self, Record};
 use argot_migrations::current::keys::Key;
 use argot_proto::v1::StoredRow;
 use argot_proto::v1::stored_row::Table;
+pub use chain::Chain;
 use log::Log;
 use state::State;
 
@@ -61,7 +63,7 @@ impl Verifier {
     pub fn finish(mut self) -> Report {
         self.log.finish(&mut self.faults);
         let sources = self.state.finish(&mut self.log, &mut self.faults);
-        let (anchor, revisions) = (self.log.newest, self.log.revisions.len() as u64);
+        let (anchor, revisions) = (self.log.chain.newest, self.log.revisions.len() as u64);
         let data_commits = self.log.data.commits();
         Report { anchor, revisions, data_commits, sources, faults: self.faults.first, total_faults: self.faults.total }
     }

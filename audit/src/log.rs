@@ -6,11 +6,11 @@ use argot_migrations::current::*;
 use argot_proto::v1::StoredRow;
 
 use crate::data::Data;
-use crate::{Anchor, Faults, read};
+use crate::{Anchor, Chain, Faults};
 
 #[derive(Default)]
 pub struct Log {
-    pub newest: Option<Anchor>,
+    pub chain: Chain,
     /// Each one's role, and whether they are disabled.
     pub users: BTreeMap<UserName, (Role, bool)>,
     pub reviews: HashMap<ReviewId, LoggedReview>,
@@ -42,19 +42,11 @@ impl Log {
     }
 
     pub fn take(&mut self, row: &StoredRow, faults: &mut Faults) -> Result<(), String> {
-        let (before, hash) = (self.newest, Hash::of(&row.value));
-        let expected = before.map_or(1, |before| before.number.saturating_add(1));
-        self.newest = Some(Anchor { number: expected, hash });
-        let entry = read(row, |entry: &AuditEntry| keys::audit_entry(entry.number))?;
+        let (entry, fault) = self.chain.take(row)?;
+        fault.into_iter().for_each(|fault| faults.add(fault));
         let number = entry.number;
-        self.newest = Some(Anchor { number, hash });
-        if number != expected {
-            faults.add(format!("entry {expected} is missing: the log goes on with entry {number}"));
-        } else if entry.previous != before.map(|before| before.hash) {
-            faults.add(format!("the chain is broken: entry {number} does not hold the hash of the entry before it"));
-        }
         for anchor in self.anchors.extract_if(.., |anchor| anchor.number == number) {
-            if anchor.hash != hash {
+            if Some(anchor) != self.chain.newest {
                 faults.add(format!(
                     "entry {number} is not the anchor's: the log up to it was rewritten, or is another's"
                 ));
@@ -65,7 +57,7 @@ impl Log {
 
     pub fn finish(&self, faults: &mut Faults) {
         self.data.finish(faults);
-        if self.newest.is_none() {
+        if self.chain.newest.is_none() {
             faults.add("the log is empty, although every server's begins with its admin".into());
         }
         for Anchor { number, .. } in &self.anchors {

@@ -54,10 +54,13 @@ pub fn back_up(BackUp { file, data, replace, partial, format }: &BackUp) -> Outc
     let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let prefix = Path::new(file.file_name().unwrap_or_default()).with_added_extension("unfinished-");
     let mut unfinished = tempfile::Builder::new().prefix(&prefix).tempfile_in(folder).map_err(Failure::to(&write))?;
-    match data {
+    let lost_writes = match data {
         Some(data) => argot_server::back_up_folder(data, *partial, &mut unfinished)
             .map_err(Failure::to(&format!("back up {}", data.display())))?,
-        None => crate::client()?.back_up(unfinished.path(), *partial)?,
+        None => crate::client()?.back_up(unfinished.path(), *partial).map(|_| 0)?,
+    };
+    if lost_writes > 0 {
+        note(format_args!("warning: it ends at the first write that is lost, and so lacks the last {lost_writes}"));
     }
     unfinished.as_file().sync_data().map_err(Failure::to(&write))?;
     let backup = Backup::check(unfinished.path()).map_err(Failure::to(&write))?;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use argot_client::bare_token;
 use argot_client::messages::token::State;
 use argot_client::messages::{IssuedToken, Token};
 use argot_client::{Client, Settings};
@@ -115,9 +116,7 @@ fn rotate(id: Option<&str>, lifetime: Option<Duration>, overlap: Duration) -> Ou
     // The old token is gone, so neither a closed pipe nor a login that cannot be saved may lose the new one.
     let printed = hand_over(&issued);
     if id.is_none_or(|id| id.trim().eq_ignore_ascii_case(&own)) {
-        let bare = |token: &Option<String>| {
-            token.as_deref().map(|token| token.trim_start_matches('\u{FEFF}').trim().to_owned())
-        };
+        let bare = |token: &Option<String>| token.as_deref().map(bare_token).map(str::to_owned);
         if let Some(saved) = Settings::saved().ok().filter(|saved| bare(&saved.token) == bare(&used)) {
             let file = Settings { token: Some(issued.token), ..saved }.save()?;
             note(format_args!("Saved the new token in {}", file.display()));

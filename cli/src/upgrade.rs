@@ -121,9 +121,9 @@ fn faults(Finding { path, standing }: Finding, prod: &Database, arguments: &Argu
         Standing::DoesNotLink(problems) => vec![Fault::Script { path, stage: "link", problems }],
         Standing::Tested { failed, .. } => {
             let old = arguments.old.as_deref().filter(|_| !failed.is_empty());
-            let passing = old.map(|old| passing_today(old, prod, &path, &arguments.limits)).transpose()?;
+            let failing = old.map(|old| failing_today(old, prod, &path, &arguments.limits)).transpose()?;
             let fault = |result: TestResult| Fault::Test {
-                fails_today: passing.as_ref().map(|names| !names.contains(&result.name)),
+                fails_today: failing.as_ref().map(|names| names.contains(&result.name)),
                 result,
             };
             failed.into_iter().map(fault).collect()
@@ -131,8 +131,8 @@ fn faults(Finding { path, standing }: Finding, prod: &Database, arguments: &Argu
     })
 }
 
-/// The names of a script's tests that pass with another build. That finds the server as this process did.
-fn passing_today(old: &Path, prod: &Database, path: &str, limits: &Limits) -> Outcome<HashSet<String>> {
+/// The names of a script's tests that fail with another build. That finds the server as this process did.
+fn failing_today(old: &Path, prod: &Database, path: &str, limits: &Limits) -> Outcome<HashSet<String>> {
     let (action, limits) = (format!("run the tests of {path} with {}", old.display()), limits.get());
     let mut test = Command::new(old);
     test.args(["test", "--json", &format!("{prod}:{path}"), &format!("--filter={path}: ")]).stdin(Stdio::null());
@@ -142,8 +142,8 @@ fn passing_today(old: &Path, prod: &Database, path: &str, limits: &Limits) -> Ou
     let results: Vec<Value> = serde_json::from_slice(&output.stdout).map_err(|_| {
         Failure::to(&action)(format!("it gave no results\n{}", String::from_utf8_lossy(&output.stderr).trim()))
     })?;
-    let passed = results.iter().filter(|result| result["path"] == path && result["passed"] == true);
-    Ok(passed.filter_map(|result| Some(result["name"].as_str()?.to_owned())).collect())
+    let failed = results.iter().filter(|result| result["path"] == path && result["passed"] == false);
+    Ok(failed.filter_map(|result| Some(result["name"].as_str()?.to_owned())).collect())
 }
 
 impl Totals {

@@ -202,8 +202,7 @@ impl Client {
     }
 
     fn headers(&self, request_id: Option<&str>) -> Result<Headers, Error> {
-        // A token that was pasted from a file may bring that file's byte-order mark and line end.
-        let token = self.settings.token.as_deref().ok_or(Error::NoToken)?.trim_start_matches('\u{FEFF}').trim();
+        let token = argot_proto::bare_token(self.settings.token.as_deref().ok_or(Error::NoToken)?);
         let mut bearer = AsciiMetadataValue::try_from(format!("Bearer {token}"))
             .map_err(|_| Error::Invalid("the token holds characters that no token has; copy it again".into()))?;
         bearer.set_sensitive(true);

@@ -37,7 +37,7 @@ mod worker;
 
 /// The messages of the protocol, which requests give back as they came.
 pub use argot_proto::v1 as messages;
-pub use argot_proto::{POLICY_PATH, file_name, hide_tokens};
+pub use argot_proto::{POLICY_PATH, bare_token, file_name, hide_tokens};
 pub use argot_vm::{
     Data, Date, Decimal, Engine, GraphNode, HostMethod, HostType, Opaque, Options, RunError, ScriptPath, Standing,
     Time, Vm, escape_controls,

@@ -1,12 +1,13 @@
 //! Where the server and the cache are, and who is asking: what `argot login` saved, under the environment.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Keeping};
-use crate::privacy::{can_others_write, close_to_others};
+use crate::privacy::{can_others_write, close_to_others, is_own};
 use crate::{Cache, Error};
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:7420";
@@ -108,7 +109,7 @@ impl Settings {
 
 /// Whoever can write a login can have the token sent to a server of their own.
 fn read_private(path: &Path, found: &fs::Metadata) -> io::Result<Vec<u8>> {
-    if can_others_write(found) {
+    if can_others_write(found) || !(is_own(found) || found.uid() == 0) {
         return Err(io::Error::other("other users can write it, so it is not trusted; run `argot login` again"));
     }
     // It may have been mounted read-only.

@@ -46,6 +46,7 @@ impl Folder {
             if [folder.log(), folder.index(), folder.packs()].iter().any(|part| part.exists()) {
                 return Err(FolderError::Unknown);
             }
+            privacy::refuse_occupied(&folder.path)?;
             state_format(&folder.path, VERSION)?;
         }
         let found = match stated_version(&fs::read(format)?) {
@@ -162,6 +163,18 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_folder_that_others_use_is_left_as_it_is() {
+        use std::os::unix::fs::PermissionsExt;
+        let root = tempfile::tempdir().unwrap();
+        fs::set_permissions(root.path(), fs::Permissions::from_mode(0o755)).unwrap();
+        fs::create_dir(root.path().join("postgresql")).unwrap();
+        assert!(Folder::open(root.path()).err().unwrap().to_string().contains("holds other folders"));
+        assert_eq!(root.path().metadata().unwrap().permissions().mode() & 0o777, 0o755);
+        fs::rename(root.path().join("postgresql"), root.path().join("lost+found")).unwrap();
+        Folder::open(root.path()).unwrap();
+    }
 
     #[test]
     fn one_server_at_a_time_opens_a_folder() {

@@ -6,7 +6,7 @@ mod blob;
 mod secrets;
 
 pub use blob::BlobError;
-pub use secrets::hide_tokens;
+pub use secrets::{bare_token, hide_tokens};
 
 /// The generated messages, clients and servers.
 pub mod v1 {

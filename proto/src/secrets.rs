@@ -19,6 +19,11 @@ pub fn hide_tokens(text: &str) -> Cow<'_, str> {
     }))
 }
 
+/// A token that was pasted from a file may bring that file's byte-order mark and line end.
+pub fn bare_token(text: &str) -> &str {
+    text.trim_start_matches('\u{FEFF}').trim()
+}
+
 macro_rules! debug_only {
     ($($message:ident.$field:ident),*) => { $(
         impl Debug for $message {

@@ -79,7 +79,9 @@ pub fn authenticate(index: &Index, header: Option<&str>) -> Result<User> {
 /// The hash of the token in an `authorization` header.
 pub fn bearer(header: Option<&str>) -> Result<Hash> {
     match header.and_then(|header| header.split_once(' ')) {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => Ok(Hash::of(token.trim().as_bytes())),
+        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+            Ok(Hash::of(argot_proto::bare_token(token).as_bytes()))
+        }
         _ => Err(Error::Unauthenticated("no token was given; run `argot login`, or set ARGOT_TOKEN")),
     }
 }

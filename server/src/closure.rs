@@ -12,8 +12,10 @@ use rayon::prelude::*;
 
 use crate::cache::string_bytes;
 use crate::checks::check_scripts;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::limits::LOOK_UPS_PER_TASK;
 use crate::names::Target;
+use crate::room::in_parallel;
 use crate::units::{Units, broken};
 use crate::view::{Script, View, changed_between};
 
@@ -117,9 +119,6 @@ impl Member {
     }
 }
 
-/// Fewer look-ups than this are not worth waking other threads for.
-const LOOK_UPS_PER_TASK: usize = 16;
-
 struct Resolver<'a> {
     units: &'a Units,
     view: &'a View,
@@ -185,10 +184,9 @@ impl<'a> Resolver<'a> {
         let mut found: Vec<_> =
             keys.iter().map(|key| self.earlier?.get(key).filter(|_| unmoved(key)).cloned()).collect();
         let unknown: Vec<_> = found.iter_mut().zip(keys).filter(|(member, _)| member.is_none()).collect();
-        unknown.into_par_iter().with_min_len(LOOK_UPS_PER_TASK).try_for_each(|(member, key)| {
-            *member = self.look_up(key)?;
-            Ok::<_, Error>(())
-        })?;
+        let (tasks, unknown) =
+            (unknown.len() / LOOK_UPS_PER_TASK, unknown.into_par_iter().with_min_len(LOOK_UPS_PER_TASK));
+        in_parallel(tasks, || unknown.try_for_each(|(member, key)| self.look_up(key).map(|found| *member = found)))?;
         Ok(found.into_iter().flatten().collect())
     }
 

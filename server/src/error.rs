@@ -7,6 +7,7 @@ use argot_proto::hide_tokens;
 use argot_vm::escape_controls;
 use tonic::{Code, Status};
 
+use crate::front::{is_worth_logging, turn_for_step};
 use crate::limits::MAX_STATUS_BYTES;
 use crate::machine::Refusal;
 
@@ -55,6 +56,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Runs work that computes or waits for the disk, away from the threads that serve connections.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let turn = turn_for_step().await;
+    let work = move || (work(), turn).0;
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Bug(error.to_string()))?
 }
 
@@ -84,7 +87,9 @@ impl From<Error> for io::Error {
 impl From<Error> for Status {
     fn from(error: Error) -> Status {
         let code = error.code();
-        if matches!(code, Code::DataLoss | Code::Internal) || matches!(error, Error::Io(_) | Error::Stopped(_)) {
+        let is_failure =
+            matches!(code, Code::DataLoss | Code::Internal) || matches!(error, Error::Io(_) | Error::Stopped(_));
+        if is_failure && is_worth_logging() {
             tracing::error!("{error}");
         }
         let mut message = escape_controls(&hide_tokens(&error.to_string())).into_owned();

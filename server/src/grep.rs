@@ -13,6 +13,7 @@ use crate::browse::{entry, first_key, key_after, next_entry};
 use crate::error::{Error, Result};
 use crate::limits::*;
 use crate::names::{self, Target};
+use crate::room::in_parallel;
 use crate::store::Store;
 use crate::view::{Entry, View};
 
@@ -58,7 +59,9 @@ impl Search {
                 entries.push(entry);
             }
         }
-        let found = entries.par_iter().map(|entry| self.search(entry)).collect::<Result<Vec<_>>>()?;
+        let found = in_parallel(entries.len(), || {
+            entries.par_iter().map(|entry| self.search(entry)).collect::<Result<Vec<_>>>()
+        })?;
         let mut found = found.into_iter().flatten();
         let matches: Vec<_> = found.by_ref().take(self.room).collect();
         self.room -= matches.len();

@@ -14,12 +14,12 @@ mod chore;
 mod closure;
 mod closures;
 mod comments;
-mod compile_room;
 mod data;
 mod databases;
 mod dependents;
 mod diff;
 mod error;
+mod export;
 #[cfg(test)]
 mod format_tests;
 mod front;
@@ -39,6 +39,7 @@ mod policy;
 mod raft;
 mod recompile;
 mod recovery_key;
+mod room;
 mod service;
 mod staging;
 mod store;
@@ -231,7 +232,7 @@ impl Server {
         let accounts = Arc::new(Accounts::new(self.cluster.store.clone(), self.limits));
         let metrics = Metrics { cluster: self.cluster.clone(), traffic: Arc::default() };
         let routes = web::beside(service.clone().routes(health)?, service, accounts.clone()).into_axum_router();
-        let in_order = axum::middleware::from_fn_with_state(self.cluster.clone(), service::in_order);
+        let in_order = axum::middleware::from_fn_with_state(self.cluster.clone(), front::in_order);
         let routes = routes.merge(metrics.clone().guarded_routes()).layer(in_order).with_state(());
         let (certificate, few) =
             (self.tls.certificate.clone(), Limits { connections: METRICS_CONNECTIONS, ..self.limits });

@@ -80,6 +80,10 @@ pub const BRIEF_BYTES: usize = 32 << 10;
 pub const COMPILING_BYTES: usize = argot_vm::MAX_SOURCE_BYTES;
 pub const UNCOUNTED_COMPILE_BYTES: usize = 128 << 10;
 
+/// How many requests share the cores for work on many scripts at once, and the fewest look-ups that are worth a task.
+pub const PARALLEL_CALLERS: usize = 8;
+pub const LOOK_UPS_PER_TASK: usize = 16;
+
 /// A push is held in memory up to this size, so that a bad one leaves no trace. Beyond it, it is staged as it arrives.
 pub const HELD_PUSH_BYTES: usize = 64 << 20;
 

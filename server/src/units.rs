@@ -147,7 +147,7 @@ impl Compiled {
 
 /// A source's unit, or what is wrong with the source.
 pub fn compile(path: &str, source: &str) -> Result<Unit, Vec<Problem>> {
-    let compiled = crate::compile_room::COMPILE_ROOM.with(source.len(), || argot_vm::compile(source));
+    let compiled = crate::room::compiling(source.len(), || argot_vm::compile(source));
     compiled.map_err(|diagnostics| problems(path, Some(source), &diagnostics))
 }
 

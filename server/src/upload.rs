@@ -19,6 +19,7 @@ use crate::machine::Refusal;
 use crate::names;
 use crate::policy::Policy;
 use crate::raft::Cluster;
+use crate::room::in_parallel;
 use crate::staging::Staging;
 use crate::units::{Compiled, Units, compile, file_problem, problems};
 
@@ -68,7 +69,9 @@ impl Upload {
             cluster.catch_up(Duration::ZERO).await?;
         }
         let (units, is_small) = (self.units.clone(), self.files == 1 && self.size_bytes <= BRIEF_BYTES as u64);
-        let prepare_all = move || edits.into_par_iter().map(|edit| prepare(&units, edit, is_small)).collect();
+        let prepare_all = move || {
+            in_parallel(edits.len(), || edits.into_par_iter().map(|edit| prepare(&units, edit, is_small)).collect())
+        };
         let prepared: Vec<_> = blocking_unless(is_small, prepare_all).await?;
         for prepared in prepared {
             match prepared {

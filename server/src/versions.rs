@@ -74,8 +74,12 @@ impl From<Change> for Compared {
 }
 
 impl Compared {
+    /// A review that replaces a lost text can still be read, and then shows all of the new one.
     pub fn old_text(&self, store: &Store) -> Result<String> {
-        self.text(store, self.old, self.is_base[0])
+        match self.text(store, self.old, self.is_base[0]) {
+            Err(Error::Damaged(_)) if self.is_base[0] => Ok("(The server has lost this text.)\n".into()),
+            text => text,
+        }
     }
 
     pub fn new_text(&self, store: &Store) -> Result<String> {

@@ -26,7 +26,9 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 impl Address {
     pub fn parse(url: &str) -> Option<Address> {
-        url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https"))).map(Address)
+        let uri = url.parse::<Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))?;
+        // A port that is no number would count as none, and so as the scheme's.
+        (uri.port().is_some() || uri.authority()?.as_str().ends_with(uri.host()?)).then_some(Address(uri))
     }
 
     pub fn uri(&self) -> &Uri {
@@ -93,6 +95,16 @@ fn keep_local(addresses: impl Iterator<Item = SocketAddr>) -> Result<Vec<SocketA
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_port_is_a_number_or_is_left_out() {
+        for good in ["http://localhost", "https://[::1]", "http://[::1]:7420/", "https://argot.example.com:443"] {
+            assert!(Address::parse(good).is_some(), "{good}");
+        }
+        for bad in ["http://127.0.0.1:74200", "http://localhost:742o", "https://[::1]:", "ftp://localhost:21"] {
+            assert!(Address::parse(bad).is_none(), "{bad}");
+        }
+    }
 
     #[test]
     fn a_plain_connection_tries_only_this_machine_whatever_a_name_resolves_to() {

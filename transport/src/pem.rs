@@ -23,7 +23,8 @@ pub fn unusable(path: &Path, why: impl Display) -> Error {
     Error::File { path: path.to_owned(), why: why.to_string() }
 }
 
+/// A bundle that was joined from several files may have a byte-order mark before each part.
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let bytes = std::fs::read(path).map_err(|error| unusable(path, error))?;
-    Ok(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes).to_vec())
+    Ok(String::from_utf8_lossy(&bytes).replace('\u{FEFF}', "").into())
 }

@@ -94,10 +94,11 @@ impl Launch {
         let memory_limit_bytes = subject.test.as_ref().map(|_| TestLimits::default().memory_bytes);
         let options = Options { arguments: subject.arguments.clone(), memory_limit_bytes, ..Options::default() };
         let mut vm = std::mem::ManuallyDrop::new(debugger.vm(options, front)?);
-        vm.set_output(output);
         if subject.test.is_none() {
             run::grant(&mut vm, program, &subject.program, &subject.allow)?;
         }
+        // After the grants, which would send what untrusted code prints straight to standard output.
+        vm.set_output(output);
         Ok(debugger.run(&mut vm, program.entry(), subject.test.as_deref())?)
     }
 

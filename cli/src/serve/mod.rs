@@ -54,9 +54,9 @@ pub fn serve(arguments: Arguments) -> Outcome {
         Ok::<_, Failure>(server.run(Sandbox::new(&["sandbox"], arguments.test_limits()), stop).await)
     })?;
     if must_restart {
-        // The same process, so whatever supervises it sees no failure.
-        let program = std::env::current_exe().map_err(Failure::to("start again"))?;
-        return Err(Failure::to("start again")(Command::new(program).args(std::env::args_os().skip(1)).exec()));
+        // The same process, so whatever supervises it sees no failure, and the same program, even if its file was replaced.
+        let mut again = Command::new("/proc/self/exe");
+        return Err(Failure::to("start again")(again.arg0("argot").args(std::env::args_os().skip(1)).exec()));
     }
     served.map_err(Failure::to("go on serving"))
 }

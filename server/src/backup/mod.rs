@@ -55,23 +55,23 @@ pub fn take(
     Ok(file::encode(pages.chain(loads).chain(summary)))
 }
 
-/// Backs up the folder of a server that is not running, and leaves it as it is. It takes all that the node has logged.
-pub fn back_up_folder(data: &Path, may_be_partial: bool, to: &mut impl Write) -> Result<(), OfflineError> {
+/// Backs up the folder of a server that is not running, and leaves it as it is. It takes all that the node has logged,
+/// and gives the number of those writes that a partial backup goes without.
+pub fn back_up_folder(data: &Path, may_be_partial: bool, to: &mut impl Write) -> Result<u64, OfflineError> {
     let (_shadow, folder) = offline::open(data, false)?;
     let (log, loads) = (StoppedLog::read(&folder)?, Arc::new(Loads::open(folder.loads())?));
-    let first_in_log = match log.first_index {
-        _ if may_be_partial => {
-            // An index that is behind would hide what the packs hold and the log has lost.
-            log.damage.iter().try_for_each(|_| folder.clear_index())?;
-            0
-        }
-        first => first.ok_or_else(|| OfflineError::Damaged(log.damage.clone().unwrap_or_default()))?,
-    };
-    let store = Arc::new(Store::open(folder, first_in_log)?);
+    if !may_be_partial && log.first_index.is_none() {
+        return Err(OfflineError::Damaged(log.damage.unwrap_or_default()));
+    }
+    let store = Arc::new(Store::open(folder, log.first_index.filter(|_| !may_be_partial))?);
     log.offer_spares(&store);
     log.replay(&store)?;
     store.index.get(&keys::cluster())?.ok_or_else(|| OfflineError::Damaged("its first writes are lost".into()))?;
-    take(store, loads, UserName("an operator".into()), may_be_partial)?.try_for_each(|chunk| Ok(to.write_all(&chunk?)?))
+    let lost_writes = log.next_index().saturating_sub(store.next_entry()?);
+    for chunk in take(store, loads, UserName("an operator".into()), may_be_partial)? {
+        to.write_all(&chunk?)?;
+    }
+    Ok(lost_writes)
 }
 
 fn conclude(store: &Store, summary: Summary, lost: &Lost, may_be_partial: bool) -> Result<Piece> {

@@ -60,7 +60,7 @@ fn build(file: &Path, stage: &Path) -> Result<Backup, OfflineError> {
     unpacker.finish()?;
     replace_file(&stage.join("commands.log"), &[])?;
     state_format(stage, backup.format)?;
-    let store = Arc::new(Store::open(Folder::open(stage)?, backup.summary.next_entry)?);
+    let store = Arc::new(Store::open(Folder::open(stage)?, Some(backup.summary.next_entry))?);
     let (taken_by, taken_unix_ms) = (backup.summary.taken_by.clone(), backup.summary.taken_unix_ms);
     found_anew(&store, Restored { checksum: backup.checksum, taken_by, taken_unix_ms })?;
     Ok(backup)

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use crate::cache::string_bytes;
 use crate::error::{Error, Result};
 use crate::limits::{DEPENDENTS_CACHE_BYTES, MAX_SHOWN_DEPENDENTS};
+use crate::room::in_parallel;
 use crate::units::Units;
 use crate::view::{View, changed_between};
 
@@ -81,7 +82,7 @@ impl Dependents {
             return Ok(held.into_iter().flatten().collect());
         }
         let read = |(node, key): (Option<_>, &String)| node.map_or_else(|| Node::read(units, revision, key), Ok);
-        let nodes = held.into_par_iter().zip(keys).map(read).collect::<Result<Vec<_>>>()?;
+        let nodes = in_parallel(keys.len(), || held.into_par_iter().zip(keys).map(read).collect::<Result<Vec<_>>>())?;
         let mut known = self.0.lock();
         if known.revision == revision {
             keys.iter().zip(&nodes).for_each(|(key, node)| known.keep(key, node));

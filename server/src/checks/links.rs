@@ -19,6 +19,7 @@ use rayon::prelude::*;
 use crate::cache::string_bytes;
 use crate::error::{Error, Result};
 use crate::limits::{LINK_CHECK_BYTES, MAX_PROBLEMS};
+use crate::room::in_parallel;
 use crate::units::{Units, compile, interface_bytes, problems};
 use crate::view::{Script, View};
 
@@ -37,7 +38,9 @@ pub fn check_review(units: &Units, view: &View) -> Result<Verdict> {
     let mut changes = changes.collect::<Result<Vec<_>>>()?;
     changes.retain(|change| change.path.key != POLICY_PATH);
     let linker = Linker::new(units, view);
-    let effects = changes.par_iter().map(|change| linker.effect(change)).collect::<Result<Vec<_>>>()?;
+    let effects = in_parallel(changes.len(), || {
+        changes.par_iter().map(|change| linker.effect(change)).collect::<Result<Vec<_>>>()
+    })?;
     let (mut verdict, mut reshaped) = (Verdict::default(), HashSet::new());
     for (change, mut effect) in changes.into_iter().zip(effects) {
         let key = change.path.key;
@@ -111,7 +114,12 @@ impl<'a> Linker<'a> {
     fn effect(&self, change: &Change) -> Result<Effect> {
         let [base, script] =
             [change.base, change.hash()].map(|it| Some(Script { path: change.path.clone(), source: it? }));
-        let (old, new) = (self.read(base.as_ref())?, self.read(script.as_ref())?);
+        let (old, base) = match self.read(base.as_ref()) {
+            // A script whose source is lost must still give way to another. Its links stay in the index, and do no harm.
+            Err(Error::Damaged(why)) => (Err(why), None),
+            old => (old?, base),
+        };
+        let new = self.read(script.as_ref())?;
         self.remember(&change.path.key, &new);
         let reshapes = match (&old, &new) {
             (Ok(Some(old)), Ok(Some(new))) => !new.can_replace(old),
@@ -143,7 +151,8 @@ impl<'a> Linker<'a> {
                 Err(Error::Broken(_)) => Ok(false),
                 found => Ok(found?.is_some_and(|it| it.passes_on(&key))),
             };
-            let marks = dependents.par_iter().map(passes_on).collect::<Result<Vec<_>>>()?;
+            let marks =
+                in_parallel(dependents.len(), || dependents.par_iter().map(passes_on).collect::<Result<Vec<_>>>())?;
             for (dependent, passes_on) in dependents.into_iter().zip(marks) {
                 if passes_on && reshaped.insert(dependent.clone()) {
                     pending.push(dependent.clone());
@@ -164,7 +173,7 @@ impl<'a> Linker<'a> {
         // In chunks, so that breaking a script that all others link does not render a problem for each.
         for chunk in keys.chunks(MAX_PROBLEMS) {
             let found = chunk.par_iter().map(|key| self.check_script(key, rigour, |link| is_suspect(key, link)));
-            problems.extend(found.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+            problems.extend(in_parallel(chunk.len(), || found.collect::<Result<Vec<_>>>())?.into_iter().flatten());
             if problems.len() >= MAX_PROBLEMS {
                 problems.truncate(MAX_PROBLEMS);
                 break;

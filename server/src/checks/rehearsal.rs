@@ -55,7 +55,7 @@ const PROD: View = View { revision: Revision(1), layer: None };
 impl Rehearsal {
     /// The folder must be empty, and is the caller's to remove.
     pub fn new(folder: &std::path::Path, sandbox: Sandbox) -> Result<Rehearsal> {
-        let store = Store::open(Folder::open(folder).map_err(io::Error::other)?, 0)?;
+        let store = Store::open(Folder::open(folder).map_err(io::Error::other)?, None)?;
         Ok(Rehearsal { units: Units::new(Arc::new(store)), sandbox, misnamed: BTreeMap::new() })
     }
 

@@ -12,11 +12,11 @@ use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
 use futures_util::{StreamExt, stream};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::is_grpc;
 use super::refusal::Refusal;
 use crate::limits::{CHARGED_REQUEST_BYTES, Limits};
-use crate::service::is_grpc;
 
 pub struct Account {
     owner: String,
@@ -25,7 +25,7 @@ pub struct Account {
     requests: AtomicUsize,
     held_bytes: AtomicUsize,
     /// An address has none to wait for, as all of a proxy's callers share it.
-    turns: Option<Semaphore>,
+    turns: Option<Arc<Semaphore>>,
 }
 
 /// One request's part of an account, which it gives back when it is dropped.
@@ -35,11 +35,22 @@ pub struct Share {
     sending_bytes: AtomicUsize,
 }
 
+tokio::task_local! {
+    static TURNS: Arc<Semaphore>;
+}
+
 impl Account {
     pub(super) fn open(limits: &Limits, owner: String, turns: Option<Semaphore>) -> Arc<Account> {
         let max_requests = limits.user_requests.get() as usize;
         let max_bytes = (limits.user_memory_mib.get() as usize) << 20;
-        Arc::new(Account { owner, max_requests, max_bytes, requests: 0.into(), held_bytes: 0.into(), turns })
+        Arc::new(Account {
+            owner,
+            max_requests,
+            max_bytes,
+            requests: 0.into(),
+            held_bytes: 0.into(),
+            turns: turns.map(Arc::new),
+        })
     }
 
     pub fn admit(self: Arc<Self>) -> Result<Share, Refusal> {
@@ -91,6 +102,14 @@ impl Share {
         }
     }
 
+    /// Polls the answer's body, whose blocking steps each take [a turn](turn_for_step) of their own.
+    pub(super) fn answer<T>(&self, poll: impl FnOnce() -> T) -> T {
+        match &self.account.turns {
+            Some(turns) => TURNS.sync_scope(turns.clone(), poll),
+            None => poll(),
+        }
+    }
+
     /// A body that waits unread would lie in its connection's buffers, where nobody is charged for it.
     async fn read_ahead<T>(&self, body: &mut Body, wait: impl Future<Output = T>) -> T {
         let (mut wait, mut rest) = (std::pin::pin!(wait), std::mem::take(body).into_data_stream().fuse());
@@ -123,4 +142,9 @@ pub async fn in_turn(mut request: Request, next: Next) -> Response {
         Some(share) => share.run(request, next).await,
         None => next.run(request).await,
     }
+}
+
+/// Nothing before the answer has begun, as the request has a turn until then.
+pub async fn turn_for_step() -> Option<OwnedSemaphorePermit> {
+    TURNS.try_get().ok()?.acquire_owned().await.ok()
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
+use argot_migrations::current::Hash;
 use axum::BoxError;
 use axum::response::Response;
 use bytes::Bytes;
@@ -21,6 +22,7 @@ pub(super) struct Call {
     pub link: Arc<Link>,
     pub route: RouteId,
     pub share: Option<Arc<Share>>,
+    token: Option<Hash>,
     began: Instant,
     outcome: Outcome,
 }
@@ -40,7 +42,12 @@ impl Call {
     pub fn begin(link: Arc<Link>, path: &str) -> Call {
         link.begun.fetch_add(1, Relaxed);
         let route = link.front.traffic.begin(path);
-        Call { link, route, share: None, began: Instant::now(), outcome: Outcome::ABANDONED }
+        Call { link, route, share: None, token: None, began: Instant::now(), outcome: Outcome::ABANDONED }
+    }
+
+    pub fn note_token(&mut self, token: Hash) {
+        self.token = Some(token);
+        self.link.tokens.lock().push(token);
     }
 
     pub fn send(mut self, response: Response, is_grpc: bool) -> Response<Sent> {
@@ -57,6 +64,10 @@ impl Drop for Call {
         let (traffic, time) = (&self.link.front.traffic, self.began.elapsed());
         traffic.end(self.route, self.outcome, time);
         self.link.ended.fetch_add(1, Relaxed);
+        if let Some(token) = self.token {
+            let mut tokens = self.link.tokens.lock();
+            tokens.iter().position(|it| *it == token).map(|place| tokens.swap_remove(place));
+        }
         // Neither the path nor a header, which may hold anything.
         tracing::debug!(
             route = traffic.name(self.route),
@@ -96,7 +107,12 @@ impl Body for Sent {
     type Error = axum::Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+        let Sent { body, call } = &mut *self;
+        let mut poll = || Pin::new(&mut *body).poll_frame(context);
+        let frame = ready!(match &call.share {
+            Some(share) => share.answer(poll),
+            None => poll(),
+        });
         if let Some(Ok(frame)) = &frame {
             match (frame.data_ref(), frame.trailers_ref(), &self.call.share) {
                 (Some(data), _, Some(share)) => share.send(data.len()),

@@ -15,17 +15,19 @@ use quick_cache::sync::Cache;
 use tokio::sync::Semaphore;
 
 use super::account::Account;
-use crate::access::authenticate;
+use crate::access::{bearer, holder};
+use crate::error::Error;
 use crate::git;
 use crate::limits::{Limits, REMEMBERED_CALLERS, USER_TURNS};
+use crate::raft::now_unix_ms;
 use crate::store::Store;
 
 pub struct Accounts {
     store: Arc<Store>,
     limits: Limits,
     users: Mutex<HashMap<UserName, Arc<Account>>>,
-    /// By the hash of an `authorization` header. This only spares a read: each route still checks the token.
-    credentials: Cache<Hash, Arc<Account>>,
+    /// With the token, by the hash of an `authorization` header. This only spares a read: each route still checks it.
+    credentials: Cache<Hash, (Arc<Account>, Hash)>,
     addresses: Cache<IpAddr, Arc<Account>>,
     failures: Cache<IpAddr, Arc<DefaultDirectRateLimiter>>,
 }
@@ -47,10 +49,12 @@ impl Accounts {
         self.users.lock().entry(name.clone()).or_insert_with(open).clone()
     }
 
-    pub(super) fn of_caller(&self, credential: Option<Hash>, headers: &HeaderMap, from: IpAddr) -> Arc<Account> {
-        credential.and_then(|credential| self.of_credential(credential, headers)).unwrap_or_else(|| {
-            remembered(&self.addresses, from, || Account::open(&self.limits, from.to_canonical().to_string(), None))
-        })
+    pub(super) fn of_address(&self, from: IpAddr) -> Arc<Account> {
+        remembered(&self.addresses, from, || Account::open(&self.limits, from.to_canonical().to_string(), None))
+    }
+
+    pub(super) fn has_ended(&self, token: Hash) -> bool {
+        matches!(holder(&self.store.index, token, now_unix_ms), Err(Error::Refused(_)))
     }
 
     /// Notes a failed sign-in, and tells whether its address is still within its limit.
@@ -61,13 +65,14 @@ impl Accounts {
         remembered(&self.failures, from, limiter).check().is_ok()
     }
 
-    fn of_credential(&self, credential: Hash, headers: &HeaderMap) -> Option<Arc<Account>> {
+    pub(super) fn of_credential(&self, credential: Hash, headers: &HeaderMap) -> Option<(Arc<Account>, Hash)> {
         self.credentials.get(&credential).or_else(|| {
             let of_git = git::http::password(headers).map(|token| format!("Bearer {token}"));
             let header = of_git.as_deref().or_else(|| headers.get(AUTHORIZATION)?.to_str().ok());
-            let account = self.of_user(&authenticate(&self.store.index, header).ok()?.name);
-            self.credentials.insert(credential, account.clone());
-            Some(account)
+            let token = bearer(header).ok()?;
+            let found = (self.of_user(&holder(&self.store.index, token, now_unix_ms).ok()?.0.name), token);
+            self.credentials.insert(credential, found.clone());
+            Some(found)
         })
     }
 }

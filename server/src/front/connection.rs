@@ -7,10 +7,12 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use argot_migrations::current::Hash;
 use futures_util::FutureExt;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::{Notify, OwnedSemaphorePermit};
@@ -37,6 +39,8 @@ pub(super) struct Link {
     pub begun: AtomicU64,
     pub ended: AtomicU64,
     pub dismissal: Notify,
+    /// Of each request in progress that has one.
+    pub tokens: Mutex<Vec<Hash>>,
 }
 
 enum Greeted {
@@ -59,8 +63,8 @@ impl Front {
             () = self.closing() => return,
         };
         let link = |is_tls| {
-            let (begun, ended, dismissal) = Default::default();
-            Arc::new(Link { front: self.clone(), from, is_tls, is_spare, begun, ended, dismissal })
+            let (begun, ended, dismissal, tokens) = Default::default();
+            Arc::new(Link { front: self.clone(), from, is_tls, is_spare, begun, ended, dismissal, tokens })
         };
         // Boxed, so that a connection's task is no larger than its own kind needs.
         match greeted {
@@ -121,19 +125,28 @@ impl Link {
         }
         connection.as_mut().graceful_shutdown();
         // A request may have crossed that notice. A client that merely does not answer it is not waited for.
-        while timeout(SHUTDOWN_TIMEOUT, &mut connection).await.is_err() && self.is_busy() {}
+        while timeout(SHUTDOWN_TIMEOUT, &mut connection).await.is_err() && self.is_busy() && !self.holds_ended_token() {
+        }
     }
 
-    /// Ends if the first request has not come by the deadline, or once a whole period has passed without any.
+    /// Ends if the first request has not come by the deadline, or once a whole period has passed without any, or with one
+    /// whose token has ended.
     async fn fall_idle(&self, mut deadline: Instant) {
         let mut ended = 0;
         loop {
             sleep_until(deadline).await;
-            if self.begun.load(Ordering::Relaxed) == ended {
+            if self.begun.load(Ordering::Relaxed) == ended || self.holds_ended_token() {
                 return;
             }
             (ended, deadline) = (self.ended.load(Ordering::Relaxed), Instant::now() + self.front.limits.idle_timeout);
         }
+    }
+
+    /// An answer ends with its token, but not while its client reads nothing. It would go on using up its user's limits.
+    fn holds_ended_token(&self) -> bool {
+        let mut tokens = self.tokens.lock().clone();
+        tokens.dedup();
+        tokens.into_iter().any(|token| self.front.accounts.has_ended(token))
     }
 
     fn is_busy(&self) -> bool {

@@ -5,6 +5,7 @@ mod account;
 mod call;
 mod callers;
 mod connection;
+mod order;
 mod port;
 mod refusal;
 mod request;
@@ -13,11 +14,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-pub use account::{Share, in_turn};
+pub use account::{Share, turn_for_step};
 use argot_transport::Certificate;
 use axum::Router;
 pub use callers::Accounts;
+pub use order::{in_order, is_grpc};
 pub use port::listen;
+pub use refusal::is_worth_logging;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 

@@ -16,9 +16,9 @@ use tower::Service;
 use super::call::{Call, Received, Sent};
 use super::callers::credential;
 use super::connection::Link;
+use super::is_grpc;
 use super::refusal::{Refusal, is_worth_logging};
 use crate::metrics::{Audience, counters};
-use crate::service::is_grpc;
 
 impl Link {
     pub(super) async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Sent> {
@@ -70,11 +70,13 @@ impl Call {
         }
         // Elsewhere a token that has been revoked would never be found out, and could go on using up its user's limits.
         let credential = credential.filter(|_| front.traffic.checks_token(self.route));
-        let share = Arc::new(front.accounts.of_caller(credential, request.headers(), from.ip()).admit()?);
+        let (account, token) = credential.and_then(|it| front.accounts.of_credential(it, request.headers())).unzip();
+        let share = Arc::new(account.unwrap_or_else(|| front.accounts.of_address(from.ip())).admit()?);
         let mut request = request.map(|body| Body::new(Received { body, share: share.clone(), from: *from }));
         request.extensions_mut().insert(TcpConnectInfo { local_addr: None, remote_addr: Some(*from) });
         request.extensions_mut().insert(share.clone());
         self.share = Some(share);
+        token.into_iter().for_each(|token| self.note_token(token));
         Ok(request)
     }
 }

@@ -7,9 +7,8 @@ mod stopped;
 mod touches;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use argot_audit::Verifier;
+use argot_audit::Chain;
 use argot_migrations::current::keys::{self, Key};
 use argot_migrations::current::{Hash, RevisionLoads};
 use argot_proto::v1::{Damage, FsckResponse};
@@ -17,16 +16,16 @@ pub use running::{check_running, keep_scrubbing};
 pub use stopped::check_folder;
 
 use crate::error::Result;
+use crate::export::audit_rows;
 use crate::limits::MAX_LISTED_DAMAGE;
 use crate::loads::Loads;
 use crate::metrics::counters::{DAMAGE_MENDED, DAMAGE_UNMENDED};
-use crate::service::export_audit;
 use crate::store::{Flaw, Store};
 
 const MEND: &str = "run this again with --mend";
 
-const FIND_A_COPY: &str = "stop the server and run `argot fsck --data DIR --mend --from BACKUP`, push the same content \
-    again, or start another node that has it";
+const FIND_A_COPY: &str = "stop the server and run `argot fsck --data DIR --mend --from BACKUP`, push a copy of the \
+    script under any new name, or start another node that has it";
 
 struct Check<'a> {
     mends: bool,
@@ -96,19 +95,16 @@ impl Check<'_> {
         })
     }
 
-    /// The sources have been checked with the objects.
-    fn audit(&mut self, store: &Arc<Store>) -> Result<()> {
-        // A node that has only just joined holds nothing yet.
-        if store.index.get(&keys::cluster())?.is_none() {
-            return Ok(());
-        }
-        let mut verifier = Verifier::new(&[], false);
-        export_audit(store.clone(), false)?
-            .try_for_each(|row| (self.rest)().and(row).map(|row| verifier.take(&row)))?;
-        let report = verifier.finish();
-        self.report.audit_entries = report.anchor.map_or(0, |anchor| anchor.number);
+    /// To hold the rest against the log takes memory for all of history, which is left to `argot audit verify`.
+    fn audit(&mut self, store: &Store) -> Result<()> {
         let remedy = "no disk does this: keep a copy of the folder, and compare it with another node or a backup";
-        report.faults.into_iter().for_each(|fault| self.lasting("audit", fault, remedy));
+        let mut chain = Chain::default();
+        for row in audit_rows(&store.index) {
+            if let Ok((_, Some(fault))) | Err(fault) = chain.take(&(self.rest)().and(row)?) {
+                self.lasting("audit", fault, remedy);
+            }
+        }
+        self.report.audit_entries = chain.newest.map_or(0, |anchor| anchor.number);
         Ok(())
     }
 

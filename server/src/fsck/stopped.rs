@@ -47,6 +47,7 @@ impl Check<'_> {
             }
             Err(error) => self.lasting("node", error.cause(), START_ANEW),
         }
+        self.log(&log, &store)?;
         log.offer_spares(&store);
         self.objects(&store, |bad| supply(&store, bad, backup))?;
         self.units(&store)?;
@@ -54,9 +55,8 @@ impl Check<'_> {
         store.sync()
     }
 
-    /// Also judges the log, as that can do without what the store holds.
     fn open_store(&mut self, folder: Folder, log: &StoppedLog) -> Result<Option<Arc<Store>>> {
-        let store = match Store::open(folder, log.first_index.unwrap_or(0)) {
+        let store = match Store::open(folder, log.first_index) {
             Err(Error::Damaged(damage)) => {
                 log.damage.iter().for_each(|damage| self.lasting("log", damage.clone(), START_ANEW));
                 self.lasting("history", damage, START_ANEW);
@@ -67,10 +67,17 @@ impl Check<'_> {
         if let Some(flaw) = &store.mended_at_start {
             self.mendable(part_of(flaw), flaw.to_string(), || Ok(()))?;
         }
+        Ok(Some(store))
+    }
+
+    /// It can do without what the store holds.
+    fn log(&mut self, log: &StoppedLog, store: &Arc<Store>) -> Result<()> {
         match (log.damage.clone(), log.torn_at) {
-            (Some(damage), _) if log.can_be_mended(&store)? => self.mendable("log", damage, || log.mend(&store))?,
+            (Some(damage), _) if log.can_be_mended(store, self.report.node)? => {
+                self.mendable("log", damage, || log.mend(store))?
+            }
             (Some(damage), _) => self.lasting("log", damage, START_ANEW),
-            (None, _) if let Err(error) = log.check_age(&store) => self.lasting("log", error.cause(), START_ANEW),
+            (None, _) if let Err(error) = log.check_age(store) => self.lasting("log", error.cause(), START_ANEW),
             (None, Some(offset)) => {
                 let description =
                     format!("commands.log is torn or altered after its last whole frame, at byte {offset}");
@@ -78,7 +85,7 @@ impl Check<'_> {
             }
             (None, None) => {}
         }
-        Ok(Some(store))
+        Ok(())
     }
 }
 

@@ -34,7 +34,7 @@ async fn serve(
     Path(name): Path<String>,
     headers: HeaderMap,
 ) -> Response {
-    let token = password(&headers).map(|token| Hash::of(token.trim().as_bytes()));
+    let token = password(&headers).map(|token| Hash::of(argot_proto::bare_token(&token).as_bytes()));
     let Some((_, pass)) = token.and_then(|token| Pass::admit(&store, token).ok()) else {
         let challenge = [(WWW_AUTHENTICATE, "Basic realm=\"Argot\"")];
         return (StatusCode::UNAUTHORIZED, challenge, "Give an Argot token as the password.\n").into_response();

@@ -15,7 +15,7 @@ impl Machine {
     fn new() -> Machine {
         let folder = tempfile::tempdir().unwrap();
         let machine = Machine {
-            store: Store::open(Folder::open(folder.path()).unwrap(), 0).unwrap(),
+            store: Store::open(Folder::open(folder.path()).unwrap(), Some(0)).unwrap(),
             now_unix_ms: 7,
             _folder: folder,
         };

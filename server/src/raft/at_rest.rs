@@ -47,6 +47,11 @@ impl StoppedLog {
         })
     }
 
+    /// The entry after the last that it knows of.
+    pub fn next_index(&self) -> u64 {
+        self.contents.entries.keys().next_back().map_or(self.contents.cut.next_index(), |last| last + 1)
+    }
+
     pub fn check_age(&self, store: &Store) -> Result<()> {
         self.contents.check_age(store)
     }
@@ -79,12 +84,13 @@ impl StoppedLog {
     }
 
     /// Only a lone voter can do without its lost votes, and knows that all that it has logged counts.
-    pub fn can_be_mended(&self, store: &Store) -> Result<bool> {
+    pub fn can_be_mended(&self, store: &Store, node: u64) -> Result<bool> {
         let voters = store.index.get(&keys::members())?.map(|(_, members)| members.voters.into_iter().flatten());
         let is_growing = self.contents.records().iter().any(
             |record| matches!(record, LogRecord::Members(_, members) if members.voters.iter().flatten().count() > 1),
         );
-        Ok(self.first_index.is_some() && voters.is_some_and(|voters| voters.count() == 1) && !is_growing)
+        let is_alone = voters.is_some_and(|voters| voters.eq([node]));
+        Ok(self.first_index.is_some() && is_alone && !is_growing)
     }
 }
 

@@ -46,7 +46,8 @@ pub async fn join(folder: &Folder, address: &str, joining: &Joining, dialer: &Ar
     if read(folder)?.is_some() || fs::metadata(folder.log()).is_ok_and(|log| log.len() > 0) {
         return Ok(false);
     }
-    let token = joining.token.as_deref().and_then(|token| format!("Bearer {}", token.trim()).parse().ok());
+    let token =
+        joining.token.as_deref().and_then(|token| format!("Bearer {}", argot_proto::bare_token(token)).parse().ok());
     let token = token.ok_or(Error::Unauthenticated("a first join needs an admin's token in ARGOT_TOKEN"))?;
     let mut request =
         Request::new(AddNodeRequest { address: address.to_owned(), replica: joining.replica, format: VERSION });

@@ -198,7 +198,7 @@ impl fmt::Debug for Proposal {
 fn recover(folder: Folder) -> Result<(Identity, Log, Arc<Store>)> {
     let (identity_file, stored_identity) = (folder.identity(), identity::read(&folder)?);
     let log = Log::open(folder.log())?;
-    let store = Store::open(folder, log.first_index())?;
+    let store = Store::open(folder, Some(log.first_index()))?;
     log.check_age(&store)?;
     // An entry's rows may have reached the disk without its objects, and it will then not be applied again.
     log.commands().iter().try_for_each(|command| store.put_objects(&command.objects))?;

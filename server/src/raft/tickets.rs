@@ -8,6 +8,7 @@ use argot_migrations::current::{Action, Ticket};
 pub struct RequestId {
     key: [u8; 32],
     attempt: u32,
+    cluster_secret: [u8; 32],
 }
 
 tokio::task_local! {
@@ -15,8 +16,8 @@ tokio::task_local! {
 }
 
 impl RequestId {
-    pub fn new(parts: [&[u8]; 3], attempt: u32) -> RequestId {
-        RequestId { key: blake3::derive_key("argot request 1", &parts.join(&0)), attempt }
+    pub fn new(parts: [&[u8]; 3], attempt: u32, cluster_secret: [u8; 32]) -> RequestId {
+        RequestId { key: blake3::derive_key("argot request 1", &parts.join(&0)), attempt, cluster_secret }
     }
 
     pub fn scope<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
@@ -28,9 +29,9 @@ impl RequestId {
     }
 }
 
-/// Bytes that are the same at each attempt of this request, and that only its sender could work out.
+/// Bytes that are the same at each attempt of this request, and that nobody outside the cluster can work out.
 pub fn request_secret() -> Option<[u8; 32]> {
-    REQUEST.try_with(|request| request.derive(b"secret")).ok()
+    REQUEST.try_with(|request| request.derive(&request.cluster_secret)).ok()
 }
 
 pub(super) fn is_retry() -> bool {

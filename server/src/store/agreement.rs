@@ -130,7 +130,7 @@ mod tests {
     #[test]
     fn a_row_that_the_index_lost_or_gained_is_found_and_is_right_after_a_start() {
         let folder = tempfile::tempdir().unwrap();
-        let open = || Store::open(Folder::open(folder.path()).unwrap(), 0).unwrap();
+        let open = || Store::open(Folder::open(folder.path()).unwrap(), Some(0)).unwrap();
         let (mut store, mut batch, id) = (open(), Batch::default(), ReviewId(1));
         batch.ahead.put(&keys::open_review(id), &id);
         store.commit(LogPosition { term: 1, node: 1, index: 0 }, batch, &[]).unwrap();

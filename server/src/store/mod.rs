@@ -58,8 +58,9 @@ pub struct Store {
 }
 
 impl Store {
-    /// The log holds the entries from `first_in_log` on, so the store must hold those before.
-    pub fn open(folder: Folder, first_in_log: u64) -> Result<Store> {
+    /// The log holds the entries from `first_in_log` on, so the store must hold those before. Without one, it opens
+    /// with all that is left.
+    pub fn open(folder: Folder, first_in_log: Option<u64>) -> Result<Store> {
         let packs = Packs::open(folder.packs())?;
         let Opened { index, seal, base_entry, flaw, needs_base } = recovery::open(&folder, &packs, first_in_log)?;
         let (writing, collecting, history_readers, spares) = Default::default();
@@ -191,7 +192,7 @@ mod tests {
     #[test]
     fn a_commit_that_a_crash_cut_short_is_finished_at_the_next_start() {
         let folder = tempfile::tempdir().unwrap();
-        let open = || Store::open(Folder::open(folder.path()).unwrap(), 0).unwrap();
+        let open = || Store::open(Folder::open(folder.path()).unwrap(), Some(0)).unwrap();
         let read = |Store { index, .. }: &Store| {
             (index.first(&keys::open_reviews()).unwrap(), index.get(&keys::head()).unwrap())
         };

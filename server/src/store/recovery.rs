@@ -33,38 +33,48 @@ struct Survey {
     objects: BTreeMap<Vec<u8>, Location>,
 }
 
-/// An index that reflects at least the entries before `first_in_log`, from where the log can take it on.
-pub fn open(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Opened> {
+/// An index that reflects at least the entries before `first_in_log`, from where the log can take it on. Without a log
+/// to rely on, it is the furthest that the files allow.
+pub fn open(folder: &Folder, packs: &Packs, first_in_log: Option<u64>) -> Result<Opened> {
     let opened = |index, base_entry, flaw, needs_base| {
         Ok(Opened { index, seal: Seal::new(folder.index())?, base_entry, flaw, needs_base })
     };
+    let (mut needed, last_resort) = (first_in_log.unwrap_or(0), Seal::suspended_reach(&folder.index()));
     let (mut old, mut flaw) = (None, None);
     if let Some(reach) = Seal::reach(&folder.index()) {
-        Seal::suspend(&folder.index())?;
-        // sled asserts much of what it reads.
-        let examined = catch_unwind(AssertUnwindSafe(|| examine(folder, packs, first_in_log.max(reach))));
-        match examined.unwrap_or_else(|_| Err(Error::Damaged("index/ cannot be read".into()))) {
-            Ok((index, base_entry, None)) => return opened(index, base_entry, None, false),
-            Ok((index, _, found @ Some(Flaw::History(_)))) => (old, flaw) = (Some(index), found),
-            Ok((_, _, found)) => flaw = found,
+        Seal::suspend(&folder.index(), reach)?;
+        match examine(folder, packs, needed.max(reach)) {
+            Ok((index, base_entry, None)) if first_in_log.is_some() => return opened(index, base_entry, None, false),
+            Ok((_, _, found @ Some(Flaw::Index(_)))) => flaw = found,
+            Ok((index, _, found)) => (needed, old, flaw) = (index.next_entry()?, Some(index), found),
             Err(error) => flaw = Some(Flaw::Index(error.cause())),
         }
     }
     flaw.iter().for_each(|flaw| tracing::warn!("{flaw}"));
     // An index that has lost a frame's place looks like packs that have lost the frame, so they get the first word.
-    match (Survey::of(folder, packs, first_in_log), old) {
-        (Err(Error::Damaged(_)), Some(index)) => opened(index, 0, flaw, true),
-        (survey, old) => {
+    match (Survey::of(folder, packs, needed), old, last_resort) {
+        (Err(Error::Damaged(_)), Some(index), _) => opened(index, 0, flaw, true),
+        (Err(lost @ Error::Damaged(_)), None, Some(reach)) => match examine(folder, packs, needed.max(reach)) {
+            Ok((index, _, flaw @ Some(Flaw::History(_)))) => opened(index, 0, flaw, true),
+            _ => Err(lost),
+        },
+        (survey, old, _) => {
             drop(old);
             let survey = survey?;
             let base_entry = survey.base_entry;
-            opened(survey.rebuild(folder, packs, first_in_log)?, base_entry, flaw, false)
+            opened(survey.rebuild(folder, packs, first_in_log.map(|_| needed))?, base_entry, flaw, false)
         }
     }
 }
 
 /// The index, which must reflect the entries before `reach`, and the base's entry.
 fn examine(folder: &Folder, packs: &Packs, reach: u64) -> Result<(Index, u64, Option<Flaw>)> {
+    // sled asserts much of what it reads.
+    let examined = catch_unwind(AssertUnwindSafe(|| open_and_compare(folder, packs, reach)));
+    examined.unwrap_or_else(|_| Err(Error::Damaged("index/ cannot be read".into())))
+}
+
+fn open_and_compare(folder: &Folder, packs: &Packs, reach: u64) -> Result<(Index, u64, Option<Flaw>)> {
     let (index, base) = (Index::open(folder.index())?, Base::open(&folder.base()));
     let base_entry = base.as_ref().map_or(0, |base| base.as_ref().map_or(0, |base| base.entry));
     // Finishes the commit that a crash cut short, if there is one.
@@ -82,7 +92,8 @@ fn examine(folder: &Folder, packs: &Packs, reach: u64) -> Result<(Index, u64, Op
 }
 
 impl Survey {
-    fn of(folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Survey> {
+    /// They must hold the entries before `needed`.
+    fn of(folder: &Folder, packs: &Packs, needed: u64) -> Result<Survey> {
         let (mut entries, mut objects) = (BTreeMap::new(), BTreeMap::new());
         // Of two frames with one key, the later mends the earlier.
         for pack in packs.sizes()?.into_keys() {
@@ -97,7 +108,7 @@ impl Survey {
         let base = Base::open(&folder.base())?;
         let base_entry = base.as_ref().map_or(0, |base| base.entry);
         let end = (base_entry..).find(|entry| !entries.contains_key(entry)).unwrap_or(base_entry);
-        if end < first_in_log {
+        if end < needed {
             return Err(missing_rows(end));
         }
         base.into_iter().flat_map(Base::pages).try_for_each(|page| page.map(drop))?;
@@ -105,7 +116,7 @@ impl Survey {
         Ok(Survey { base_entry, entries, objects })
     }
 
-    fn rebuild(self, folder: &Folder, packs: &Packs, first_in_log: u64) -> Result<Index> {
+    fn rebuild(self, folder: &Folder, packs: &Packs, replayed_from: Option<u64>) -> Result<Index> {
         if self.base_entry > 0 || !self.entries.is_empty() {
             tracing::warn!("rebuilding the index from the packs");
         }
@@ -118,7 +129,7 @@ impl Survey {
         for (entry, location) in self.entries {
             let Written { rows, objects } = Written::read(packs, entry, &location)?;
             // Power loss can keep an entry's rows and take its objects. The log, or a peer, then gives it again.
-            if entry >= first_in_log && objects.iter().any(lacks) {
+            if replayed_from.is_some_and(|first| entry >= first) && objects.iter().any(lacks) {
                 break;
             }
             index.load(rows)?;

@@ -26,13 +26,21 @@ impl Seal {
         closed.or_else(|| (this_boot(folder).ok()? == mark).then_some(0))
     }
 
-    /// Until the next [`Seal::new`]. Should damage make sled hang or abort, the next start then does without it.
-    pub fn suspend(folder: &Path) -> io::Result<()> {
-        replace_file(&folder.join(FILE), b"being checked\n")
+    /// Until the next [`Seal::new`]. Should damage make sled hang or abort, the next start then does without it if it can.
+    pub fn suspend(folder: &Path, reach: u64) -> io::Result<()> {
+        let mark = format!("{SUSPENDED} {reach} {}", this_boot(folder).unwrap_or_default());
+        replace_file(&folder.join(FILE), mark.as_bytes())
+    }
+
+    /// The reach of an index whose check was cut short, as by a kill.
+    pub fn suspended_reach(folder: &Path) -> Option<u64> {
+        let mark = fs::read_to_string(folder.join(FILE)).ok()?;
+        mark.strip_prefix(SUSPENDED)?.strip_suffix(&this_boot(folder).ok()?)?.trim().parse().ok()
     }
 
     /// Gives the copy of an index that nobody uses the standing of its original.
     pub fn pass_on(from: &Path, to: &Path) -> io::Result<()> {
+        Seal::suspended_reach(from).map_or(Ok(()), |reach| Seal::suspend(to, reach))?;
         Seal::reach(from).map_or(Ok(()), |next_entry| close(to, next_entry))
     }
 
@@ -64,6 +72,7 @@ pub fn sync_tree(path: &Path) -> io::Result<()> {
 
 const FILE: &str = "SEAL";
 const CLOSED: &str = "closed";
+const SUSPENDED: &str = "checking";
 
 fn close(folder: &Path, next_entry: u64) -> io::Result<()> {
     replace_file(&folder.join(FILE), format!("{CLOSED} {next_entry}\n").as_bytes())

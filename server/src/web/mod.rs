@@ -33,7 +33,8 @@ use tonic::service::Routes;
 pub use urls::SIGN_IN;
 
 use crate::front::Accounts;
-use crate::service::{Service, is_grpc};
+use crate::front::is_grpc;
+use crate::service::Service;
 
 #[derive(Clone)]
 struct App {

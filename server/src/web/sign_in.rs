@@ -56,7 +56,7 @@ pub async fn sign_in(
     headers: HeaderMap,
     Form(Credentials { token, next }): Form<Credentials>,
 ) -> Result<Response, Failure> {
-    let token = Hash::of(token.trim().as_bytes());
+    let token = Hash::of(argot_proto::bare_token(&token).as_bytes());
     let failure = match Pass::admit(&app.service.store, token) {
         Ok((user, _)) => {
             app.sessions.end(&earlier);

@@ -58,6 +58,16 @@ impl Disk {
         self.0.remove(key.as_bytes()).unwrap().unwrap();
     }
 
+    /// Hides an alteration from the next start, which would undo it from the packs.
+    fn write_base(&self) {
+        let rows = self.0.iter().map(|row| row.unwrap()).filter(|(key, _)| keys::is_state(key));
+        let rows = Vec::from_iter(rows.map(|(key, value)| Row { key: key.to_vec(), value: Some(value.to_vec()) }));
+        let (next_entry, mut base) = (self.get(&keys::applied()).index + 1, Vec::new());
+        let pages = [codec::encode(&next_entry), Blob::compress(&codec::encode(&rows)).into_zstd().into(), Vec::new()];
+        pages.iter().for_each(|page| frame::append(&mut base, 0, page));
+        std::fs::write(self.1.join("packs/base"), base).unwrap();
+    }
+
     /// Hides an alteration from the chain.
     fn chain_again(&self) {
         for number in 2..=13 {
@@ -83,6 +93,7 @@ async fn alter(world: &mut World, alteration: impl FnOnce(&Disk)) {
     let index = sled::Config::new().path(world.data().join("index")).segment_size(8 << 20);
     let disk = Disk(index.open().unwrap(), world.data());
     alteration(&disk);
+    disk.write_base();
     disk.0.flush().unwrap();
     drop(disk);
     world.start().await.unwrap();

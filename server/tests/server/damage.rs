@@ -85,7 +85,7 @@ fn flip_source(data: &Path, source: &str) {
     flip_frame(data, keys::object(Hash::of(source.as_bytes())).as_bytes());
 }
 
-pub fn back_up_stopped(data: &Path, partial: bool, file: &Path) -> std::result::Result<(), OfflineError> {
+pub fn back_up_stopped(data: &Path, partial: bool, file: &Path) -> std::result::Result<u64, OfflineError> {
     tokio::task::block_in_place(|| back_up_folder(data, partial, &mut File::create(file).unwrap()))
 }
 
