@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::arguments::{Format, Place, place};
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{note, print_json_rows, print_lines, scripts};
+use crate::terminal::{counted, note, print_json_rows, print_lines, scripts};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -35,7 +35,6 @@ pub fn check(arguments: &Arguments) -> Outcome {
     };
     let warnings = findings.iter().filter(|finding| finding.severity() == "warning").count();
     let errors = findings.len() - warnings + unreadable.len();
-    let counted = |count, what| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     let summary =
         format!("{} and {} in {}", counted(errors, "error"), counted(warnings, "warning"), scripts(count as u64));
     // The exit status tells the verdict, also when nobody reads the findings.

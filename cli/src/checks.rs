@@ -3,10 +3,8 @@
 use argot_client::messages::{Checks, TestResult};
 use serde_json::{Value, json};
 
-use crate::terminal::scripts;
-
-/// How many dependents a person is told of.
-const NAMED_DEPENDENTS: usize = 8;
+use crate::limits::NAMED_DEPENDENTS;
+use crate::terminal::{scripts, word};
 
 /// The lines under a review's heading.
 pub fn summary(checks: &Checks) -> Vec<String> {
@@ -34,7 +32,7 @@ pub fn failures(checks: &Checks) -> Vec<String> {
 pub fn json(checks: &Checks) -> Value {
     let dependents = checks.dependents.iter().map(|it| json!({"path": it.path, "distance": it.distance}));
     json!({
-        "state": checks.state().as_str_name().trim_start_matches("STATE_").to_lowercase(),
+        "state": word(checks.state().as_str_name(), "STATE_"),
         "revision": checks.revision,
         "dependent_count": checks.dependent_count,
         "dependents": dependents.collect::<Value>(),

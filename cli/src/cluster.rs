@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::arguments::Format;
 use crate::failure::Outcome;
-use crate::terminal::{note, print, print_json, print_json_line, print_table, scripts};
+use crate::terminal::{note, print, print_json, print_json_line, print_table, scripts, word};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -46,7 +46,7 @@ pub struct Watch {
 
 pub fn cluster(command: Command) -> Outcome {
     let client = crate::client()?;
-    let role = |node: &Node| node.role().as_str_name().trim_start_matches("ROLE_").to_lowercase();
+    let role = |node: &Node| word(node.role().as_str_name(), "ROLE_");
     match command {
         Command::Remove { node } => print(format_args!("Removed node {}", client.remove_node(&node)?.id)),
         Command::Collect { keep } => {

@@ -9,13 +9,10 @@ use argot_client::{Client, Database, Error, Root, ScriptFolder, ScriptPath, Suit
 use argot_profiler::{Coverage, Covered, Tally};
 use argot_testing::TestLimits;
 
+use crate::destination::Destination;
 use crate::failure::Outcome;
-use crate::profile::Destination;
+use crate::limits::{MAX_GAPS, MAX_UNCOVERED_SCRIPTS};
 use crate::terminal::{note, scripts};
-
-/// How much of what did not run the summary shows.
-const MAX_SCRIPTS: usize = 10;
-const MAX_GAPS: usize = 8;
 
 /// Where the scripts that are being tested come from.
 #[derive(Default)]
@@ -98,11 +95,11 @@ impl Meter {
         let missed = |script: &Covered| script.line_tally().all - script.line_tally().ran;
         let mut wanting: Vec<_> = all.into_iter().filter(|script| missed(script) > 0).collect();
         wanting.sort_by_cached_key(|script| Reverse(missed(script)));
-        for script in wanting.iter().take(MAX_SCRIPTS) {
+        for script in wanting.iter().take(MAX_UNCOVERED_SCRIPTS) {
             note(format_args!("  {}: {}; not run: {}", script.file, share(script.line_tally(), "lines"), gaps(script)));
         }
-        if wanting.len() > MAX_SCRIPTS {
-            note(format_args!("  and {} more with lines that did not run", wanting.len() - MAX_SCRIPTS));
+        if wanting.len() > MAX_UNCOVERED_SCRIPTS {
+            note(format_args!("  and {} more with lines that did not run", wanting.len() - MAX_UNCOVERED_SCRIPTS));
         }
         Destination::create(path)?.write(|file| self.coverage.write_lcov(file))
     }

@@ -12,10 +12,8 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use crate::arguments::{Format, Place, place};
 use crate::failure::{Failure, Outcome};
+use crate::limits::FETCHED_AT_ONCE;
 use crate::terminal::{note, print_json, print_lines, print_source, scripts};
-
-/// How many stored scripts are held in memory at once.
-const FETCHED_AT_ONCE: usize = 512;
 
 #[derive(Args)]
 pub struct Arguments {

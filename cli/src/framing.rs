@@ -2,9 +2,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-/// Room for a script of the largest size, with every character escaped.
-const MAX_BODY_BYTES: u64 = 128 << 20;
-const MAX_HEADER_BYTES: u64 = 4096;
+use crate::limits::{MAX_BODY_BYTES, MAX_HEADER_BYTES};
 
 /// The next body, or `None` at the end. After an error there is no telling where the next frame starts.
 pub fn read_frame(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {

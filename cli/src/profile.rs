@@ -1,9 +1,8 @@
 //! `argot profile`: runs a script, and tells where its time went.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use argot_client::{Engine, Program, ScriptPath};
@@ -12,12 +11,10 @@ use clap::Args;
 use serde_json::json;
 
 use crate::arguments::{Format, Run, Source};
+use crate::destination::Destination;
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{hint, note, print, print_json, print_lines, print_table};
-
-/// With fewer samples, a share may be ten points off.
-const FEW_SAMPLES: u64 = 100;
-const MAX_SOURCE_CHARACTERS: usize = 70;
+use crate::limits::{FEW_SAMPLES, MAX_SOURCE_CHARACTERS};
+use crate::terminal::{counted, hint, note, print, print_json, print_lines, print_table};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,12 +31,6 @@ pub struct Arguments {
     format: Format,
     #[command(flatten)]
     run: Run,
-}
-
-/// A file that a report goes to. It is made before the run, so that a wrong path does not cost a long one.
-pub struct Destination {
-    path: PathBuf,
-    file: File,
 }
 
 pub fn profile(Arguments { flame, pprof, top, format, run }: Arguments) -> Outcome {
@@ -72,27 +63,6 @@ pub fn profile(Arguments { flame, pprof, top, format, run }: Arguments) -> Outco
     written.into_iter().collect::<Outcome>()?;
     profile.outcome?;
     shown
-}
-
-impl Destination {
-    pub fn create(path: &Path) -> Outcome<Destination> {
-        let is_code = |extension: &str| ["argot", "argotc"].iter().any(|it| it.eq_ignore_ascii_case(extension));
-        if path.extension().and_then(|it| it.to_str()).is_some_and(is_code) {
-            return Err(Failure::Usage(format!(
-                "{} is named like a script; give the report another name",
-                path.display()
-            )));
-        }
-        let file = File::create(path).map_err(Failure::to(&format!("write {}", path.display())))?;
-        Ok(Destination { path: path.to_owned(), file })
-    }
-
-    pub fn write(self, content: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Outcome {
-        let (path, mut file) = (self.path.display(), BufWriter::new(self.file));
-        content(&mut file).and_then(|()| file.flush()).map_err(Failure::to(&format!("write {path}")))?;
-        note(format_args!("Wrote {path}"));
-        Ok(())
-    }
 }
 
 fn show(profile: &Profile, top: usize, program: Option<&Program>) -> Outcome {
@@ -137,9 +107,9 @@ fn summary(profile: &Profile, functions: &[Row]) -> String {
     let (native, parallel) = (functions.iter().map(|row| row.native).sum(), profile.recording.parallel_time);
     let threads = format!(", and {} on the threads of Parallel Transform", percent(parallel, time));
     format!(
-        "{:.3} s of processor time in {elapsed:.3} s, from {samples} sample{}. {} ran as machine code{}.",
+        "{:.3} s of processor time in {elapsed:.3} s, from {}. {} ran as machine code{}.",
         time.as_secs_f64(),
-        if samples == 1 { "" } else { "s" },
+        counted(samples, "sample"),
         percent(native, time),
         if parallel.is_zero() { "" } else { &threads },
     )

@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::PathBuf;
-use std::thread;
 
 use argot_client::escape_controls;
 use argot_syntax::limits::MAX_SOURCE_BYTES;
@@ -11,19 +10,15 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Behavior, CompletionType, Config, Context, Editor};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::{Failure, Outcome};
+use crate::limits::HISTORY_ENTRIES;
 use crate::terminal::note;
-
-const HISTORY_ENTRIES: usize = 1000;
 
 /// What the prompt must know of the text that is typed.
 pub trait Language {
     /// What could replace the end of `before`, and the offset at which that end starts.
-    fn complete(&self, before: &str) -> (usize, Vec<String>) {
-        (before.len(), Vec::new())
-    }
+    fn complete(&self, before: &str) -> (usize, Vec<String>);
 
     /// Whether the text goes on in another line.
     fn is_unfinished(&self, _text: &str) -> bool {
@@ -35,8 +30,6 @@ pub trait Language {
         None
     }
 }
-
-impl Language for () {}
 
 pub enum Input {
     Text(String),
@@ -59,7 +52,7 @@ impl<L: Language> Prompt<L> {
         let editor = editor.and_then(|config| Editor::with_config(config.build()));
         let mut editor = editor.map_err(Failure::to("use the terminal"))?;
         editor.set_helper(Some(Helper(language)));
-        let folder = dirs::state_dir().or_else(dirs::data_local_dir).filter(|_| is_interactive());
+        let folder = dirs::state_dir().filter(|_| is_interactive());
         let mut prompt = Prompt { editor, history: folder.map(|it| it.join(format!("argot/{name}.history"))) };
         prompt.with_history(|editor, file| if file.exists() { editor.load_history(file) } else { Ok(()) });
         Ok(prompt)
@@ -112,16 +105,7 @@ pub fn is_interactive() -> bool {
 
 /// From now on, Ctrl-C away from the prompt calls `action` on another thread, and does not end the process.
 pub fn on_interrupt(action: impl Fn() + Send + 'static) -> Outcome {
-    let start = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-        let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
-        thread::Builder::new().name("argot-interrupts".into()).spawn(move || {
-            while runtime.block_on(interrupts.recv()).is_some() {
-                action();
-            }
-        })
-    };
-    start().map(drop).map_err(Failure::to("watch for Ctrl-C"))
+    ctrlc::set_handler(action).map_err(Failure::to("watch for Ctrl-C"))
 }
 
 fn read_lines(language: &impl Language) -> io::Result<Input> {

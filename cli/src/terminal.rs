@@ -2,18 +2,17 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, LineWriter, Write};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, UNIX_EPOCH};
 
 use argot_client::{Progress, escape_controls, hide_tokens};
+use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::{Mutex, const_mutex};
 
 use crate::failure::{Failure, Outcome};
+use crate::limits::MIN_SCRIPTS_FOR_BAR;
 
-/// A smaller transfer is over before a bar could be read.
-const MIN_SCRIPTS_FOR_BAR: u64 = 50;
-
-static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+static BAR: Mutex<Option<ProgressBar>> = const_mutex(None);
 
 /// For a writer of text that may quote a script.
 pub struct Escaped<W>(pub W);
@@ -44,20 +43,14 @@ pub fn print_lines(lines: impl IntoIterator<Item = impl Display>) -> Outcome {
 
 /// Prints one file's unified diff, in colour on a terminal.
 pub fn print_diff(diff: &str) -> Outcome {
-    if !io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
-        return print(diff);
-    }
-    let paint = |(number, line): (usize, &str)| {
-        let style = match line.chars().next() {
-            _ if number < 2 => "1",
-            Some('-') => "31",
-            Some('+') => "32",
-            Some('@') => "36",
-            _ => "0",
-        };
-        format!("\x1b[{style}m{line}\x1b[0m\n")
+    let paint = |(number, line): (usize, &str)| match line.chars().next() {
+        _ if number < 2 => format!("{}\n", style(line).bold()),
+        Some('-') => format!("{}\n", style(line).red()),
+        Some('+') => format!("{}\n", style(line).green()),
+        Some('@') => format!("{}\n", style(line).cyan()),
+        _ => format!("{line}\n"),
     };
-    write(&escape_controls(diff).lines().enumerate().map(paint).collect::<String>())
+    write(&escape_controls(diff).split('\n').enumerate().map(paint).collect::<String>())
 }
 
 /// Prints a script: exactly, for a file or a pipe.
@@ -119,8 +112,22 @@ pub fn hint(text: impl Display) {
 }
 
 /// As in "1 script" and "2 scripts".
+pub fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
+}
+
 pub fn scripts(count: u64) -> String {
-    format!("{count} script{}", if count == 1 { "" } else { "s" })
+    counted(count, "script")
+}
+
+/// A value of one of the protocol's enums, without the enum's prefix: `STATE_IN_REVIEW` is `in-review`.
+pub fn word(name: &str, prefix: &str) -> String {
+    name.trim_start_matches(prefix).to_lowercase().replace('_', "-")
+}
+
+/// For output whose command's exit status tells a verdict, also when nobody reads it.
+pub fn show(printed: Outcome) -> Outcome {
+    if matches!(printed, Err(Failure::OutputClosed)) { Ok(()) } else { printed }
 }
 
 pub fn time(unix_ms: i64) -> String {
@@ -135,7 +142,7 @@ pub fn show_progress(progress: Progress) {
     if progress.total < MIN_SCRIPTS_FOR_BAR || progress.done >= progress.total {
         return clear_progress();
     }
-    let mut bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut bar = BAR.lock();
     let bar = bar.get_or_insert_with(|| {
         let style =
             ProgressStyle::with_template("{prefix} [{bar:40}] {pos}/{len} scripts").expect("the template is valid");
@@ -145,7 +152,7 @@ pub fn show_progress(progress: Progress) {
 }
 
 fn clear_progress() {
-    if let Some(bar) = BAR.lock().unwrap_or_else(PoisonError::into_inner).take() {
+    if let Some(bar) = BAR.lock().take() {
         bar.finish_and_clear();
     }
 }

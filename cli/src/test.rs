@@ -13,7 +13,8 @@ use crate::arguments::{Format, Place, place};
 use crate::checks::{test_json, test_text};
 use crate::coverage::Meter;
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{note, print, print_json};
+use crate::terminal::{counted, note, print, print_json, show};
+use crate::times::time;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -121,20 +122,6 @@ impl Limits {
     }
 }
 
-/// The exit status tells how the tests ended, also when nobody reads their results.
-pub fn show(printed: Outcome) -> Outcome {
-    if matches!(printed, Err(Failure::OutputClosed)) { Ok(()) } else { printed }
-}
-
-pub fn time(text: &str) -> Result<Duration, &'static str> {
-    let is_sensible = |time: &Duration| !time.is_zero() && time.as_secs() <= 24 * 60 * 60;
-    humantime::parse_duration(text)
-        .ok()
-        .filter(is_sensible)
-        .ok_or("write a time of up to a day, as in 500ms, 30s or 2m")
-}
-
-/// As in "1 test" and "2 tests".
 pub fn tests(count: usize) -> String {
-    format!("{count} test{}", if count == 1 { "" } else { "s" })
+    counted(count, "test")
 }

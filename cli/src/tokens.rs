@@ -14,7 +14,7 @@ use serde_json::json;
 
 use crate::arguments::Format;
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{hint, note, print, print_json, print_table, time};
+use crate::terminal::{hint, note, print, print_json, print_table, time, word};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -156,5 +156,5 @@ fn list(tokens: &[Token], format: &Format) -> Outcome {
 }
 
 fn state(token: &Token) -> String {
-    token.state().as_str_name().trim_start_matches("STATE_").to_lowercase()
+    word(token.state().as_str_name(), "STATE_")
 }

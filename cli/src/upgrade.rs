@@ -17,8 +17,8 @@ use crate::arguments::Format;
 use crate::checks::{test_json, test_text};
 use crate::failure::{Failure, Outcome};
 use crate::review::json::problem;
-use crate::terminal::{note, print_lines, scripts, show_progress, write_json};
-use crate::test::{Limits, show, tests};
+use crate::terminal::{note, print_lines, scripts, show, show_progress, write_json};
+use crate::test::{Limits, tests};
 
 /// What `--version` prints after the name.
 pub static VERSION: LazyLock<String> = LazyLock::new(|| {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::arguments::{self, Login};
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{note, print, print_json, print_table};
+use crate::terminal::{note, print, print_json, print_table, word};
 use crate::tokens::hand_over;
 
 pub fn login(arguments: Login) -> Outcome {
@@ -78,7 +78,7 @@ fn read_token() -> io::Result<String> {
 }
 
 fn role(user: &User) -> String {
-    user.role().as_str_name().trim_start_matches("ROLE_").to_lowercase()
+    word(user.role().as_str_name(), "ROLE_")
 }
 
 impl From<arguments::Role> for Role {

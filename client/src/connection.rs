@@ -2,31 +2,23 @@
 //!
 //! All network work is done on the caller's thread, by a single-threaded runtime, so a warm start spawns no thread.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use argot_proto::v1::audit_client::AuditClient;
-use argot_proto::v1::cluster_client::ClusterClient;
-use argot_proto::v1::loader_client::LoaderClient;
-use argot_proto::v1::objects_client::ObjectsClient;
-use argot_proto::v1::recovery_client::RecoveryClient;
-use argot_proto::v1::reviews_client::ReviewsClient;
-use argot_proto::v1::scripts_client::ScriptsClient;
-use argot_proto::v1::users_client::UsersClient;
-use argot_proto::{MAX_RESPONSE_BYTES, root_cause};
+use argot_proto::root_cause;
 use argot_transport::{Address, Trust};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::{Handle, Runtime};
-use tonic::metadata::{AsciiMetadataValue, MetadataMap};
-use tonic::service::Interceptor;
+use tonic::Code;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
-use tonic::{Code, Request, Status};
 use tower::service_fn;
 
 use crate::limits::{
     CLUSTER_SILENCE_TIMEOUT, CONNECT_TIMEOUT, FIRST_RETRY_WAIT, FRAME_BYTES, IDLE_TIMEOUT, MAX_RETRY_WAIT,
     RETRY_TIMEOUT, SILENCE_TIMEOUT, WINDOW_BYTES,
 };
+use crate::session::Session;
 use crate::{Cache, Error, Settings};
 
 /// A user's access to one server or cluster. It connects when it is first used. Clones share the connection.
@@ -35,7 +27,7 @@ pub struct Client {
     pub(crate) settings: Arc<Settings>,
     pub(crate) cache: Cache,
     network: Arc<Network>,
-    staleness: Duration,
+    pub(crate) staleness: Duration,
     on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 
@@ -47,15 +39,6 @@ pub struct Progress {
     pub done: u64,
     pub total: u64,
 }
-
-/// A connection that signs each request.
-#[derive(Clone)]
-pub(crate) struct Session(Signed);
-
-type Signed = InterceptedService<Channel, Headers>;
-
-#[derive(Clone)]
-pub(crate) struct Headers(MetadataMap);
 
 struct Network {
     /// `None` only while it is dropped.
@@ -181,7 +164,7 @@ impl Client {
                 if !was_reached || started.elapsed() > RETRY_TIMEOUT {
                     return Err(worst.unwrap_or_else(|| Error::Unreachable(failures.join(" or "))));
                 }
-                tokio::time::sleep(jitter(wait)?).await;
+                tokio::time::sleep(jitter(wait)).await;
                 wait = MAX_RETRY_WAIT.min(2 * wait);
             }
         })
@@ -201,28 +184,13 @@ impl Client {
         Some(self.settings.servers()).filter(|servers| !servers.is_empty()).ok_or_else(|| bad_address(""))
     }
 
-    fn headers(&self, request_id: Option<&str>) -> Result<Headers, Error> {
-        let token = argot_proto::bare_token(self.settings.token.as_deref().ok_or(Error::NoToken)?);
-        let mut bearer = AsciiMetadataValue::try_from(format!("Bearer {token}"))
-            .map_err(|_| Error::Invalid("the token holds characters that no token has; copy it again".into()))?;
-        bearer.set_sensitive(true);
-        let mut headers = MetadataMap::new();
-        headers.insert("authorization", bearer);
-        if let Some(id) = request_id {
-            headers.insert("argot-request", id.parse().expect("it is hexadecimal"));
-        } else if !self.staleness.is_zero() {
-            headers.insert("argot-staleness-ms", u64::try_from(self.staleness.as_millis()).unwrap_or(u64::MAX).into());
-        }
-        Ok(Headers(headers))
-    }
-
     fn recent_channel(&self) -> Option<(usize, Channel)> {
         let (server, channel, used) = self.last_channel().take()?;
         (used.elapsed() < IDLE_TIMEOUT).then_some((server, channel))
     }
 
     fn last_channel(&self) -> MutexGuard<'_, Option<(usize, Channel, Instant)>> {
-        self.network.last.lock().unwrap_or_else(PoisonError::into_inner)
+        self.network.last.lock()
     }
 }
 
@@ -252,53 +220,12 @@ async fn connect(server: &str, trust: &Arc<Trust>, has_others: bool) -> Result<C
 }
 
 /// From half of a wait to all of it, so that the clients of a node that has failed do not all come back together.
-pub(crate) fn jitter(wait: Duration) -> Result<Duration, Error> {
-    Ok(wait.mul_f64(0.5 + random()? as f64 / u64::MAX as f64 / 2.0))
+pub(crate) fn jitter(wait: Duration) -> Duration {
+    wait.mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
 fn random() -> Result<u64, Error> {
     getrandom::u64().map_err(|error| Error::Runtime(error.into()))
-}
-
-impl Session {
-    pub fn audit(&self) -> AuditClient<Signed> {
-        AuditClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
-    }
-
-    pub fn cluster(&self) -> ClusterClient<Signed> {
-        ClusterClient::new(self.0.clone())
-    }
-
-    pub fn loader(&self) -> LoaderClient<Signed> {
-        LoaderClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
-    }
-
-    pub fn objects(&self) -> ObjectsClient<Signed> {
-        ObjectsClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
-    }
-
-    pub fn recovery(&self) -> RecoveryClient<Signed> {
-        RecoveryClient::new(self.0.clone())
-    }
-
-    pub fn scripts(&self) -> ScriptsClient<Signed> {
-        ScriptsClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
-    }
-
-    pub fn reviews(&self) -> ReviewsClient<Signed> {
-        ReviewsClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
-    }
-
-    pub fn users(&self) -> UsersClient<Signed> {
-        UsersClient::new(self.0.clone()).max_decoding_message_size(MAX_RESPONSE_BYTES)
-    }
-}
-
-impl Interceptor for Headers {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        request.metadata_mut().as_mut().extend(self.0.clone().into_headers());
-        Ok(request)
-    }
 }
 
 impl Drop for Network {

@@ -27,6 +27,7 @@ mod queries;
 mod requests;
 mod reviews;
 mod root;
+mod session;
 mod settings;
 mod stored_scripts;
 mod suite;

@@ -60,3 +60,10 @@ pub const MAX_READ_OBJECTS_BYTES: usize = 1 << 30;
 
 /// Symbolic links that are followed from one path, as on Linux.
 pub const MAX_LINKS: usize = 40;
+
+pub const WRITE_BUFFER_BYTES: usize = 256 << 10;
+/// Use is recorded no more often than this, so that a busy program's start writes nothing.
+pub const USE_RESOLUTION: Duration = Duration::from_secs(60);
+
+/// A file that no head names may still be being written, if it changed within this time.
+pub const DRAFT_GRACE: Duration = Duration::from_secs(60);

@@ -1,9 +1,9 @@
 //! Scripts that are found as they are asked for, by a prompt that cannot know beforehand what it will link.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use argot_vm::{LoadError, Script, ScriptPath, Scripts, standard};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::local::{compile, decode};
 use crate::root::{Root, strip_extension};
@@ -91,7 +91,7 @@ impl OnDemand {
     }
 
     fn loaded(&self) -> MutexGuard<'_, Loaded> {
-        self.loaded.lock().unwrap_or_else(PoisonError::into_inner)
+        self.loaded.lock()
     }
 }
 

@@ -26,10 +26,7 @@ impl Client {
     /// Those of these very scripts that a database has, with what they offer. Their source is not fetched.
     pub fn interfaces(&self, database: &Database, paths: &[ScriptPath]) -> Result<Vec<(Script, Interface)>, Error> {
         let scripts: Vec<_> = self.look_up(database, paths)?.into_iter().filter(is_script).collect();
-        let interfaces = self.fetch_all(&scripts, Payload::Unit, |fetched| {
-            let interface = checked_entry(fetched)?.unit.interface();
-            interface.map_err(|damage| Error::Load(format!("{}: {damage}", fetched.path)))
-        })?;
+        let interfaces = self.fetch_all(&scripts, Payload::Unit, checked_interface)?;
         Ok(scripts.into_iter().zip(interfaces).collect())
     }
 
@@ -52,7 +49,7 @@ impl Client {
         })
     }
 
-    fn fetch_all<T: Send>(
+    pub(crate) fn fetch_all<T: Send>(
         &self,
         scripts: &[Script],
         payload: Payload,
@@ -78,6 +75,10 @@ impl Cache {
         }
         Ok(path)
     }
+}
+
+pub(crate) fn checked_interface(fetched: &LinkedScript) -> Result<Interface, Error> {
+    checked_entry(fetched)?.unit.interface().map_err(|damage| Error::Load(format!("{}: {damage}", fetched.path)))
 }
 
 /// A deletion has no hash.

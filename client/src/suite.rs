@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use argot_proto::v1::Payload;
-use argot_proto::v1::fetch_request::Wanted;
-use argot_vm::{LoadError, ScriptPath, Scripts, Unit};
+use argot_vm::{ScriptPath, Scripts};
 
 use crate::local::link_folder;
 use crate::root::Root;
-use crate::worker::{checked_entry, checked_path};
+use crate::stored_scripts::checked_interface;
+use crate::worker::checked_path;
 use crate::{Client, Database, Error, Program, ScriptFolder, Target};
 
 /// The tests of one script.
@@ -39,9 +39,7 @@ impl Suite {
     }
 
     fn new(script: ScriptPath, scripts: Arc<dyn Scripts>) -> Result<Suite, Error> {
-        let read = |unit: Unit| unit.interface().map_err(|damage| LoadError(format!("{script}: {damage}")));
-        let interface =
-            read(scripts.find(script.key())?.unit).or_else(|_| read(scripts.refetch(script.key())?.unit))?;
+        let interface = scripts.interface(script.key())?;
         Ok(Suite { tests: interface.tests().map(|test| test.name.clone()).collect(), script, scripts })
     }
 }
@@ -54,18 +52,11 @@ impl Client {
         paths: &[ScriptPath],
         is_wanted: impl Fn(&ScriptPath, &str) -> bool + Sync,
     ) -> Result<Vec<Target>, Error> {
-        let listed = self.list(database, paths, false)?.into_iter().filter(|it| it.path != argot_proto::POLICY_PATH);
-        let wanted: Vec<_> = listed.map(|script| Wanted { path: script.path, source_hash: script.hash }).collect();
-        let mut targets = Vec::new();
-        self.fetch(&wanted, Payload::Unit, |_, fetched| {
+        let tested = self.fetch_all(&self.stored(database, paths)?, Payload::Unit, |fetched| {
             let script = checked_path(&fetched.path)?;
-            let interface = checked_entry(&fetched)?.unit.interface();
-            let interface = interface.map_err(|damage| Error::Load(format!("{script}: {damage}")))?;
-            if interface.tests().any(|test| is_wanted(&script, &test.name)) {
-                targets.push(Target { database: database.clone(), script });
-            }
-            Ok(())
+            let has_test = checked_interface(fetched)?.tests().any(|test| is_wanted(&script, &test.name));
+            Ok(has_test.then(|| Target { database: database.clone(), script }))
         })?;
-        Ok(targets)
+        Ok(tested.into_iter().flatten().collect())
     }
 }

@@ -43,7 +43,7 @@ impl Watch {
 
     fn connect(&mut self) -> Result<Streaming<WatchResponse>, Error> {
         if self.has_started || self.has_failed {
-            std::thread::sleep(jitter(if self.has_failed { MAX_RETRY_WAIT } else { FIRST_RETRY_WAIT })?);
+            std::thread::sleep(jitter(if self.has_failed { MAX_RETRY_WAIT } else { FIRST_RETRY_WAIT }));
         }
         let request = WatchRequest { after: self.cursor.clone() };
         let stream = self.client.read(async |session| Ok(session.loader().watch(request.clone()).await?.into_inner()));

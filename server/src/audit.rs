@@ -2,7 +2,6 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use argot_migrations::codec;
 use argot_migrations::current::*;
 use argot_proto::v1;
 
@@ -56,7 +55,7 @@ pub fn describe(entry: &AuditEntry) -> v1::AuditEntry {
         review: entry.event.review().map_or(0, |review| review.0),
         revision: revision_of(&entry.event).unwrap_or_default().0,
         sentence: sentence(entry),
-        hash: Hash::of(&codec::encode(entry)).0.to_vec().into(),
+        hash: entry.hash().0.to_vec().into(),
     }
 }
 

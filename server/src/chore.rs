@@ -57,9 +57,7 @@ impl Stop {
     }
 }
 
-/// Of the calling thread, which only Linux allows. It fails if the server's is lower already.
+/// Of the calling thread alone, as Linux has it. It fails if the server's is lower already.
 pub fn lower_priority(niceness: i32) {
-    if cfg!(target_os = "linux") {
-        rustix::process::setpriority_process(None, niceness).ok();
-    }
+    rustix::process::setpriority_process(None, niceness).ok();
 }

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use argot_migrations::current::{Hash, Path, Revision, User};
-use quick_cache::{UnitWeighter, Weighter};
 use tokio::sync::Mutex;
 
 use crate::access::Access;
@@ -19,8 +18,8 @@ use crate::view::View;
 pub struct Closures {
     units: Arc<Units>,
     /// With what it takes to read the target, so that a digest tells a worker nothing of a draft.
-    by_digest: Cache<(Hash, Access), Arc<Closure>, ClosureBytes>,
-    latest: Cache<(Target, String), Latest, UnitWeighter>,
+    by_digest: Cache<(Hash, Access), Arc<Closure>>,
+    latest: Cache<(Target, String), Latest>,
 }
 
 /// The last view in which an entry was resolved, and its digest there. It is locked while the entry is resolved again.
@@ -30,8 +29,8 @@ impl Closures {
     pub fn new(units: Arc<Units>) -> Closures {
         Closures {
             units,
-            by_digest: cache::bounded(CLOSURE_CACHE_BYTES, ClosureBytes),
-            latest: cache::bounded(REMEMBERED_ENTRIES as u64, UnitWeighter),
+            by_digest: cache::bounded(CLOSURE_CACHE_BYTES, closure_bytes),
+            latest: cache::bounded(REMEMBERED_ENTRIES as u64, |_, _| 1),
         }
     }
 
@@ -77,14 +76,9 @@ impl Closures {
     }
 }
 
-#[derive(Clone)]
-struct ClosureBytes;
-
-impl Weighter<(Hash, Access), Arc<Closure>> for ClosureBytes {
-    /// Members that closures share are counted for each. A closure larger than the cache still gets a place.
-    fn weight(&self, _: &(Hash, Access), closure: &Arc<Closure>) -> u64 {
-        closure.memory_bytes.min(CLOSURE_CACHE_BYTES / 2)
-    }
+/// Members that closures share are counted for each. A closure larger than the cache still gets a place.
+fn closure_bytes(_: &(Hash, Access), closure: &Arc<Closure>) -> u64 {
+    closure.memory_bytes.min(CLOSURE_CACHE_BYTES / 2)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use argot_migrations::current::{Change, Path, Promotion, Revision, keys};
+use argot_migrations::current::{Change, Path, Promotion, Revision, Rollback, keys};
 use argot_proto::v1;
 
 use crate::browse::{entries_since, entry};
@@ -54,6 +54,10 @@ pub fn describe(index: &Index, promotion: Promotion) -> Result<v1::Revision> {
         promoted_unix_ms: promotion.at_unix_ms,
         changes: review.changes,
     })
+}
+
+pub fn describe_rollback(Rollback { to, reason, .. }: Rollback) -> v1::Rollback {
+    v1::Rollback { to_revision: to.0, reason: reason.unwrap_or_default() }
 }
 
 /// What one revision changed, by key. Each base is what the revision before held.

@@ -339,3 +339,11 @@ pub const INLINE_DIFF_BYTES: usize = 128 << 10;
 /// The rows of a diff in one answer.
 pub const SHOWN_LINES: usize = 1000;
 pub const DIFF_CACHE_BYTES: u64 = 64 << 20;
+
+/// How far an old line looks for the new line that it became.
+pub const DIFF_LOOK_AHEAD: usize = 12;
+/// Comparing the words of a longer pair of lines could take long, and would tell little.
+pub const MAX_DIFF_WORDS: usize = 300;
+
+/// About one command in 256 clears away old receipts, and up to four times as many as have come since.
+pub const RECEIPTS_CLEARED_AT_ONCE: usize = 1024;

@@ -10,7 +10,6 @@ use argot_migrations::current::{Hash, StoredUnit, keys};
 use argot_proto::v1::{Blob, Problem};
 use argot_vm::{BuiltinNames, COMPILER_FINGERPRINT, Damage, Diagnostic, Interface, Unit};
 use bytes::Bytes;
-use quick_cache::Weighter;
 
 use crate::cache::{self, Cache};
 use crate::error::{Error, Result};
@@ -20,9 +19,9 @@ use crate::view::Script;
 
 pub struct Units {
     pub store: Arc<Store>,
-    waiting: Cache<Hash, Unit, MemoryBytes>,
-    compiled: Cache<Hash, Arc<Compiled>, MemoryBytes>,
-    interfaces: Cache<Hash, Arc<Interface>, MemoryBytes>,
+    waiting: Cache<Hash, Unit>,
+    compiled: Cache<Hash, Arc<Compiled>>,
+    interfaces: Cache<Hash, Arc<Interface>>,
 }
 
 /// A unit, as it is stored and sent.
@@ -35,9 +34,14 @@ pub struct Compiled {
 
 impl Units {
     pub fn new(store: Arc<Store>) -> Units {
-        let waiting = cache::bounded(WAITING_UNITS_BYTES, MemoryBytes);
-        let compiled = cache::bounded(UNIT_CACHE_BYTES, MemoryBytes);
-        Units { store, waiting, compiled, interfaces: cache::bounded(INTERFACE_CACHE_BYTES, MemoryBytes) }
+        let waiting = cache::bounded(WAITING_UNITS_BYTES, unit_bytes);
+        let compiled = cache::bounded(UNIT_CACHE_BYTES, compiled_bytes);
+        Units {
+            store,
+            waiting,
+            compiled,
+            interfaces: cache::bounded(INTERFACE_CACHE_BYTES, |_, it| interface_bytes(it)),
+        }
     }
 
     pub fn is_stored(&self, source: Hash) -> Result<bool> {
@@ -175,26 +179,13 @@ fn unreadable(damage: Damage) -> Error {
     Error::Bug(format!("the compiler made a unit that cannot be read: {damage}"))
 }
 
-#[derive(Clone)]
-struct MemoryBytes;
-
-impl Weighter<Hash, Unit> for MemoryBytes {
-    fn weight(&self, _: &Hash, unit: &Unit) -> u64 {
-        (2 * size_of::<Unit>() + unit.code.len() + unit.lines.len()) as u64
-    }
+fn unit_bytes(_: &Hash, unit: &Unit) -> u64 {
+    (2 * size_of::<Unit>() + unit.code.len() + unit.lines.len()) as u64
 }
 
-impl Weighter<Hash, Arc<Compiled>> for MemoryBytes {
-    fn weight(&self, _: &Hash, unit: &Arc<Compiled>) -> u64 {
-        let links = unit.summary.links.iter().map(|link| cache::string_bytes(link));
-        (size_of::<Compiled>() + unit.size_bytes()) as u64 + links.sum::<u64>()
-    }
-}
-
-impl Weighter<Hash, Arc<Interface>> for MemoryBytes {
-    fn weight(&self, _: &Hash, interface: &Arc<Interface>) -> u64 {
-        interface_bytes(interface)
-    }
+fn compiled_bytes(_: &Hash, unit: &Arc<Compiled>) -> u64 {
+    let links = unit.summary.links.iter().map(|link| cache::string_bytes(link));
+    (size_of::<Compiled>() + unit.size_bytes()) as u64 + links.sum::<u64>()
 }
 
 pub fn interface_bytes(interface: &Interface) -> u64 {

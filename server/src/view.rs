@@ -181,11 +181,8 @@ pub fn has_stood_in_prod(index: &Index, key: &str, source: Hash) -> Result<bool>
 /// The keys that the revisions between two changed, some more than once.
 pub fn changed_between(index: &Index, one: Revision, other: Revision) -> impl Iterator<Item = Result<String>> {
     (one.min(other).0 + 1..=one.max(other).0).flat_map(|number| -> Box<dyn Iterator<Item = _>> {
-        match index.require(&keys::promotion(Revision(number))) {
-            Ok(promotion) => {
-                let changes = index.scan(&keys::frozen(promotion.review, promotion.version));
-                Box::new(changes.map(|change| Ok(change?.path.key)))
-            }
+        match crate::history::changes(index, Revision(number)) {
+            Ok(changes) => Box::new(changes.map(|change| Ok(change?.path.key))),
             Err(error) => Box::new(std::iter::once(Err(error))),
         }
     })

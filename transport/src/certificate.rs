@@ -1,8 +1,9 @@
 //! A server's own certificate and key, which can be read again while it serves.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
+use parking_lot::RwLock;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::client::WebPkiServerVerifier;
 use tokio_rustls::rustls::client::danger::ServerCertVerifier;
@@ -26,12 +27,12 @@ impl Certificate {
     /// Open connections go on as they are. If the files cannot be used, the earlier certificate stays.
     pub fn reload(&self) -> Result<(), Error> {
         let acceptor = acceptor(&self.chain, &self.key)?;
-        *self.acceptor.write().unwrap_or_else(PoisonError::into_inner) = acceptor;
+        *self.acceptor.write() = acceptor;
         Ok(())
     }
 
     pub fn acceptor(&self) -> TlsAcceptor {
-        self.acceptor.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.acceptor.read().clone()
     }
 
     /// What somebody with this trust would say of it, on connecting to this address.

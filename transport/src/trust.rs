@@ -1,8 +1,9 @@
 //! The authorities whose word is taken for a server's certificate.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
@@ -25,11 +26,11 @@ impl Trust {
         let config = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
         let mut config = config.with_root_certificates(self.roots()?).with_no_client_auth();
         config.alpn_protocols = vec![b"h2".into()];
-        Ok(self.connector.lock().unwrap_or_else(PoisonError::into_inner).insert(Arc::new(config).into()).clone())
+        Ok(self.connector.lock().insert(Arc::new(config).into()).clone())
     }
 
     pub(crate) fn connector(&self) -> Result<TlsConnector, Error> {
-        let known = self.connector.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let known = self.connector.lock().clone();
         known.map_or_else(|| self.reload(), Ok)
     }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tempfile::TempDir;
 
+use crate::corpus::copy_files;
 use crate::daemon::{Daemon, free_address};
 use crate::job::Job;
 use crate::work_folder;
@@ -74,6 +75,13 @@ impl Cluster {
         let review = self.developer.args(["review", "open", "-m", "Benchmark"]).text()?;
         self.reviewer.args(["review", "approve", &review]).run()?;
         self.developer.args(["review", "promote", &review]).time_ms()
+    }
+
+    /// Takes a folder's scripts into prod, by way of the developer's.
+    pub fn release(&self, scripts: &Path) -> Result<()> {
+        copy_files(scripts, &self.work())?;
+        self.push().run()?;
+        self.promote().map(drop)
     }
 
     /// Waits for the server's git repository, which is made in the background.

@@ -71,7 +71,7 @@ impl Daemon {
     }
 }
 
-fn status_mib(process: u32, field: &str) -> Result<f64> {
+pub fn status_mib(process: u32, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status"))?;
     let kib = status.split_once(field).and_then(|(_, rest)| rest.split_whitespace().next());
     Ok(kib.context("the server has gone")?.parse::<f64>()? / 1024.0)

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use crate::Settings;
 use crate::corpus::{argot_scripts, files_under, scripts_in};
-use crate::job::{Job, median, peaks_mib, race};
+use crate::daemon::status_mib;
+use crate::job::{Job, elapsed_ms, median, peaks_mib, race};
 use crate::peers::{GNU_TIME, python_with};
 use crate::report::{Targets, figure, print_table, row};
 
@@ -131,12 +132,10 @@ fn session(argot: &Job, folder: &Path, files: &[&(String, std::path::PathBuf)], 
         }
         editor.type_call(&uri, line, link, name, times)?;
     }
-    let status = fs::read_to_string(format!("/proc/{}/status", editor.server.id()))?;
-    let peak_kib =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()).context("no peak")?;
+    let peak_mib = status_mib(editor.server.id(), "VmHWM:")?;
     drop(editor.server.stdin.take());
     editor.server.wait()?;
-    Ok(peak_kib.parse::<f64>()? / 1024.0)
+    Ok(peak_mib)
 }
 
 impl Editor {
@@ -215,10 +214,6 @@ impl Editor {
 
 fn is_publication(message: &Message, uri: &str, version: i32) -> bool {
     matches!(message, Message::Notification(it) if it.params["uri"] == uri && it.params["version"] == version)
-}
-
-fn elapsed_ms(since: Instant) -> f64 {
-    since.elapsed().as_secs_f64() * 1e3
 }
 
 /// The slowest among this share of the times.

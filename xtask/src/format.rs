@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
 use crate::corpus::{argot_scripts, files_under};
-use crate::job::{Job, median};
+use crate::job::{Job, median, sync_disk};
 use crate::report::{Targets, figure, print_table, row};
 use crate::{Settings, work_folder};
 
@@ -29,7 +29,7 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
             fs::create_dir_all(scratch.path().join(file).with_file_name(""))?;
             fs::write(scratch.path().join(file), text.replace('\n', "\n "))?;
         }
-        Job::new("sync").arg("--file-system").arg(scratch.path()).run()?;
+        sync_disk(scratch.path())?;
         let rewrite = format.run()?;
         ensure!(rewrite.stdout.lines().count() == files.len(), "not every file was rewritten: {}", rewrite.stderr);
         rewrites_ms.push(rewrite.elapsed_ms);

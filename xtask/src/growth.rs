@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::Settings;
 use crate::cluster::{Cluster, READY};
-use crate::job::{Job, median};
+use crate::job::{Job, elapsed_ms, median};
 use crate::peers::GNU_TIME;
 use crate::report::{figure, print_table, row};
 
@@ -67,7 +67,7 @@ fn history(argot: &Path, settings: &Settings) -> Result<()> {
         let (peak_mib, killed) = (cluster.nodes[0].peak_mib()?, std::time::Instant::now());
         cluster.nodes[0].restart()?;
         cluster.nodes[0].wait_for(READY)?;
-        figures.extend([killed.elapsed().as_secs_f64() * 1e3, peak_mib]);
+        figures.extend([elapsed_ms(killed), peak_mib]);
         rows.push(row(&revisions.to_string(), figures.into_iter().map(figure)));
     }
     let header = ["Revisions", "promote", "log", "blame", "audit verify", "run the first", "Restart", "Server, MiB"];

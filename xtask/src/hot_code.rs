@@ -13,7 +13,6 @@ use regex::Regex;
 use tempfile::TempDir;
 
 use crate::cluster::Cluster;
-use crate::corpus::copy_files;
 use crate::job::Job;
 use crate::root;
 use crate::throughput::brief_runs;
@@ -32,9 +31,7 @@ enum Cache {
 
 pub fn write(argot: &Path) -> Result<()> {
     let cluster = Cluster::start(argot)?;
-    copy_files(&root().join("examples/pricing"), &cluster.work())?;
-    cluster.push().run()?;
-    cluster.promote()?;
+    cluster.release(&root().join("examples/pricing"))?;
     let (run, scripts) = (cluster.worker.arg("run"), conformance_scripts()?);
     let on_scripts = |job: Job| Vec::from_iter(scripts.iter().map(|script| job.arg(script)));
     // Without a token in the environment, a run also looks for saved settings.

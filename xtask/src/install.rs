@@ -8,7 +8,6 @@ use clap::ValueEnum;
 use tempfile::TempDir;
 
 use crate::cluster::Cluster;
-use crate::corpus::copy_files;
 use crate::job::Job;
 use crate::{build_argot, release, root, target_folder};
 
@@ -68,9 +67,7 @@ fn embed(cargo: &Job, outside: &Path, url: &str) -> Result<()> {
     cargo.arg("build").run()?;
 
     let cluster = Cluster::start(&build_argot()?)?;
-    copy_files(&root().join("examples/pricing"), &cluster.work())?;
-    cluster.push().run()?;
-    cluster.promote()?;
+    cluster.release(&root().join("examples/pricing"))?;
     let price = cluster.worker.with_program(target_folder().join("debug/worker")).text()?;
     ensure!(price.starts_with("Float(108.110895"), "the worker printed {price}");
     Ok(())

@@ -78,7 +78,7 @@ impl Job {
         let shown = || self.words[..self.words.len().min(12)].join(OsStr::new(" ")).display().to_string();
         let (mut command, started) = (self.command(), Instant::now());
         let output = command.output().with_context(|| format!("cannot run `{}`", shown()))?;
-        let elapsed_ms = started.elapsed().as_secs_f64() * 1e3;
+        let elapsed_ms = elapsed_ms(started);
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         ensure!(output.status.success(), "`{}` failed ({}):\n{stderr}", shown(), output.status);
         if let Some(expected) = &self.expected {
@@ -125,6 +125,15 @@ pub fn peaks_mib<const N: usize>(jobs: &[Job; N], gnu_time: &Job) -> Result<[f64
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
+}
+
+pub fn elapsed_ms(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1e3
+}
+
+/// So that the next step's syncs do not wait for earlier writes.
+pub fn sync_disk(folder: &Path) -> Result<()> {
+    Job::new("sync").arg("--file-system").arg(folder).run().map(drop)
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use crate::Settings;
 use crate::cluster::Cluster;
 use crate::corpus::{argot_scripts, copy_files};
-use crate::job::{Job, median};
+use crate::job::{Job, median, sync_disk};
 use crate::report::{figure, print_table, ratio, row};
 
 const SCRIPTS: u32 = 20_000;
@@ -26,7 +26,7 @@ pub fn measure(argot: &Path, settings: &Settings) -> Result<()> {
     cluster.promote()?;
     let (git, browser) = (start_git(&cluster)?, sign_in(&cluster)?);
     cluster.wait_for_git()?;
-    Job::new("sync").arg("--file-system").arg(cluster.work()).run()?;
+    sync_disk(&cluster.work())?;
 
     let mut rows = Vec::new();
     for (kind, script) in [("nothing links", "wide".into()), ("most others depend on", deepest(&cluster.work())?)] {

@@ -12,8 +12,8 @@ use anyhow::Result;
 
 use crate::Settings;
 use crate::cluster::{Cluster, READY};
-use crate::corpus::{argot_scripts, copy_files, files_under};
-use crate::job::{Job, median};
+use crate::corpus::{argot_scripts, files_under};
+use crate::job::{Job, elapsed_ms, median, sync_disk};
 use crate::report::{Targets, figure, print_table, ratio, row};
 use crate::startup::edit_one_script;
 
@@ -78,12 +78,10 @@ fn load(cluster: &Cluster, corpus: &Path) -> Result<f64> {
 /// The median times of [`STEPS`] on each. They take turns.
 fn compare(clusters: [&Cluster; 2], runs: u32) -> Result<[[f64; 5]; 2]> {
     for cluster in clusters {
-        copy_files(&argot_scripts(SMALL)?, &cluster.work())?;
-        cluster.push().run()?;
-        cluster.promote()?;
+        cluster.release(&argot_scripts(SMALL)?)?;
         cluster.wait_for_git()?;
     }
-    Job::new("sync").arg("--file-system").arg(clusters[0].work()).run()?;
+    sync_disk(&clusters[0].work())?;
     let (checksum, mut times_ms) = (worker(clusters[0]).run()?.stdout, [Vec::new(), Vec::new()]);
     for turn in 0..runs {
         for (cluster, times_ms) in clusters.iter().zip(&mut times_ms) {
@@ -109,7 +107,7 @@ fn restart(cluster: &mut Cluster) -> Result<f64> {
     cluster.nodes[0].restart()?;
     cluster.nodes[0].wait_for(READY)?;
     worker(cluster).run()?;
-    Ok(started.elapsed().as_secs_f64() * 1e3)
+    Ok(elapsed_ms(started))
 }
 
 fn worker(cluster: &Cluster) -> Job {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::Settings;
 use crate::cluster::Cluster;
 use crate::corpus::{Corpus, ENTRIES};
-use crate::job::{Job, median, peaks_mib, race};
+use crate::job::{median, peaks_mib, race, sync_disk};
 use crate::peers::GNU_TIME;
 use crate::report::{Targets, figure, print_table, row};
 
@@ -74,7 +74,7 @@ fn measure_push(argot: &Path, corpus: &Corpus, runs: u32) -> Result<Push> {
         let cluster = Cluster::start(argot)?;
         let source_bytes = corpus.check_out(&cluster.work())?;
         // Or the server's first sync might have to write out the copy too.
-        Job::new("sync").arg("--file-system").arg(cluster.work()).run()?;
+        sync_disk(&cluster.work())?;
         luajit_ms.push(corpus.luajit_compiling()?.time_ms()?);
         push_ms.push(cluster.push().time_ms()?);
         if push_ms.len() == runs as usize {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::Settings;
 use crate::cluster::Cluster;
-use crate::corpus::{argot_scripts, copy_files};
+use crate::corpus::argot_scripts;
 use crate::daemon::{Daemon, free_address};
 use crate::etcd::Etcd;
 use crate::job::{Job, median};
@@ -109,9 +109,7 @@ impl Bench<'_> {
     fn crowd(&self) -> Result<Vec<Vec<String>>> {
         eprintln!("Timing a crowd of workers");
         let Pair { argot, loads: [load, _], .. } = self.start(1)?;
-        copy_files(&argot_scripts(CROWD_SCRIPTS)?, &argot.work())?;
-        argot.push().run()?;
-        argot.promote()?;
+        argot.release(&argot_scripts(CROWD_SCRIPTS)?)?;
         let name = format!("1,000 new workers fetch {CROWD_SCRIPTS} scripts each, after a promotion");
         Ok(vec![row(&name, [figure(rate(&load.args(["crowd", "wide", "1000"]))?), String::new()])])
     }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use crate::Settings;
 use crate::cluster::Cluster;
-use crate::corpus::{argot_scripts, copy_files};
+use crate::corpus::argot_scripts;
 use crate::job::{Job, median};
 use crate::report::{figure, print_table, ratio, row};
 use crate::review::{deepest, sign_in};
@@ -119,9 +119,7 @@ fn take_steps(cluster: &Cluster, runs: u32) -> Result<Times> {
 fn fill(argot: &Path, factor: usize) -> Result<Cluster> {
     eprintln!("Filling a database of {} scripts", SCRIPTS * factor);
     let cluster = Cluster::start(argot)?;
-    copy_files(&argot_scripts((SCRIPTS * factor) as u32)?, &cluster.work())?;
-    cluster.push().run()?;
-    cluster.promote()?;
+    cluster.release(&argot_scripts((SCRIPTS * factor) as u32)?)?;
     let side = cluster.path("side");
     fs::create_dir(&side)?;
     let propose = |developer: &Job, script: &str, text: String| {

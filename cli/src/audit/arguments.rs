@@ -1,11 +1,10 @@
 //! The grammar of `audit` and `revision`. Its comments are the text of `--help`.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use argot_audit::Anchor;
 use clap::{Args, Subcommand};
 
 use crate::arguments::Format;
+use crate::times::unix_ms;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -57,12 +56,4 @@ pub struct Revision {
     pub number: Option<u64>,
     #[command(flatten)]
     pub format: Format,
-}
-
-pub fn unix_ms(text: &str) -> Result<i64, &'static str> {
-    let ago = || Some(SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?).unwrap_or(UNIX_EPOCH));
-    let time = humantime::parse_rfc3339_weak(text).or_else(|_| humantime::parse_rfc3339(&format!("{text}T00:00:00Z")));
-    let time =
-        time.ok().or_else(ago).ok_or("write 2027-01-31, 2027-01-31T09:30:00Z (both UTC), or an age such as 12h")?;
-    Ok(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64)
 }

@@ -5,10 +5,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use argot_client::{ScriptPath, Target};
 use argot_debugger::{Call, Source};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::refuse;
@@ -115,7 +115,7 @@ impl Sources {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock()
     }
 }
 

@@ -1,16 +1,16 @@
 //! The messages of the Debug Adapter Protocol: requests, their answers, and events.
 
 use std::io::{self, BufRead, Write};
-use std::sync::{Mutex, PoisonError};
 
 use argot_client::escape_controls;
+use parking_lot::{Mutex, const_mutex};
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};
 use crate::framing::{read_frame, write_frame};
 
 /// The number of the last message sent. Holding it keeps two threads' messages apart.
-static SENT: Mutex<u64> = Mutex::new(0);
+static SENT: Mutex<u64> = const_mutex(0);
 
 pub struct Request {
     pub command: String,
@@ -83,7 +83,7 @@ pub fn text_of(failure: &Failure) -> String {
 
 /// If the editor has gone, the end of the input ends the session.
 fn send(mut message: Value) {
-    let mut sent = SENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut sent = SENT.lock();
     *sent += 1;
     message["seq"] = json!(*sent);
     write_frame(&message.to_string()).ok();

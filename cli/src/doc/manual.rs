@@ -5,8 +5,7 @@ use argot_syntax::Span;
 use argot_syntax::names::{fold, nearest, tidy};
 
 use crate::failure::{Failure, Outcome};
-
-const MAX_SUGGESTIONS: usize = 8;
+use crate::limits::MAX_SUGGESTIONS;
 
 #[derive(Default)]
 pub struct Manual {

@@ -14,10 +14,8 @@ use argot_vm::standard;
 
 use super::manual::{Entry, Manual, last_part};
 use crate::failure::{Failure, Outcome};
+use crate::limits::MAX_STORED_MATCHES;
 use crate::terminal::note;
-
-/// How many stored scripts that define a name are fetched.
-const MAX_STORED_MATCHES: u32 = 20;
 
 pub fn look_up(query: &str) -> Outcome<Vec<Entry>> {
     let (query, mut manual) = (query.trim().trim_end_matches("()").trim_end_matches('/'), Manual::default());

@@ -13,7 +13,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use argot_analysis::Workspace;
 use argot_client::Settings;
@@ -25,13 +25,9 @@ use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};
 use crate::framing::{read_frame, write_frame};
+use crate::limits::{LOOK_INTERVAL, PARKING_TIMEOUT};
 use crate::terminal::note;
 use files::Files;
-
-/// How often the files that open ones link are looked at. Not every editor reports changes on disk.
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
-/// How long a request may stay parked.
-const PARKING_TIMEOUT: Duration = Duration::from_secs(30);
 
 enum Event {
     Frame(Vec<u8>),

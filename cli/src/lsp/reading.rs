@@ -7,9 +7,7 @@ use gen_lsp_types::{
 
 use super::files::Question;
 use super::{Reply, wording};
-
-/// A field or method of an unknown value may mean many things.
-const MAX_SHOWN_MEANINGS: usize = 3;
+use crate::limits::MAX_SHOWN_MEANINGS;
 
 pub fn hover(question: &Question<'_>) -> Reply<Option<Hover>> {
     question.at_cursor(|view, cursor| {

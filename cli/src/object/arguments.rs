@@ -106,7 +106,7 @@ pub enum FileFormat {
 }
 
 fn moment(text: &str) -> Result<Moment, String> {
-    let time = || crate::audit::arguments::unix_ms(text).map_err(|mend| format!("give a sequence number, or {mend}"));
+    let time = || crate::times::unix_ms(text).map_err(|mend| format!("give a sequence number, or {mend}"));
     text.parse().map(Moment::Sequence).or_else(|_| time().map(Moment::UnixMs))
 }
 

@@ -12,7 +12,7 @@ use arguments::{Command, One, Selection, View};
 use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
-use crate::terminal::{note, print, print_json, print_json_rows, print_table, time};
+use crate::terminal::{counted, note, print, print_json, print_json_rows, print_table, time, word};
 
 pub fn object(command: Command) -> Outcome {
     let client = &crate::client()?;
@@ -77,7 +77,7 @@ fn history(client: &Client, One { class, name, view, format }: &One) -> Outcome 
         return Err(missing(class, name));
     }
     let versions = versions.into_iter().map(|mut version| {
-        let action = version.action().as_str_name().trim_start_matches("OBJECT_ACTION_").to_lowercase();
+        let action = word(version.action().as_str_name(), "OBJECT_ACTION_");
         (version.object.take().unwrap_or_default(), action, time(version.at_unix_ms), version)
     });
     if format.json {
@@ -123,10 +123,10 @@ fn commit(client: &Client, verb: &str, writes: Vec<Write>, reverted_classes: Vec
     let (given, target) = (writes.len() as u32, client.snapshot("dev", Moment::Newest)?.target);
     let request = CommitObjectsRequest { target: target.clone(), writes, reverted_classes, ..Default::default() };
     let committed = client.commit_objects(request)?;
-    let (changed, plural) = (committed.changed, if committed.changed == 1 { "" } else { "s" });
+    let changed = committed.changed;
     let number = if changed > 0 { format!(", as commit {}", committed.sequence) } else { String::new() };
     let rest = if given > changed { format!("; {} needed no change", given - changed) } else { String::new() };
-    print(format_args!("{verb} {changed} object{plural} in {target}{number}{rest}"))
+    print(format_args!("{verb} {} in {target}{number}{rest}", counted(changed, "object")))
 }
 
 fn writes(class: &str, names: Vec<String>, action: ObjectAction) -> Vec<Write> {

@@ -4,13 +4,14 @@ mod names;
 
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use argot_client::stored::Objects;
 use argot_client::{Access, Database, ObjectStore, OnDemand, Options, Root, Vm};
 use argot_vm::{EvaluationError, standard};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use parking_lot::Mutex;
 
 use self::names::Names;
 use crate::arguments::{Allow, Place, place};
@@ -48,7 +49,7 @@ pub fn repl(arguments: Arguments) -> Outcome {
     let interrupter = Arc::new(Mutex::new(session.vm.interrupter()));
     if is_interactive() {
         let interrupter = interrupter.clone();
-        on_interrupt(move || interrupter.lock().unwrap_or_else(PoisonError::into_inner).interrupt())?;
+        on_interrupt(move || interrupter.lock().interrupt())?;
         note(format_args!("Argot {}. Type :help for help, and Ctrl-D to leave.", env!("CARGO_PKG_VERSION")));
     }
     let mut failures = 0;
@@ -65,7 +66,7 @@ pub fn repl(arguments: Arguments) -> Outcome {
             ":help" => print(HELP),
             ":doc" => prompt.language().show(rest, &session.vm.links()),
             ":reset" => Session::start(&arguments).map(|fresh| {
-                *interrupter.lock().unwrap_or_else(PoisonError::into_inner) = fresh.vm.interrupter();
+                *interrupter.lock() = fresh.vm.interrupter();
                 (*prompt.language(), session) = (Names::new(fresh.scripts.clone()), fresh);
             }),
             _ if command.starts_with(':') => Err(Failure::Usage(format!("{command} is no command; :help lists them"))),

@@ -6,7 +6,7 @@ use argot_client::messages::{Comment, Diff, Problem, Requirement, Review, ShowRe
 
 use crate::checks;
 use crate::failure::Outcome;
-use crate::terminal::{print, print_lines, time};
+use crate::terminal::{print, print_lines, time, word};
 
 pub fn show(shown: &ShowReviewResponse) -> Outcome {
     let review = shown.review.clone().unwrap_or_default();
@@ -52,7 +52,7 @@ pub fn unified(diff: &Diff) -> String {
 }
 
 pub fn state(review: &Review) -> String {
-    review.state().as_str_name().trim_start_matches("STATE_").to_lowercase().replace('_', "-")
+    word(review.state().as_str_name(), "STATE_")
 }
 
 pub fn status(review: &Review) -> String {

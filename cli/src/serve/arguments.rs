@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::logs::{Format, Level};
 use crate::failure::{Failure, Outcome};
-use crate::test::time;
+use crate::times::time;
 
 #[derive(Args, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

@@ -154,6 +154,7 @@ fn a_new_certificate_is_taken_at_sighup_and_a_bad_one_is_not() {
     for file in ["new.pem", "cert.pem", "key.pem"] {
         site.write(file, format!("\u{FEFF}{}", fs::read_to_string(site.path(file)).unwrap().replace('\n', "\r\n")));
     }
+    site.write("new.pem", ["ca.pem", "new.pem"].map(|file| fs::read(site.path(file)).unwrap()).concat());
     site.reload(1);
     site.write("key.pem", old_key);
     site.signal(Signal::HUP);

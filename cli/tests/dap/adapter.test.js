@@ -178,6 +178,12 @@ test("stored code shows the source of the revision that runs", async () => {
   assert.equal((await evaluate("Total Value")).result, "60.0");
 });
 
+test("what another's script prints comes as output, and never as a message", async () => {
+  await launch({ program: "dev/alice:main" }, "rae");
+  assert.equal(await exitCode("configurationDone"), 0);
+  assert.match(client.printed.stdout, /^[\d.]+ \[\]\n$/);
+});
+
 test("a local file stands for a stored script only if it is the same", async () => {
   await launch({ program: "prod:main" });
   const [differing] = await breakAt({ path: file("lib/curves.argot") }, { line: 3 });

@@ -11,13 +11,13 @@ mod trust;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use argot_image::{Entry, Image, ImageError, LayerWriter, Layers};
 use tempfile::NamedTempFile;
 
 use crate::Error;
-use crate::limits::DEFAULT_CACHE_BYTES;
+use crate::limits::{DEFAULT_CACHE_BYTES, USE_RESOLUTION, WRITE_BUFFER_BYTES};
 use head::{Head, LayerName};
 
 /// Files of another layout belong in a folder of another name.
@@ -25,9 +25,6 @@ const FOLDER: &str = "images-1";
 const SHOWN_FOLDER: &str = "sources";
 const HEAD_PREFIX: &str = "head-";
 const LAYER_PREFIX: &str = "layer-";
-const WRITE_BUFFER_BYTES: usize = 256 << 10;
-/// Use is recorded no more often than this, so that a busy program's start writes nothing.
-const USE_RESOLUTION: Duration = Duration::from_secs(60);
 
 /// Where images are kept between runs. A cache that cannot be written is no error: images then stay in memory.
 #[derive(Clone, Debug)]

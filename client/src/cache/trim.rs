@@ -8,17 +8,16 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use super::{Cache, HEAD_PREFIX};
+use crate::limits::DRAFT_GRACE;
 
 const TALLY: &str = "tally";
 const MARKS_IN_LIMIT: u64 = 4096;
 const MARKS_BETWEEN_TRIMS: u64 = MARKS_IN_LIMIT / 16;
 /// What the smallest file takes on disk.
 const BLOCK_BYTES: u64 = 4096;
-/// A file that no head names may still be being written, if it changed within this time.
-const DRAFT_GRACE: Duration = Duration::from_secs(60);
 
 impl Cache {
     pub(super) fn record_growth(&self, bytes: u64, files: u64) -> io::Result<()> {

@@ -10,11 +10,11 @@ use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use argot_image::{Entry, Layers, Linked, Origin};
 use argot_vm::{COMPILER_FINGERPRINT, LoadError, ScriptPath};
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::cache::{Cached, Medium, Shelf};
@@ -131,7 +131,7 @@ impl Local {
     }
 
     fn root_folder(&self) -> PathBuf {
-        self.root.lock().unwrap_or_else(PoisonError::into_inner).folder.clone()
+        self.root.lock().folder.clone()
     }
 }
 
@@ -152,7 +152,7 @@ impl Origin for Local {
             return Ok(self.entry.source.clone());
         }
         let changed = || LoadError(format!("{} changed since the start; run it again", entry.path));
-        let mut root = self.root.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut root = self.root.lock();
         let file = root.find(&ScriptPath::parse(key).map_err(|_| changed())?)?.ok_or_else(changed)?;
         let bytes = files::read_script(&root.folder.join(&file))?;
         if blake3::hash(&bytes) == entry.source_hash { Ok(decode(&file, bytes)?) } else { Err(changed()) }

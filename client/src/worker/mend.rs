@@ -1,10 +1,9 @@
 //! Mends a served program in mid-run. Whatever the database has become since the start, the program stays the same.
 
-use std::sync::{Mutex, PoisonError};
-
 use argot_image::{Entry, Layers, Origin};
 use argot_proto::v1::Payload;
 use argot_vm::LoadError;
+use parking_lot::Mutex;
 
 use super::Note;
 use super::fetch::checked_entry;
@@ -65,7 +64,7 @@ impl Served {
 
 impl Origin for Served {
     fn mend(&self, key: &str) -> Result<Layers, LoadError> {
-        let mut program = self.program.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut program = self.program.lock();
         // If mending fails, the next start must not trust this copy either.
         self.shelf.discard();
         let damaged = program.layers.get(key).ok().flatten();

@@ -155,6 +155,13 @@ pub struct AuditEntry {
     pub event: Event,
 }
 
+impl AuditEntry {
+    /// That of its stored bytes, which the next entry and an anchor hold.
+    pub fn hash(&self) -> Hash {
+        Hash::of(&crate::codec::encode(self))
+    }
+}
+
 #[derive(Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Event {
     UserAdded {

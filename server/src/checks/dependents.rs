@@ -138,6 +138,8 @@ impl Node {
         let has_tests = match script.as_ref().map(|script| units.interface(script)) {
             // A script that this compiler refuses runs nothing, before the change or after it.
             None | Some(Err(Error::Broken(_))) => false,
+            // Whoever needs its tests meets the damage again. A review that replaces it does not.
+            Some(Err(Error::Damaged(_))) => true,
             Some(interface) => interface?.tests().next().is_some(),
         };
         let dependents = index.names(keys::dependents(key)).collect::<Result<_>>()?;

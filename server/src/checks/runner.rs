@@ -11,7 +11,6 @@ use argot_migrations::current::Hash;
 use argot_proto::v1::{LinkedScript, TestResult};
 use argot_testing::{Child, Ran, Sandbox};
 use prost::Message;
-use quick_cache::Weighter;
 use quick_cache::sync::GuardResult;
 use tokio::sync::{Semaphore, watch};
 
@@ -26,7 +25,7 @@ use crate::view::View;
 pub struct Runner {
     pub sandbox: Sandbox,
     units: Arc<Units>,
-    results: Cache<Hash, Arc<TestResult>, MemoryBytes>,
+    results: Cache<Hash, Arc<TestResult>>,
     room: Semaphore,
     children_per_review: usize,
 }
@@ -42,7 +41,7 @@ pub struct Batch {
 impl Runner {
     pub fn new(units: Arc<Units>, sandbox: Sandbox) -> Runner {
         let room = rayon::current_num_threads().clamp(*SANDBOXES.start(), *SANDBOXES.end());
-        let results = cache::bounded(TEST_RESULT_CACHE_BYTES, MemoryBytes);
+        let results = cache::bounded(TEST_RESULT_CACHE_BYTES, result_bytes);
         Runner { sandbox, units, results, room: Semaphore::new(room), children_per_review: room / 2 }
     }
 
@@ -122,11 +121,6 @@ pub fn cannot_start(cause: io::Error) -> Error {
     Error::Unchecked(format!("cannot start a sandbox: {cause}"))
 }
 
-#[derive(Clone)]
-struct MemoryBytes;
-
-impl Weighter<Hash, Arc<TestResult>> for MemoryBytes {
-    fn weight(&self, _: &Hash, result: &Arc<TestResult>) -> u64 {
-        (2 * size_of::<Hash>() + size_of::<TestResult>() + result.encoded_len()) as u64
-    }
+fn result_bytes(_: &Hash, result: &Arc<TestResult>) -> u64 {
+    (2 * size_of::<Hash>() + size_of::<TestResult>() + result.encoded_len()) as u64
 }

@@ -1,7 +1,6 @@
 //! The commit of one revision. Every byte of it goes into its id, which auditors keep: nothing here may change what an
 //! existing revision gives.
 
-use argot_migrations::codec;
 use argot_migrations::current::{AuditEntry, Digest, Hash, Promotion, Revision, UserName, keys};
 use gix_actor::Signature;
 use gix_actor::date::Time;
@@ -91,7 +90,7 @@ pub fn describe(index: &Index, record: &Record, tree: ObjectId, parent: Option<O
         let at_once = rollback.reason.filter(|_| promotion.approvers.is_empty());
         lines.extend(at_once.map(|reason| format!("Rollback-reason: {reason}")));
     }
-    lines.push(format!("Audit-anchor: {}:{}", entry.number, Hash::of(&codec::encode(entry))));
+    lines.push(format!("Audit-anchor: {}:{}", entry.number, entry.hash()));
     let sign = |user: &UserName| Signature {
         name: user.0.as_str().into(),
         email: format!("{user}@argot.invalid").into(),

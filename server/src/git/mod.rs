@@ -92,13 +92,18 @@ impl Mirror {
     }
 
     fn catch_up(&self, store: &Store, open: Option<Repository>, stop: &Stop) -> Result<Repository> {
-        let mut repository = match open.filter(Repository::is_in_place) {
-            Some(repository) => repository,
-            None => {
-                self.published.send_replace(Published::default());
+        let mut repository = match open {
+            Some(repository) if repository.is_in_place() => repository,
+            misplaced => {
+                // After a mere failure to advance, what was published stays true.
+                if misplaced.is_some() {
+                    self.published.send_replace(Published::default());
+                }
+                drop(misplaced);
                 stop.check()?;
                 let repository = Repository::open(&self.path, &store.index, stop)?;
-                self.publish(&repository);
+                self.published
+                    .send_replace(Published { commits: repository.commits().into(), packs: repository.packs() });
                 repository
             }
         };

@@ -19,7 +19,7 @@ mod tests;
 mod users;
 
 pub use approvals::{approvals, rejections, requirements};
-use argot_migrations::codec::{self, Record};
+use argot_migrations::codec::Record;
 use argot_migrations::current::*;
 pub use garbage::last_collection_of;
 pub use nodes::{FOUNDER, cluster_format};
@@ -73,6 +73,10 @@ struct Step<'a> {
     last_entry: Option<(u64, Hash)>,
 }
 
+pub fn find_user(index: &Index, name: &UserName) -> Result<User> {
+    Ok(index.get(&keys::user(name))?.ok_or_else(|| Refusal::NoSuchUser(name.clone()))?)
+}
+
 impl Step<'_> {
     fn authorise(&self) -> Result<()> {
         let access = match *self.command.action.itself() {
@@ -95,7 +99,7 @@ impl Step<'_> {
             Action::CommitData { .. } | Action::Stage => Access::ReadProd,
             _ => Access::Contribute,
         };
-        Ok(access.check(&self.user(&self.command.actor)?)?)
+        Ok(access.check(&find_user(self.index, &self.command.actor)?)?)
     }
 
     fn act(&mut self) -> Result<Outcome> {
@@ -160,10 +164,6 @@ impl Step<'_> {
         Ok(Outcome::Done)
     }
 
-    fn user(&self, name: &UserName) -> Result<User> {
-        Ok(self.index.get(&keys::user(name))?.ok_or_else(|| Refusal::NoSuchUser(name.clone()))?)
-    }
-
     fn own_database(&self, name: &str) -> Database {
         Database { owner: self.command.actor.clone(), name: name.to_owned() }
     }
@@ -180,7 +180,7 @@ impl Step<'_> {
     }
 
     fn audit(&mut self, event: Event) -> Result<()> {
-        let anchor = |entry: &AuditEntry| (entry.number, Hash::of(&codec::encode(entry)));
+        let anchor = |entry: &AuditEntry| (entry.number, entry.hash());
         let last = self.last_entry.or(self.index.first(&keys::audit())?.as_ref().map(anchor));
         let entry = AuditEntry {
             number: last.map_or(1, |(number, _)| number + 1),

@@ -8,11 +8,8 @@ use argot_migrations::current::{Action, Command, Outcome, Receipt, Ticket, keys}
 
 use super::Refusal;
 use crate::error::Result;
-use crate::limits::RECEIPT_PERIOD_MS;
+use crate::limits::{RECEIPT_PERIOD_MS, RECEIPTS_CLEARED_AT_ONCE};
 use crate::store::{Batch, Store};
-
-/// About one command in 256 clears away old receipts, and up to four times as many as have come since.
-const CLEARED_AT_ONCE: usize = 1024;
 
 pub fn apply_once(
     store: &Store,
@@ -34,7 +31,7 @@ pub fn apply_once(
         result.as_ref().ok().filter(|_| !matches!(command.action.itself(), Action::RefusePromotion { .. })).cloned();
     batch.together.put(&keys::receipt(period, ticket.id), &Receipt { period, ticket, outcome });
     if ticket.id[0] == 0 {
-        for receipt in store.index.scan(&keys::receipts()).take(CLEARED_AT_ONCE) {
+        for receipt in store.index.scan(&keys::receipts()).take(RECEIPTS_CLEARED_AT_ONCE) {
             match receipt? {
                 old if old.period + 2 < period => batch.ahead.remove(&keys::receipt(old.period, old.ticket.id)),
                 _ => break,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use argot_migrations::current::*;
 
-use super::{Refusal, Step, rejections};
+use super::{Refusal, Step, find_user, rejections};
 use crate::access::Access;
 use crate::error::Result;
 use crate::limits::{MAX_CHANGES, MAX_COMMENTS};
@@ -105,7 +105,7 @@ impl Step<'_> {
 
     pub(super) fn close_review(&mut self, id: ReviewId) -> Result<Review> {
         let review = find_open_review(self.index, id)?;
-        if Access::Approve.check(&self.user(&self.command.actor)?).is_err() {
+        if Access::Approve.check(&find_user(self.index, &self.command.actor)?).is_err() {
             self.check_author(&review)?;
         }
         self.audit(Event::ReviewClosed { review: id })?;

@@ -125,7 +125,7 @@ fn the_audit_trail_chains_decisions_and_refusals() {
     let mut previous = None;
     for entry in &entries {
         assert_eq!(entry.previous, previous);
-        previous = Some(Hash::of(&codec::encode(entry)));
+        previous = Some(entry.hash());
     }
     let events: Vec<_> = entries.iter().skip(2).map(|entry| (&entry.actor.0[..], &entry.event)).collect();
     let expected = [

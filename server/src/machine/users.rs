@@ -6,7 +6,7 @@
 
 use argot_migrations::current::*;
 
-use super::{Refusal, Step};
+use super::{Refusal, Step, find_user};
 use crate::access::{Access, holder};
 use crate::error::Result;
 use crate::limits::MAX_TOKENS_PER_USER;
@@ -81,7 +81,7 @@ impl Step<'_> {
         if *name == self.command.actor {
             return Err(Refusal::DisablingSelf.into());
         }
-        let user = self.user(name)?;
+        let user = find_user(self.index, name)?;
         if user.disabled {
             return Ok(());
         }
@@ -211,9 +211,9 @@ impl Step<'_> {
     /// The actor, or anybody if that is an admin.
     fn managed_user(&self, name: &UserName) -> Result<User> {
         if *name != self.command.actor {
-            Access::ManageUsers.check(&self.user(&self.command.actor)?)?;
+            Access::ManageUsers.check(&find_user(self.index, &self.command.actor)?)?;
         }
-        self.user(name)
+        find_user(self.index, name)
     }
 
     fn managed_token(&self, hash: Hash) -> Result<(User, Token)> {

@@ -12,7 +12,7 @@ use super::{Reply, Service, admit};
 use crate::access::Access;
 use crate::error::{Result, blocking};
 use crate::export::export;
-use crate::machine::{Refusal, find_review};
+use crate::machine::{find_review, find_user};
 use crate::store::Index;
 use crate::view::head;
 use crate::{audit, history, names};
@@ -65,7 +65,7 @@ impl Service {
             revision: Some(history::describe(self.index(), promotion)?),
             commit: self.mirror.commit(revision).map(|id| id.to_string()).unwrap_or_default(),
             later_approvers: rollback.iter().flat_map(|it| &it.later_approvers).map(ToString::to_string).collect(),
-            rollback: rollback.map(|it| v1::Rollback { to_revision: it.to.0, reason: it.reason.unwrap_or_default() }),
+            rollback: rollback.map(history::describe_rollback),
             loads,
             other_loads: loaded.others,
             loads_are_partial: loaded.is_partial,
@@ -77,7 +77,7 @@ fn select(index: &Index, request: v1::ListAuditRequest) -> Result<impl Iterator<
     let user = (!request.user.is_empty()).then(|| names::user_name(&request.user)).transpose()?;
     // A mistyped name must not read as a clean record.
     if let Some(user) = &user {
-        index.get(&keys::user(user))?.ok_or_else(|| Refusal::NoSuchUser(user.clone()))?;
+        find_user(index, user)?;
     }
     let newest = request.before.map_or(u64::MAX, |before| before.saturating_sub(1));
     let entries: Box<dyn Iterator<Item = _> + Send> = match request.review {

@@ -13,7 +13,7 @@ use super::{Reply, Service, admit};
 use crate::access::Access;
 use crate::data::{self, Snapshot, requests};
 use crate::error::{Result, blocking};
-use crate::machine::Refusal;
+use crate::machine::find_user;
 use crate::store::{Index, Store};
 
 type Items<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
@@ -34,8 +34,7 @@ impl Objects for Service {
         };
         // A mistyped name must not read as an empty overlay.
         if let Layer::Overlay(owner) = &layer {
-            let missing = || crate::Error::from(Refusal::NoSuchUser(owner.clone()));
-            self.index().get(&keys::user(owner))?.ok_or_else(missing)?;
+            find_user(self.index(), owner)?;
         }
         let sequence = match request.as_of {
             None => data::newest(self.index())?,

@@ -85,7 +85,7 @@ pub fn describe(index: &Index, review: Review) -> Result<v1::Review> {
         approvers: names(approvals.approvers).collect(),
         contributors: names(approvals.contributors).collect(),
         rejections: rejections.collect(),
-        rollback: rollback.map(|it| v1::Rollback { to_revision: it.to.0, reason: it.reason.unwrap_or_default() }),
+        rollback: rollback.map(crate::history::describe_rollback),
         title: review.title,
         database: review.database.to_string(),
         author: review.database.owner.0,

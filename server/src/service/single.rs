@@ -4,7 +4,6 @@ use argot_migrations::current::Revision;
 use argot_proto::v1::read_request::Content;
 use argot_proto::v1::{ReadResponse, Script};
 use prost::Message;
-use quick_cache::Weighter;
 
 use super::Service;
 use super::scripts::describe_script;
@@ -17,11 +16,11 @@ use crate::view::View;
 
 type Question = (Revision, String, Content);
 
-pub struct Answers(Cache<Question, Script, MemoryBytes>);
+pub struct Answers(Cache<Question, Script>);
 
 impl Default for Answers {
     fn default() -> Answers {
-        Answers(cache::bounded(READ_CACHE_BYTES, MemoryBytes))
+        Answers(cache::bounded(READ_CACHE_BYTES, answer_bytes))
     }
 }
 
@@ -45,11 +44,6 @@ impl Service {
     }
 }
 
-#[derive(Clone)]
-struct MemoryBytes;
-
-impl Weighter<Question, Script> for MemoryBytes {
-    fn weight(&self, (_, key, _): &Question, script: &Script) -> u64 {
-        string_bytes(key) + (size_of::<Script>() + script.encoded_len()) as u64
-    }
+fn answer_bytes((_, key, _): &Question, script: &Script) -> u64 {
+    string_bytes(key) + (size_of::<Script>() + script.encoded_len()) as u64
 }

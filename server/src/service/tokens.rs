@@ -11,7 +11,7 @@ use super::{Reply, Service};
 use crate::access::{Access, bearer, new_token};
 use crate::error::{Error, Result, blocking};
 use crate::limits::MAX_TOKEN_LIFETIME;
-use crate::machine::{Refusal, all_tokens, tokens_of};
+use crate::machine::{Refusal, all_tokens, find_user, tokens_of};
 use crate::raft::now_unix_ms;
 use crate::store::Index;
 use crate::{names, recovery_key};
@@ -68,8 +68,7 @@ impl Service {
         let list = move || {
             let index = &store.index;
             let tokens = match user {
-                Some(user) if index.get(&keys::user(&user))?.is_none() => return Err(Refusal::NoSuchUser(user).into()),
-                Some(user) => tokens_of(index, &user)?,
+                Some(user) => tokens_of(index, &find_user(index, &user)?.name)?,
                 None => all_tokens(index)?,
             };
             let mut listed =

@@ -46,7 +46,11 @@ pub fn open(folder: &Folder, packs: &Packs, first_in_log: Option<u64>) -> Result
         match examine(folder, packs, needed.max(reach)) {
             Ok((index, base_entry, None)) if first_in_log.is_some() => return opened(index, base_entry, None, false),
             Ok((_, _, found @ Some(Flaw::Index(_)))) => flaw = found,
-            Ok((index, _, found)) => (needed, old, flaw) = (index.next_entry()?, Some(index), found),
+            Ok((index, _, found)) => {
+                // Without a log, nothing could bring back what the index has and the packs have lost.
+                needed = first_in_log.unwrap_or(index.next_entry()?);
+                (old, flaw) = (Some(index), found);
+            }
             Err(error) => flaw = Some(Flaw::Index(error.cause())),
         }
     }
@@ -62,7 +66,7 @@ pub fn open(folder: &Folder, packs: &Packs, first_in_log: Option<u64>) -> Result
             drop(old);
             let survey = survey?;
             let base_entry = survey.base_entry;
-            opened(survey.rebuild(folder, packs, first_in_log.map(|_| needed))?, base_entry, flaw, false)
+            opened(survey.rebuild(folder, packs, first_in_log)?, base_entry, flaw, false)
         }
     }
 }
@@ -116,7 +120,7 @@ impl Survey {
         Ok(Survey { base_entry, entries, objects })
     }
 
-    fn rebuild(self, folder: &Folder, packs: &Packs, replayed_from: Option<u64>) -> Result<Index> {
+    fn rebuild(self, folder: &Folder, packs: &Packs, first_in_log: Option<u64>) -> Result<Index> {
         if self.base_entry > 0 || !self.entries.is_empty() {
             tracing::warn!("rebuilding the index from the packs");
         }
@@ -129,7 +133,7 @@ impl Survey {
         for (entry, location) in self.entries {
             let Written { rows, objects } = Written::read(packs, entry, &location)?;
             // Power loss can keep an entry's rows and take its objects. The log, or a peer, then gives it again.
-            if replayed_from.is_some_and(|first| entry >= first) && objects.iter().any(lacks) {
+            if first_in_log.is_some_and(|first| entry >= first) && objects.iter().any(lacks) {
                 break;
             }
             index.load(rows)?;

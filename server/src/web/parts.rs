@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::ops::Range;
-use std::time::{Duration, UNIX_EPOCH};
 
 use argot_migrations::current::Hash;
 use argot_proto::v1::Problem;
@@ -61,7 +60,7 @@ pub fn people(names: &[String]) -> Markup {
 
 /// In UTC. The script then says how long ago that is.
 pub fn time(unix_ms: i64) -> Markup {
-    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(unix_ms.max(0) as u64)).to_string();
+    let time = crate::audit::time(unix_ms);
     html! { time datetime=(time) { (time[..16].replace('T', " ")) " UTC" } }
 }
 

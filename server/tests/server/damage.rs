@@ -1,8 +1,9 @@
 //! Flipped bits in every kind of file: what is served, what `fsck` says, and what it mends.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use argot_migrations::current::{Hash, Row, keys};
@@ -232,4 +233,75 @@ async fn an_index_that_sled_takes_for_an_empty_one_is_found() {
     flip(&world.data().join("index/db"), 72);
     let report = check_folder(&world.data(), false, None).unwrap();
     assert!(parts(&report) == [("index", false)] && report.audit_entries > 5, "{report:?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_script_whose_source_is_lost_can_be_replaced() {
+    let mut world = filled().await;
+    world.stop().await;
+    flip_source(&world.data(), LIB);
+    let unit = keys::unit(argot_vm::COMPILER_FINGERPRINT, Hash::of(LIB.as_bytes()));
+    flip_frame(&world.data(), unit.as_bytes());
+    world.start().await.unwrap();
+    assert_refused(world.worker.load("prod", "main", None).await.map(drop), Code::DataLoss, "missing or altered");
+    let review = world.approved(&world.alice, vec![edit("lib", LIB, "Rate = 2;")]).await;
+    let diffs = format!("{:?}", world.rae.show(review).await.unwrap().diffs);
+    assert!(diffs.contains("-(The server has lost this text.)") && diffs.contains("+Rate = 2;"), "{diffs}");
+    world.alice.promote(review).await.unwrap();
+    world.worker.load("prod", "main", None).await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_index_that_is_the_last_copy_is_kept() {
+    let mut world = filled().await;
+    let right = format!("{:?}", answers(&world).await);
+    world.stop().await;
+    let (data, log, sound) = (world.data(), world.data().join("commands.log"), files_under(&world.data()));
+
+    // A mend while the log is away.
+    flip_frame(&data, keys::all_rows().as_bytes());
+    fs::remove_file(&log).unwrap();
+    assert_eq!(parts(&check_folder(&data, true, None).unwrap()), [("history", true), ("log", false)]);
+    assert_eq!(check_folder(&data, false, None).unwrap().audit_entries, audit_entries(&data, &sound));
+
+    // A start that is killed while it checks the index.
+    flip(&data.join("packs/base"), 200);
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
+    let inode = data.join("index").metadata().unwrap().ino();
+    fs::write(data.join("index/SEAL"), format!("checking 0 inode {inode} in boot {boot}")).unwrap();
+    assert_eq!(parts(&check_folder(&data, false, None).unwrap()), [("history", false)]);
+    world.start().await.unwrap();
+    assert_eq!(format!("{:?}", answers(&world).await), right);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_partial_backup_lacks_only_what_is_lost() {
+    let mut world = filled().await;
+    world.release(vec![file("last", "5;")]).await;
+    world.stop().await;
+    let (data, file) = (world.data(), world.data().with_file_name("backup"));
+    fs::remove_file(data.join("commands.log")).unwrap();
+    let sound = files_under(&data);
+    let saved = || {
+        back_up_stopped(&data, true, &file).unwrap();
+        let summary = Backup::check(&file).unwrap().summary;
+        (summary.revision.0, summary.lost_objects)
+    };
+    let (newest, _) = saved();
+    flip_source(&data, "4;");
+    fs::remove_file(data.join("index/SEAL")).unwrap();
+    assert_eq!(saved(), (newest, 1));
+
+    put_back(&data, &sound);
+    let frames = sound.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "pack"));
+    let entries = frames
+        .flat_map(|(_, bytes)| frame::all(bytes).filter_map(|(_, it)| keys::entry_of_rows(it.get(1..=it[0].into())?)));
+    flip_frame(&data, keys::rows(entries.max().unwrap() - 3).as_bytes());
+    assert_eq!(saved(), (newest, 0));
+}
+
+/// Of the folder as it was, which it is again afterwards.
+fn audit_entries(data: &Path, files: &BTreeMap<PathBuf, Vec<u8>>) -> u64 {
+    put_back(data, files);
+    check_folder(data, false, None).unwrap().audit_entries
 }

@@ -270,6 +270,9 @@ async fn a_rotation_whose_answer_was_lost_can_be_sent_again() {
     };
     let token = rotate("a").await.unwrap();
     assert_eq!(rotate("a").await.unwrap(), token);
+    let known = [&"a".repeat(32), &format!("Bearer {}", alice.token), "/argot.v1.Users/RotateToken"].join("\0");
+    let guess = blake3::keyed_hash(&blake3::derive_key("argot request 1", known.as_bytes()), b"secret");
+    assert!(!token.ends_with(&*guess.to_hex()), "the request alone must not tell the token");
     assert_refused(rotate("b").await, Code::Unauthenticated, "rotated");
     assert_eq!(alice.with_token(&token).tokens("").await.unwrap().len(), 2);
 }

@@ -17,6 +17,12 @@ pub trait Scripts: Send + Sync {
 
     /// The text of a script, which only the tree-walker needs.
     fn source(&self, key: &str) -> Result<String, LoadError>;
+
+    /// What a script offers and links, from another copy if the first is damaged.
+    fn interface(&self, key: &str) -> Result<Interface, LoadError> {
+        let read = |Script { path, unit }| unit.interface().map_err(|damage| LoadError(format!("{path}: {damage}")));
+        read(self.find(key)?).or_else(|_| read(self.refetch(key)?))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -2,11 +2,12 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use argot_vm::{Interrupter, Options, RunError, ScriptPath, Scripts, Vm};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::engine::Engine;
 use crate::limits::{EVALUATION_POLL, EVALUATION_TIME};
@@ -138,7 +139,7 @@ impl Debugger {
     }
 
     pub(crate) fn wishes(&self) -> MutexGuard<'_, Wishes> {
-        self.0.wishes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.wishes.lock()
     }
 
     pub(crate) fn change<T>(&self, change: impl FnOnce(&mut Wishes) -> T) -> T {

@@ -1,10 +1,11 @@
 //! The source of the program being run. Each script's is fetched once: when it first runs, or is first asked about.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use argot_vm::watch::{Outline, outline};
 use argot_vm::{LoadError, Script, Scripts, normalise, standard};
+use parking_lot::Mutex;
 
 pub struct Sources {
     scripts: Arc<dyn Scripts>,
@@ -25,7 +26,7 @@ impl Sources {
     }
 
     pub fn get(&self, key: &str) -> Result<Arc<Source>, LoadError> {
-        let mut fetched = self.fetched.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut fetched = self.fetched.lock();
         if let Some(source) = fetched.get(key) {
             return Ok(source.clone());
         }
@@ -39,6 +40,10 @@ impl Sources {
 impl Scripts for Sources {
     fn find(&self, key: &str) -> Result<Script, LoadError> {
         self.scripts.find(key)
+    }
+
+    fn refetch(&self, key: &str) -> Result<Script, LoadError> {
+        self.scripts.refetch(key)
     }
 
     fn source(&self, key: &str) -> Result<String, LoadError> {

@@ -7,14 +7,13 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use argot_migrations::current::Hash;
-use quick_cache::Weighter;
 
 use super::rows::{Row, align};
 use crate::cache::{self, Cache};
 use crate::diff::compare;
 use crate::limits::DIFF_CACHE_BYTES;
 
-pub struct Alignments(Cache<[Hash; 2], Arc<Alignment>, MemoryBytes>);
+pub struct Alignments(Cache<[Hash; 2], Arc<Alignment>>);
 
 pub struct Alignment {
     pub rows: Vec<Row>,
@@ -37,15 +36,10 @@ impl Alignments {
 
 impl Default for Alignments {
     fn default() -> Alignments {
-        Alignments(cache::bounded(DIFF_CACHE_BYTES, MemoryBytes))
+        Alignments(cache::bounded(DIFF_CACHE_BYTES, alignment_bytes))
     }
 }
 
-#[derive(Clone)]
-struct MemoryBytes;
-
-impl Weighter<[Hash; 2], Arc<Alignment>> for MemoryBytes {
-    fn weight(&self, key: &[Hash; 2], alignment: &Arc<Alignment>) -> u64 {
-        (size_of_val(key) + size_of::<Alignment>() + alignment.rows.capacity() * size_of::<Row>()) as u64
-    }
+fn alignment_bytes(key: &[Hash; 2], alignment: &Arc<Alignment>) -> u64 {
+    (size_of_val(key) + size_of::<Alignment>() + alignment.rows.capacity() * size_of::<Row>()) as u64
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::diff::CONTEXT_LINES;
+use crate::limits::{DIFF_LOOK_AHEAD, MAX_DIFF_WORDS};
 
 /// Indexes of an old and a new line.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,18 +14,12 @@ pub struct Row {
     pub is_changed: bool,
 }
 
-/// How far an old line looks for the new line that it became.
-const LOOK_AHEAD: usize = 12;
-
-/// Comparing the words of a longer pair of lines could take long, and would tell little.
-const MAX_WORDS: usize = 300;
-
 pub fn align(old: &[&str], new: &[&str], operations: &[similar::DiffOp]) -> Vec<Row> {
     let mut rows = Vec::with_capacity(old.len().max(new.len()));
     for (tag, mut removed, mut added) in operations.iter().map(similar::DiffOp::as_tag_tuple) {
         if tag == DiffTag::Replace {
             for line in removed.clone() {
-                if let Some(twin) = added.clone().take(LOOK_AHEAD).find(|&twin| are_alike(old[line], new[twin])) {
+                if let Some(twin) = added.clone().take(DIFF_LOOK_AHEAD).find(|&twin| are_alike(old[line], new[twin])) {
                     rows.extend(face(removed.start..line, added.start..twin, true));
                     rows.extend(face(line..line + 1, twin..twin + 1, true));
                     (removed.start, added.start) = (line + 1, twin + 1);
@@ -57,9 +52,9 @@ pub fn near(rows: &[Row], matters: impl Fn(&Row) -> bool) -> Vec<bool> {
 
 /// The bytes of each line that the other lacks. None are given if the lines have little in common.
 pub fn marks(lines: [&str; 2]) -> [Vec<Range<usize>>; 2] {
-    let words = lines.map(|line| words(line).take(MAX_WORDS + 1).collect::<Vec<_>>());
+    let words = lines.map(|line| words(line).take(MAX_DIFF_WORDS + 1).collect::<Vec<_>>());
     let mut marks: [Vec<Range<usize>>; 2] = Default::default();
-    if words.iter().any(|words| words.len() > MAX_WORDS) {
+    if words.iter().any(|words| words.len() > MAX_DIFF_WORDS) {
         return marks;
     }
     let (mut at, mut shared_bytes) = ([0, 0], 0);

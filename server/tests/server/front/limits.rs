@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use argot_proto::MAX_REQUEST_BYTES;
-use argot_proto::v1::{Blob, File, file};
+use argot_proto::v1::{AddTokenRequest, Blob, File, ReadRequest, file, read_request};
 use argot_server::Limits;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::{select, try_join_all};
@@ -80,6 +80,39 @@ async fn a_user_s_requests_are_limited_on_grpc_the_web_and_git_together() {
     world.bob.greet().await.unwrap();
     watches.pop();
     until(async || world.alice.greet().await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn a_client_that_reads_nothing_loses_its_requests_with_its_token() {
+    let idle_timeout = Duration::from_millis(300);
+    let mut world = World::new().await;
+    world.limits = Limits { user_requests: 2.try_into().unwrap(), idle_timeout, ..world.limits };
+    world.restart().await;
+    let channel = Channel::from_shared(format!("http://{}", world.address())).unwrap().initial_stream_window_size(0);
+    let thief = Client { channel: channel.connect_lazy(), ..world.worker.clone() };
+    let _unread = [thief.begin_watch().await.unwrap(), thief.begin_watch().await.unwrap()];
+    let request = AddTokenRequest { user: "worker".into(), replace: true, ..Default::default() };
+    let issued = world.admin.on_new_connection(&world).users().add_token(request).await.unwrap().into_inner();
+    let heir = world.worker.with_token(&issued.token);
+    until(async || heir.greet().await.is_ok()).await;
+}
+
+#[tokio::test]
+async fn a_begun_answer_waits_for_a_turn_at_each_page() {
+    let world = World::new().await;
+    world.alice.push((0..8).map(|n| file(&format!("s{n}"), bulky_source(n, 300_000))).collect()).await;
+    let channel =
+        Channel::from_shared(format!("http://{}", world.address())).unwrap().initial_stream_window_size(1 << 14);
+    let slow = Client { channel: channel.connect_lazy(), ..world.alice.clone() };
+    let request =
+        ReadRequest { target: "dev".into(), content: read_request::Content::Plain.into(), ..Default::default() };
+    let begun = slow.scripts().read(request).await;
+    let mut stalled = Vec::from_iter((0..256).map(|_| Pushing::begin(&world.alice)));
+    until_pushing(&world, 256).await;
+    let mut rest = std::pin::pin!(collect(begun));
+    assert!(tokio::time::timeout(Duration::from_millis(500), &mut rest).await.is_err());
+    stalled.pop().unwrap().finish("first").await.unwrap();
+    assert!(rest.await.is_ok());
 }
 
 #[tokio::test]

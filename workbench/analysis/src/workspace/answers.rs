@@ -1,8 +1,10 @@
 //! The answers to one kind of question to the server. Nobody waits for them: an old one serves until the new has come.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::limits::{FAILURE_LIFE, MAX_ANSWERS};
 
@@ -56,6 +58,6 @@ impl<T: Clone> Answers<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Entry<T>>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock()
     }
 }

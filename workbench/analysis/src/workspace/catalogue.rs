@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
@@ -12,6 +12,7 @@ use argot_client::{ScriptFile, ScriptFolder, map_in_parallel};
 use argot_syntax::ast::Name;
 use argot_syntax::names::{self, fold, tidy};
 use argot_vm::ScriptPath;
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Wake, read_closed};
@@ -73,17 +74,14 @@ impl Catalogues {
     }
 
     fn get(&self, folder: &Path, is_fresh: impl Fn(&Catalogue) -> bool) -> Option<Arc<Catalogue>> {
-        let mut shelves = self.shelves.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shelves = self.shelves.lock();
         let shelf = shelves.entry(folder.to_owned()).or_default();
         if !shelf.latest.as_deref().is_some_and(is_fresh) && !std::mem::replace(&mut shelf.is_reading, true) {
             let (shelves, wake, folder, old) =
                 (self.shelves.clone(), self.wake.clone(), folder.to_owned(), shelf.latest.clone());
             thread::spawn(move || {
                 let latest = Some(Arc::new(Catalogue::read(&folder, old.as_deref())));
-                shelves
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .insert(folder, Shelf { latest, is_reading: false });
+                shelves.lock().insert(folder, Shelf { latest, is_reading: false });
                 wake();
             });
         }

@@ -57,9 +57,7 @@ impl Coverage {
         let (mut lacking, mut pending) = (Vec::new(), vec![entry.clone()]);
         while let Some(script) = pending.pop() {
             if !standard::is_reserved(script.key()) && self.followed.insert(script.key().to_owned()) {
-                let interface = scripts.find(script.key())?.unit.interface();
-                let links = interface.map_err(|damage| LoadError(format!("{script}: {damage}")))?.links;
-                pending.extend(links.into_iter().map(|link| link.path));
+                pending.extend(scripts.interface(script.key())?.links.into_iter().map(|link| link.path));
                 lacking.extend(Some(script).filter(|it| !self.current.contains_key(it.key())));
             }
         }
