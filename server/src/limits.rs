@@ -33,6 +33,9 @@ pub const CHANGED_NAMES_PER_ROW: usize = 16;
 /// A listing of objects reads past so many versions before it jumps.
 pub const MAX_PASSED_VERSIONS: usize = 4;
 
+/// How many pairs of a layer and a class remember how many objects they had.
+pub const REMEMBERED_COUNTS: usize = 10_000;
+
 /// Of all the paths that one request selects.
 pub const MAX_SELECTION_BYTES: usize = 1 << 20;
 

@@ -2,6 +2,7 @@
 //!
 //! Versions never change, and a commit's are all there before its number is the newest. So a read needs no lock.
 
+mod counts;
 mod indexes;
 pub mod requests;
 
@@ -12,6 +13,7 @@ use argot_migrations::current::keys::{self, Key};
 use argot_migrations::current::*;
 use argot_vm::stored::Fields;
 use bytes::Bytes;
+pub use counts::{Count, Counts};
 pub use indexes::Indexes;
 
 use crate::error::{Error, Result};

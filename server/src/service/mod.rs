@@ -63,6 +63,7 @@ pub struct Service {
     mirror: Arc<Mirror>,
     loads: Arc<Loads>,
     indexes: Arc<crate::data::Indexes>,
+    counts: Arc<crate::data::Counts>,
     /// Held by a promotion that others have overtaken, so that those which collide take turns.
     retrying: Arc<tokio::sync::Mutex<()>>,
 }
@@ -85,6 +86,7 @@ impl Service {
             mirror,
             loads,
             indexes: Arc::default(),
+            counts: Arc::default(),
             answers: Arc::default(),
             retrying: Arc::default(),
         })

@@ -14,7 +14,7 @@ use crate::access::Access;
 use crate::data::{self, Snapshot, requests};
 use crate::error::{Result, blocking};
 use crate::machine::find_user;
-use crate::store::{Index, Store};
+use crate::store::Store;
 
 type Items<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
@@ -74,9 +74,13 @@ impl Objects for Service {
     async fn list_classes(&self, request: Request<v1::Snapshot>) -> Reply<v1::ListClassesResponse> {
         let (caller, request) = admit(request, Access::ReadProd)?;
         let (snapshot, store) = (requests::snapshot(self.index(), Some(request), &caller)?, self.store.clone());
+        let counts = self.counts.clone();
         let count = move || {
-            let classes = snapshot.classes(&store.index)?.into_iter();
-            classes.map(|class| count_objects(&store.index, &snapshot, class)).collect::<Result<Vec<_>>>()
+            let describe = |class: Path| {
+                let data::Count { objects, in_overlay } = counts.of(&store, &snapshot, &class.key)?;
+                Ok(list_classes_response::Class { name: class.spelled, objects, in_overlay })
+            };
+            snapshot.classes(&store.index)?.into_iter().map(describe).collect::<Result<Vec<_>>>()
         };
         let mut classes = blocking(count).await?;
         classes.retain(|class| class.objects + class.in_overlay > 0);
@@ -123,19 +127,6 @@ impl Service {
 
 fn failed<T: Send + 'static>(error: crate::Error) -> Items<T> {
     Box::new(std::iter::once(Err(error)))
-}
-
-fn count_objects(index: &Index, snapshot: &Snapshot, class: Path) -> Result<list_classes_response::Class> {
-    let (mut listing, mut objects, mut in_overlay) = (snapshot.list(index, &class.key), 0, 0);
-    while listing.next(index)?.is_some() {
-        objects += 1;
-    }
-    if snapshot.layer != Layer::Prod {
-        for version in data::versions_in(index, &snapshot.layer, &class.key, snapshot.sequence) {
-            in_overlay += u64::from(version?.write.state != ObjectState::Reverted);
-        }
-    }
-    Ok(list_classes_response::Class { name: class.spelled, objects, in_overlay })
 }
 
 fn describe(store: &Store, version: ObjectVersion, with_fields: bool) -> Result<StoredObject> {

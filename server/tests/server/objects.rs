@@ -126,6 +126,16 @@ async fn every_read_at_every_moment_agrees_with_a_model() {
             let found = world.rae.select(&at(target, sequence as u64), filter.clone()).await.unwrap();
             assert!(found == expected, "round {round}: {filter:?} in {target} at {sequence}");
         }
+        // Each count follows on from the one before it: forward by a commit, and then back.
+        let newest = moments.len() - 1;
+        for sequence in [newest, newest.saturating_sub(1)] {
+            let (mut shown, overlay) = moments[sequence].clone();
+            shown.extend(overlay.clone());
+            let classes =
+                world.rae.objects().list_classes(at("dev/alice", sequence as u64)).await.unwrap().into_inner().classes;
+            let counted = classes.first().map_or((0, 0), |class| (class.objects as usize, class.in_overlay as usize));
+            assert_eq!(counted, (shown.values().flatten().count(), overlay.len()), "round {round}");
+        }
     }
     assert_eq!(world.rae.verify(&[]).await.faults, [""; 0]);
     assert_eq!(world.rae.users().who_am_i(WhoAmIRequest {}).await.unwrap().get_ref().revision, 1);
