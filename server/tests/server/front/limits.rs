@@ -86,7 +86,8 @@ async fn a_user_s_requests_are_limited_on_grpc_the_web_and_git_together() {
 async fn a_client_that_reads_nothing_loses_its_requests_with_its_token() {
     let idle_timeout = Duration::from_millis(300);
     let mut world = World::new().await;
-    world.limits = Limits { user_requests: 2.try_into().unwrap(), idle_timeout, ..world.limits };
+    world.limits =
+        Limits { user_requests: 2.try_into().unwrap(), idle_timeout, handshake_timeout: idle_timeout, ..world.limits };
     world.restart().await;
     let channel = Channel::from_shared(format!("http://{}", world.address())).unwrap().initial_stream_window_size(0);
     let thief = Client { channel: channel.connect_lazy(), ..world.worker.clone() };
