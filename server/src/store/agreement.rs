@@ -3,11 +3,12 @@
 //! sled checks each page that it reads. But when it opens, it takes a damaged record for the end of a torn write and drops
 //! what follows without a word, so that old rows come back. Both sides are therefore summed up, in any order, and compared.
 
-use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::ops::Range;
 
 use argot_migrations::current::{Row, keys};
+use foldhash::HashMap;
+use rayon::prelude::*;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::base::Base;
@@ -52,13 +53,18 @@ impl Store {
 /// The same for an index that nobody else uses yet.
 pub(super) fn compare_at_rest(index: &Index, packs: &Packs, base: Result<Option<Base>>) -> Result<Option<Flaw>> {
     let (end, sizes) = (index.next_entry()?, packs.sizes()?);
+    let find_packs = || {
+        index.scan(&keys::objects()).try_for_each(|location| match sizes.contains_key(&location?.pack) {
+            true => Ok(()),
+            false => Err(Error::Damaged("index/ names a pack that is gone".into())),
+        })
+    };
+    let sum_of_table =
+        |letter| index.table(letter).map(|row| row.map(|(key, value)| mark_of(&key, &value))).try_fold(0, add);
+    let tables = (0..=u8::MAX).into_par_iter().with_max_len(1).filter(|&letter| keys::is_state(&[letter]));
     let held = || {
-        for location in index.scan(&keys::objects()) {
-            if !sizes.contains_key(&location?.pack) {
-                return Err(Error::Damaged("index/ names a pack that is gone".into()));
-            }
-        }
-        index.state_after(&[], None).map(|row| row.map(|row| mark(&row))).try_fold(0, add)
+        let (found, sums) = rayon::join(find_packs, || tables.map(sum_of_table).collect::<Result<Vec<_>>>());
+        found.and(sums).map(|sums| sum(sums.into_iter()))
     };
     let (held, stored) = rayon::join(held, || sum_of_history(index, packs, base?, end, &|| Ok(())));
     judge(held, stored)
@@ -80,7 +86,7 @@ fn sum_of_history(
     end: u64,
     rest: &dyn Fn() -> Result<()>,
 ) -> Result<u64> {
-    let mut newest = HashMap::new();
+    let mut newest = HashMap::default();
     for written in writes(index, packs, base.as_ref().map_or(0, |base| base.entry)..end) {
         newest.extend(written?.rows.iter().map(|row| (xxh3_64(&row.key), mark(row))));
         rest()?;
@@ -101,7 +107,11 @@ fn writes(index: &Index, packs: &Packs, entries: Range<u64>) -> impl Iterator<It
 
 /// A row that is removed counts for nothing.
 fn mark(Row { key, value }: &Row) -> u64 {
-    value.as_ref().map_or(0, |value| xxh3_64_with_seed(value, xxh3_64(key)))
+    value.as_ref().map_or(0, |value| mark_of(key, value))
+}
+
+fn mark_of(key: &[u8], value: &[u8]) -> u64 {
+    xxh3_64_with_seed(value, xxh3_64(key))
 }
 
 fn sum(marks: impl Iterator<Item = u64>) -> u64 {

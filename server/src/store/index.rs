@@ -136,6 +136,11 @@ impl Index {
         Ok(self.alarm.heed(self.tree.get(key))?.map(|value| value.to_vec()))
     }
 
+    /// All rows of one table, as sled holds them.
+    pub(super) fn table(&self, letter: u8) -> impl Iterator<Item = Result<Pair>> + use<> {
+        self.heeded(self.tree.scan_prefix([letter]))
+    }
+
     /// The rows of the state after one key, and up to another.
     pub(super) fn state_after(&self, after: &[u8], end: Option<&[u8]>) -> impl Iterator<Item = Result<Row>> + use<> {
         let rows = self.tree.range::<&[u8], _>((Bound::Excluded(after), end.map_or(Bound::Unbounded, Bound::Included)));
